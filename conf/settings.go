@@ -1,0 +1,104 @@
+package conf
+
+import "time"
+
+// Settings are the values in force for one breaker. Each field is the key of
+// the same name in reference.conf, which gives its meaning and its default.
+// Zero turns off a timeout, a limit or a rule. Rates are percent: 50 is half.
+type Settings struct {
+	Preset  Preset
+	Enabled bool
+	Force   Force
+
+	CallTimeout      time.Duration
+	Isolation        Isolation
+	CancelOnTimeout  bool
+	CancelWithCaller bool
+	CallerDeadline   CallerDeadline
+
+	ExceptionWhitelist []string
+	IgnoredErrors      []string
+
+	MaxFailures      int
+	FailureRate      float64
+	MinimumCalls     int
+	SlowCallDuration time.Duration
+	SlowCallRate     float64
+	Window           time.Duration
+	WindowBuckets    int
+
+	ResetTimeout       time.Duration
+	ExponentialBackoff float64
+	MaxResetTimeout    time.Duration
+	RandomFactor       float64
+	HalfOpenProbes     int
+	SuccessThreshold   int
+	// ProbeTimeout is zero unless set: a probe then has its call's timeout, or
+	// ResetTimeout if the call has none.
+	ProbeTimeout time.Duration
+
+	// MaxConcurrentCalls and MaxQueuedCalls are the pool's limits when Pool is
+	// set, so all members of a pool agree on them.
+	MaxConcurrentCalls int
+	MaxQueuedCalls     int
+	Pool               string
+	ShedIsFailure      bool
+
+	Fallback               bool
+	MaxConcurrentFallbacks int
+
+	MaxAttempts    int
+	AttemptTimeout time.Duration
+	RetryBackoff   time.Duration
+	RetryBudget    float64
+
+	RequestCache bool
+	RequestLog   bool
+	BatchSize    int
+	BatchDelay   time.Duration
+
+	Latency        bool
+	LatencyWindow  time.Duration
+	LatencyBuckets int
+
+	FleetQuorum float64
+}
+
+// Preset names a set of built-in defaults.
+type Preset string
+
+// The presets.
+const (
+	PresetStandard Preset = "standard"
+	PresetHystrix  Preset = "hystrix"
+)
+
+// Force overrides what the circuit decides.
+type Force string
+
+// The forces. ForceClosed is shadow mode: the circuit moves as usual but
+// rejects nothing.
+const (
+	ForceNone   Force = "none"
+	ForceOpen   Force = "open"
+	ForceClosed Force = "closed"
+)
+
+// Isolation says on which goroutine a call with a timeout runs.
+type Isolation string
+
+// With IsolationGoroutine the caller can walk away from work that ignores its
+// context. With IsolationInline it cannot.
+const (
+	IsolationGoroutine Isolation = "goroutine"
+	IsolationInline    Isolation = "inline"
+)
+
+// CallerDeadline says whether a caller's own deadline can count as a timeout.
+type CallerDeadline string
+
+// The ways to treat a caller's deadline.
+const (
+	CallerDeadlineFailure CallerDeadline = "failure"
+	CallerDeadlineIgnore  CallerDeadline = "ignore"
+)
