@@ -1,0 +1,98 @@
+package hocon
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// FallbackSource is the [Origin.Source] of values written in [Loader.Fallback].
+const FallbackSource = -1
+
+// Origin is a place in the input.
+type Origin struct {
+	File string
+	// Line counts from 1. It is 0 for a file as a whole.
+	Line int
+	// Source is the index of the argument of Load that holds the place or includes it. Load sets it.
+	Source int
+}
+
+// String returns "file:line", or the file alone when there is no line.
+func (o Origin) String() string {
+	if o.Line == 0 {
+		return o.File
+	}
+	return o.File + ":" + strconv.Itoa(o.Line)
+}
+
+// Error is a fault at a place in the input. Loading and the typed readers of [Value] return no other type.
+type Error struct {
+	Origin Origin
+	// Err says what is wrong, without the place.
+	Err error
+}
+
+// Error returns "file:line: what is wrong".
+func (e *Error) Error() string {
+	if e.Origin == (Origin{}) {
+		return e.Err.Error()
+	}
+	return e.Origin.String() + ": " + e.Err.Error()
+}
+
+// Unwrap returns e.Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+// ErrLimit is wrapped by the errors for input that is too large, too deep, or expands too far.
+var ErrLimit = errors.New("limit exceeded")
+
+// place is the compact form of Origin that every value carries.
+type place struct {
+	file *file
+	line int
+}
+
+type file struct {
+	name   string
+	source int
+}
+
+func placeOf(o Origin) place { return place{&file{o.File, o.Source}, o.Line} }
+
+func (p place) origin() Origin {
+	if p.file == nil {
+		return Origin{}
+	}
+	return Origin{File: p.file.name, Line: p.line, Source: p.file.source}
+}
+
+func (p place) errorf(format string, args ...any) *Error {
+	return &Error{p.origin(), fmt.Errorf(format, args...)}
+}
+
+// fail abandons the load. Only code beneath a deferred catch may call it.
+func (p place) fail(format string, args ...any) { panic(p.errorf(format, args...)) }
+
+func (p place) failLimit(format string, args ...any) {
+	p.fail("%w: %s", ErrLimit, fmt.Sprintf(format, args...))
+}
+
+func catch(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case *Error:
+		*err = r
+	default:
+		panic(r)
+	}
+}
+
+// quote makes input safe and short enough to show in a message.
+func quote(text string) string {
+	const longest = 200
+	if len(text) > longest {
+		return strconv.Quote(text[:longest]) + "..."
+	}
+	return strconv.Quote(text)
+}

@@ -1,0 +1,46 @@
+package hocon
+
+import "errors"
+
+// Source is one input of a load.
+type Source struct {
+	name string
+	text []byte
+	tree *Value
+	read bool
+}
+
+// File is a file that must exist. A name that ends in .json or .properties is read by that format's rules.
+func File(path string) Source { return Source{name: path, read: true} }
+
+// Text is read as if it were the contents of a file with this name. Its includes are relative to the name's folder.
+func Text(name string, text []byte) Source { return Source{name: name, text: text} }
+
+// Tree is an object that was built with [NewObject] or loaded earlier. Its values keep their files and lines.
+func Tree(object *Value) Source { return Source{tree: object} }
+
+// Loader holds the options of a load. The zero value is ready to use.
+type Loader struct {
+	// Fallback is an object of defaults that lies beneath the sources. Substitutions, self-references and += see it, but
+	// it is left out of the result. Fields that a substitution copies from it have [FallbackSource] in their origin.
+	Fallback *Value
+	// LookupEnv answers substitutions that the configuration does not. If nil, it is [os.LookupEnv].
+	LookupEnv func(name string) (string, bool)
+	// Lenient turns a value that cannot be worked out (an undefined substitution, a cycle of them, or values that cannot
+	// be joined) into an [Unresolved] one. Bad syntax, a failed include and a limit still fail the load.
+	Lenient bool
+}
+
+// Load merges the sources, later ones winning, and then resolves substitutions. The root is always an object.
+//
+// It also returns, even with an error, the path of every file that it read or looked for and did not find, each once.
+// Those are the files to watch for a change.
+func (l Loader) Load(sources ...Source) (root *Value, files []string, err error) {
+	return nil, nil, errors.ErrUnsupported
+}
+
+// Load is [Loader.Load] with the default options.
+func Load(sources ...Source) (*Value, error) {
+	root, _, err := Loader{}.Load(sources...)
+	return root, err
+}
