@@ -35,7 +35,7 @@ type Error struct {
 
 // Error returns "file:line: what is wrong".
 func (e *Error) Error() string {
-	if e.Origin == (Origin{}) {
+	if e.Origin.File == "" && e.Origin.Line == 0 {
 		return e.Err.Error()
 	}
 	return e.Origin.String() + ": " + e.Err.Error()
@@ -88,11 +88,12 @@ func catch(err *error) {
 	}
 }
 
+const longestQuote = 200
+
 // quote makes input safe and short enough to show in a message.
 func quote(text string) string {
-	const longest = 200
-	if len(text) > longest {
-		return strconv.Quote(text[:longest]) + "..."
+	if len(text) > longestQuote {
+		return strconv.Quote(text[:longestQuote]) + "..."
 	}
 	return strconv.Quote(text)
 }

@@ -29,3 +29,9 @@ func (p place) checkExpansion(size int) {
 		p.failLimit("the configuration expands to more than %d MiB", maxExpansion>>20)
 	}
 }
+
+// check holds b to the limits after the value at the given place was added to it.
+func (b *body) check(at place) {
+	at.checkDepth(b.depth)
+	at.checkExpansion(b.size)
+}

@@ -1,23 +1,34 @@
 package hocon
 
-import "errors"
+import (
+	"cmp"
+	"os"
+)
 
 // Source is one input of a load.
 type Source struct {
 	name string
 	text []byte
 	tree *Value
-	read bool
+	kind sourceKind
 }
 
+type sourceKind uint8
+
+const (
+	textSource sourceKind = iota
+	fileSource
+	treeSource
+)
+
 // File is a file that must exist. A name that ends in .json or .properties is read by that format's rules.
-func File(path string) Source { return Source{name: path, read: true} }
+func File(path string) Source { return Source{name: path, kind: fileSource} }
 
 // Text is read as if it were the contents of a file with this name. Its includes are relative to the name's folder.
-func Text(name string, text []byte) Source { return Source{name: name, text: text} }
+func Text(name string, text []byte) Source { return Source{name: cmp.Or(name, "input"), text: text} }
 
 // Tree is an object that was built with [NewObject] or loaded earlier. Its values keep their files and lines.
-func Tree(object *Value) Source { return Source{tree: object} }
+func Tree(object *Value) Source { return Source{tree: object, kind: treeSource} }
 
 // Loader holds the options of a load. The zero value is ready to use.
 type Loader struct {
@@ -36,7 +47,27 @@ type Loader struct {
 // It also returns, even with an error, the path of every file that it read or looked for and did not find, each once.
 // Those are the files to watch for a change.
 func (l Loader) Load(sources ...Source) (root *Value, files []string, err error) {
-	return nil, nil, errors.ErrUnsupported
+	var in reader
+	root, err = l.load(&in, sources)
+	if err == nil && !l.Lenient && root.Err() != nil {
+		return nil, in.files(), root.Err()
+	}
+	return root, in.files(), err
+}
+
+func (l Loader) load(in *reader, sources []Source) (_ *Value, err error) {
+	defer catch(&err)
+	r := resolver{lookupEnv: l.LookupEnv}
+	if r.lookupEnv == nil {
+		r.lookupEnv = os.LookupEnv
+	}
+	in.source = FallbackSource
+	fallback := in.adopt(l.Fallback)
+	r.root.definitions = []node{fallback}
+	for i, source := range sources {
+		r.root.definitions = append(r.root.definitions, in.read(source, i))
+	}
+	return cmp.Or(without(r.finishSlot(&r.root), fallback), NewObject(Origin{})), nil
 }
 
 // Load is [Loader.Load] with the default options.

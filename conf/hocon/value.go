@@ -61,8 +61,10 @@ func (b *body) addField(key string, v *Value) {
 func (b *body) account(v *Value) {
 	b.size += valueSize + len(v.text)
 	if v.body != nil {
-		b.size += v.body.size
-		b.depth = max(b.depth, v.body.depth+1)
+		b.size = min(b.size+v.body.size, maxExpansion+1) // a tree built by hand could overflow it
+		if v.kind != Unresolved || v.Len() > 0 {
+			b.depth = max(b.depth, v.body.depth+1)
+		}
 		if b.err == nil {
 			b.err = v.body.err
 		}

@@ -1,0 +1,175 @@
+package hocon
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// reader finds, reads and parses the inputs of one load, and holds them to the limits that they share.
+type reader struct {
+	// source is the index of the source that is being read.
+	source int
+	// opened has every file that was looked for, so that one which is included twice is read once.
+	opened table[*content]
+	// stack has the files that are being parsed, outermost first.
+	stack                   []*content
+	bytes, values, includes int
+}
+
+// content is what was found under a name.
+type content struct {
+	name string
+	data []byte
+	// info is nil for text that did not come from a file.
+	info    fs.FileInfo
+	missing error
+}
+
+func (r *reader) read(source Source, index int) node {
+	r.source = index
+	if source.kind == treeSource {
+		return r.adopt(source.tree)
+	}
+	at := place{file: &file{source.name, index}}
+	c := &content{name: source.name, data: source.text}
+	if source.kind == fileSource {
+		if c = r.open(at, source.name); c.missing != nil {
+			at.fail("%w", c.missing)
+		}
+	}
+	root := &objectNode{at: place{at.file, 1}}
+	r.parse(at, c, position{}, root)
+	return root
+}
+
+// open reads a file for the source or include statement at the given place.
+func (r *reader) open(at place, path string) *content {
+	if c := r.opened.get(path); c != nil {
+		return c
+	}
+	c := &content{name: path}
+	r.opened.add(path, c)
+	err := c.load(MaxInput - r.bytes + 1)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	switch {
+	case err == nil:
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
+		c.missing = err
+	case at.line == 0:
+		at.fail("%w", err)
+	default:
+		at.fail("cannot include %s: %w", quote(path), err)
+	}
+	return c
+}
+
+func (c *content) load(limit int) (err error) {
+	// Stat comes first because even opening a named pipe can block for ever.
+	if c.info, err = os.Stat(c.name); err != nil {
+		return err
+	}
+	if !c.info.Mode().IsRegular() {
+		return errors.New("not a regular file")
+	}
+	f, err := os.Open(c.name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	c.data, err = io.ReadAll(io.LimitReader(f, int64(limit)))
+	return err
+}
+
+func (r *reader) files() []string {
+	var paths []string
+	for _, e := range r.opened.entries {
+		paths = append(paths, e.key)
+	}
+	return paths
+}
+
+// parse adds the fields of c to into. from is the source or include statement that asked for c.
+func (r *reader) parse(from place, c *content, where position, into *objectNode) {
+	if r.bytes += len(c.data); r.bytes > MaxInput {
+		from.failLimit("more than %d MiB of input", MaxInput>>20)
+	}
+	at := place{&file{c.name, r.source}, 1}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), c.data)
+	if err != nil {
+		at.fail("%w", err)
+	}
+	r.stack = append(r.stack, c)
+	p := parser{scanner: scanner{string(data), at}, position: where, reader: r, includedInList: where.inList}
+	switch strings.ToLower(filepath.Ext(c.name)) {
+	case ".properties":
+		p.properties(into)
+	case ".json":
+		checkJSON(at, data)
+		p.document(into)
+	default:
+		p.document(into)
+	}
+	r.stack = r.stack[:len(r.stack)-1]
+}
+
+// checkJSON refuses what only HOCON allows. The rest means the same in both, so one parser serves.
+func checkJSON(at place, data []byte) {
+	if json.Valid(data) {
+		return
+	}
+	err := json.Unmarshal(data, new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		at.line += strings.Count(string(data[:max(syntax.Offset-1, 0)]), "\n")
+	}
+	at.fail("not valid JSON: %w", err)
+}
+
+func (r *reader) count(at place, values int) {
+	if r.values += values; r.values > maxValues {
+		at.failLimit("more than %d values", maxValues)
+	}
+}
+
+// adopt checks a finished tree against the limits and returns a copy whose origins name the current source.
+func (r *reader) adopt(root *Value) *Value {
+	switch root.Kind() {
+	case Missing:
+		return NewObject(Origin{Source: r.source})
+	case Object:
+	default:
+		root.at.fail("the root must be an object, not %s", root.describe())
+	}
+	root.at.checkExpansion(root.body.size)
+	var last *file
+	var clone func(v *Value, depth int) *Value
+	clone = func(v *Value, depth int) *Value {
+		r.count(v.at, 1)
+		if name := v.Origin().File; last == nil || last.name != name {
+			last = &file{name, r.source}
+		}
+		c := &Value{at: place{last, v.at.line}, kind: v.kind, text: v.text, body: v.body}
+		if v.kind == List || v.kind == Object {
+			v.at.checkDepth(depth)
+			c.body = &body{}
+			for _, item := range v.body.items {
+				c.body.addItem(clone(item, depth+1))
+			}
+			for key, field := range v.Fields() {
+				c.body.addField(key, clone(field, depth+1))
+			}
+		}
+		return c
+	}
+	return clone(root, 0)
+}

@@ -1,0 +1,243 @@
+package hocon
+
+import (
+	"slices"
+	"strings"
+)
+
+// resolver works out values on demand, each once, in two steps: settle finds a slot's value or, for an object, only its
+// keys; finish then does all that is beneath.
+type resolver struct {
+	root      slot
+	lookupEnv func(string) (string, bool)
+	// active has the substitutions that are being resolved, to name those of a cycle.
+	active       []*substitution
+	chain, spent int
+}
+
+// overhead is what a slot that a merge makes counts towards maxExpansion.
+const overhead = 4 * valueSize
+
+func (r *resolver) spend(at place, size int) {
+	r.spent += size
+	at.checkExpansion(r.spent)
+}
+
+func (r *resolver) descend(at place) {
+	if r.chain++; r.chain > maxChain {
+		at.failLimit("a chain of more than %d values that each need the next", maxChain)
+	}
+}
+
+// settle merges the definitions of s from the oldest on. A loop, not recursion, so that a key may have any number.
+func (r *resolver) settle(s *slot) {
+	if s.state != untouched {
+		return
+	}
+	r.descend(s.place())
+	s.state, s.waiting = settling, int32(len(r.active))
+	first := len(s.definitions) - 1
+	for first > 0 && !hidesEarlier(s.definitions[first]) {
+		first--
+	}
+	var tail growing
+	for _, n := range s.definitions[first:] {
+		if c, ok := n.(*concatenation); ok {
+			r.concatenate(s, c, &tail)
+		} else {
+			r.apply(s, n)
+		}
+	}
+	s.state = settled
+	r.chain--
+}
+
+// apply lays one definition, other than a concatenation, over what s holds so far.
+func (r *resolver) apply(s *slot, n node) {
+	if literal, ok := n.(*objectNode); ok {
+		o := r.writable(s, literal.at)
+		if o.slots.entries == nil {
+			o.slots.entries = make([]entry[*slot], 0, len(literal.fields))
+		}
+		for _, f := range literal.fields {
+			o.define(f.key, f.value)
+		}
+	} else if tree, ok := n.(*Value); ok && tree.kind == Object {
+		o := r.writable(s, tree.at)
+		for key, v := range tree.Fields() {
+			o.define(key, v)
+		}
+	} else {
+		r.merge(s, r.evaluate(s, n))
+	}
+}
+
+// evaluate returns the result of a node that is neither a concatenation nor a written object.
+func (r *resolver) evaluate(s *slot, n node) result {
+	switch n := n.(type) {
+	case *Value:
+		return resultOf(n)
+	case *listNode:
+		return resultOf(r.list(n))
+	case *substitution:
+		return r.substitute(s, n)
+	case *slot:
+		if r.settle(n); n.state == settling {
+			return failure(n.place(), r.cycle(n.place(), n))
+		}
+		return n.result
+	}
+	return result{}
+}
+
+func (r *resolver) list(n *listNode) *Value {
+	b := &body{items: make([]*Value, 0, len(n.items))}
+	for _, item := range n.items {
+		v, ok := item.(*Value)
+		if !ok {
+			v = r.finishSlot(&slot{definitions: []node{item}})
+		}
+		if v != nil {
+			b.addItem(v)
+			b.check(v.at)
+		}
+	}
+	return &Value{at: n.at, kind: List, body: b}
+}
+
+// substitute resolves n, which stands in a definition of s.
+func (r *resolver) substitute(s *slot, n *substitution) result {
+	r.active = append(r.active, n)
+	defer func() { r.active = r.active[:len(r.active)-1] }()
+
+	var found result
+	var blocked *slot
+	if n.self {
+		found, blocked = r.follow(n.at, s, n.rest)
+	} else {
+		found, blocked = r.follow(n.at, &r.root, n.scope, n.path)
+	}
+	if !found.defined() && blocked == nil && len(n.scope) > 0 {
+		found, blocked = r.follow(n.at, &r.root, n.path)
+	}
+	if !found.defined() && blocked == nil {
+		if text, ok := r.lookupEnv(strings.Join(n.path, ".")); ok {
+			found.value = &Value{kind: String, text: text}
+		}
+	}
+	switch {
+	case found.value != nil:
+		moved := *found.value
+		moved.at = n.at
+		return resultOf(&moved)
+	case found.object != nil:
+		return result{at: n.at, object: found.object, optional: n.optional}
+	case n.optional:
+		return result{}
+	case blocked == nil:
+		return failure(n.at, n.at.errorf("%v is not set in the configuration or the environment; set it, or write ${?%s} if it is optional", n, showPath(n.path)))
+	case n.self:
+		return failure(n.at, n.at.errorf("%v refers to the key that it defines, which has no earlier value; a self-reference never reads the environment", n))
+	}
+	return failure(n.at, r.cycle(n.at, blocked))
+}
+
+// follow walks down from s. A slot that is being settled gives what it holds so far, which is how a cycle is broken by
+// looking back; if that is nothing, the slot is returned as blocked.
+func (r *resolver) follow(at place, s *slot, paths ...[]string) (found result, blocked *slot) {
+	for _, path := range paths {
+		for _, key := range path {
+			if found, blocked = r.look(s); found.err() != nil {
+				return failure(at, found.err()), nil
+			} else if found.object == nil {
+				return result{}, blocked
+			}
+			r.spend(at, len(key)/overhead)
+			if s = found.object.slots.get(key); s == nil {
+				return result{}, nil
+			}
+		}
+	}
+	return r.look(s)
+}
+
+func (r *resolver) look(s *slot) (found result, blocked *slot) {
+	r.settle(s)
+	if s.state == settling && !s.defined() {
+		return result{}, s
+	}
+	if s.object != nil {
+		s.object.writer = nil
+	}
+	return s.result, nil
+}
+
+// cycle describes the substitutions that lead from s back to s.
+func (r *resolver) cycle(at place, s *slot) *Error {
+	const longest = 5
+	links := r.active[s.waiting:]
+	var names []string
+	for _, n := range links[:min(len(links), longest)] {
+		names = append(names, n.String())
+	}
+	if len(links) > longest {
+		names = append(names, "...")
+	}
+	return at.errorf("cycle of substitutions: %s leads back to itself", strings.Join(names, " -> "))
+}
+
+// finishSlot returns the final value of s, or nil if it is undefined.
+func (r *resolver) finishSlot(s *slot) *Value { return r.finish(r.evaluate(nil, s)) }
+
+func (r *resolver) finish(res result) *Value {
+	o := res.object
+	switch {
+	case o == nil:
+		return res.value
+	case o.finishing && res.optional:
+		return nil
+	case o.finishing:
+		return failure(res.at, res.at.errorf("cycle of substitutions: the value would contain itself")).value
+	case o.finished == nil:
+		r.descend(res.at)
+		o.finishing = true
+		b := &body{err: o.err}
+		b.fields.entries = make([]entry[*Value], 0, len(o.slots.entries))
+		for _, e := range o.slots.entries {
+			if v := r.finishSlot(e.value); v != nil {
+				b.addField(e.key, v)
+				b.check(v.at)
+			}
+		}
+		o.finishing, o.finished = false, b
+		r.chain--
+	}
+	if o.err != nil {
+		return &Value{at: res.at, kind: Unresolved, body: o.finished}
+	}
+	return &Value{at: res.at, kind: Object, body: o.finished}
+}
+
+// without returns v less the values that it has only because fallback lay beneath it, or nil if that is all of it.
+func without(v, fallback *Value) *Value {
+	if v == fallback {
+		return nil
+	}
+	if v.kind != Object && v.kind != Unresolved || fallback.Kind() != Object {
+		return v
+	}
+	b := &body{}
+	if v.kind == Unresolved {
+		b.err = v.body.err
+	}
+	b.fields.entries = slices.Grow(b.fields.entries, v.Len())
+	for key, field := range v.Fields() {
+		if field = without(field, fallback.Get(key)); field != nil {
+			b.addField(key, field)
+		}
+	}
+	if len(b.fields.entries) == 0 && v.at == fallback.at && v.kind == Object {
+		return nil
+	}
+	return &Value{at: v.at, kind: v.kind, body: b}
+}

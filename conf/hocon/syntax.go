@@ -1,0 +1,84 @@
+package hocon
+
+import "slices"
+
+// node is a value as it was written: a *Value, *objectNode, *listNode, *substitution, *concatenation or gap.
+// While objects are merged, a *slot also serves as one, for a field that is inherited from another object.
+type node interface{ place() place }
+
+// objectNode keeps repeated keys apart, because their order matters to self-references.
+type objectNode struct {
+	at     place
+	fields []entry[node]
+}
+
+type listNode struct {
+	at    place
+	items []node
+}
+
+type substitution struct {
+	at   place
+	path []string
+	// scope is the path at which the file was included. It is tried before the root.
+	scope []string
+	// self is set if the path leads to or through the field that is being defined, and rest is then what remains of it.
+	self     bool
+	rest     []string
+	optional bool
+}
+
+// concatenation is several values side by side. `a += b` is the concatenation `${?a} [b]`.
+type concatenation struct {
+	at      place
+	parts   []node
+	appends bool
+}
+
+// gap is the unquoted whitespace between the parts of a concatenation. It counts only in a string.
+type gap string
+
+func (v *Value) place() place         { return v.at }
+func (n *objectNode) place() place    { return n.at }
+func (n *listNode) place() place      { return n.at }
+func (n *substitution) place() place  { return n.at }
+func (n *concatenation) place() place { return n.at }
+func (gap) place() place              { return place{} }
+
+// String returns the substitution much as it was written.
+func (n *substitution) String() string {
+	if n.optional {
+		return "${?" + showPath(n.path) + "}"
+	}
+	return "${" + showPath(n.path) + "}"
+}
+
+// nest returns the field that a dotted key stands for.
+func nest(at place, path []string, value node) entry[node] {
+	for _, key := range slices.Backward(path[1:]) {
+		value = &objectNode{at, []entry[node]{{key, value}}}
+	}
+	return entry[node]{path[0], value}
+}
+
+// hidesEarlier reports whether n is known, with no lookup, to replace whatever its key held before.
+func hidesEarlier(n node) bool {
+	switch n := n.(type) {
+	case *Value:
+		return n.kind != Object
+	case *listNode:
+		return true
+	case *concatenation:
+		hasList := false
+		for _, part := range n.parts {
+			switch part.(type) {
+			case *substitution:
+				return false
+			case *listNode:
+				hasList = true
+			}
+		}
+		return hasList
+	}
+	return false
+}
