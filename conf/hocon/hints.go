@@ -24,7 +24,7 @@ func (p *parser) next() string {
 
 // seesReserved reports whether the next character is one that has no use but in quotes.
 func (p *parser) seesReserved() bool {
-	return p.rest != "" && strings.Contains("$+`^?!@*&\\", p.rest[:1])
+	return p.rest != "" && strings.ContainsAny(p.rest[:1], "$+`^?!@*&\\")
 }
 
 func (p *parser) unexpectedInValue(expected string) {

@@ -246,8 +246,9 @@ func (p *parser) substitution() node {
 		n.at.fail("%v cannot be used in a file that is included inside a list", n)
 	}
 	p.reader.count(n.at, len(n.path)-1)
-	if !p.inList && len(n.path) >= len(p.keys) && slices.Equal(n.path[:len(p.keys)], p.keys) {
-		n.self, n.rest = true, n.path[len(p.keys):]
+	if shared := min(len(n.path), len(p.keys)); !p.inList && slices.Equal(n.path[:shared], p.keys[:shared]) {
+		n.self, n.rest = shared == len(p.keys), n.path[shared:]
+		n.enclosing = !n.self
 	}
 	return n
 }

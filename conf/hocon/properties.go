@@ -59,7 +59,7 @@ func (p *parser) logicalLine() string {
 
 func splitProperty(line string) (key, text string) {
 	end := 0
-	for ; end < len(line) && !strings.Contains("=:"+propertySpace, line[end:end+1]); end++ {
+	for ; end < len(line) && !strings.ContainsAny(line[end:end+1], "=:"+propertySpace); end++ {
 		if line[end] == '\\' {
 			end++
 		}

@@ -107,6 +107,9 @@ func (r *resolver) list(n *listNode) *Value {
 
 // substitute resolves n, which stands in a definition of s.
 func (r *resolver) substitute(s *slot, n *substitution) result {
+	if n.optional && n.enclosing {
+		return result{} // a cycle, which counts as undefined
+	}
 	r.active = append(r.active, n)
 	defer func() { r.active = r.active[:len(r.active)-1] }()
 
@@ -200,7 +203,7 @@ func (r *resolver) finish(res result) *Value {
 		return failure(res.at, res.at.errorf("cycle of substitutions: the value would contain itself")).value
 	case o.finished == nil:
 		r.descend(res.at)
-		o.finishing = true
+		o.finishing, o.writer = true, nil
 		b := &body{err: o.err}
 		b.fields.entries = make([]entry[*Value], 0, len(o.slots.entries))
 		for _, e := range o.slots.entries {

@@ -23,9 +23,11 @@ type substitution struct {
 	// scope is the path at which the file was included. It is tried before the root.
 	scope []string
 	// self is set if the path leads to or through the field that is being defined, and rest is then what remains of it.
-	self     bool
-	rest     []string
-	optional bool
+	self bool
+	rest []string
+	// enclosing is set if the path is that of an object around the field.
+	enclosing bool
+	optional  bool
 }
 
 // concatenation is several values side by side. `a += b` is the concatenation `${?a} [b]`.
