@@ -1,0 +1,143 @@
+package spring
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/breakerpanel/breakerpanel/conf/hocon"
+)
+
+// maxExpansion bounds the text that all the placeholders of a load may go through.
+const maxExpansion = 32 << 20
+
+// Placeholders replaces ${name} and ${name:default}. It does so only on request,
+// since keys that are not ours may name things that only their own program has.
+type Placeholders struct {
+	tree *hocon.Value
+	// relaxed finds a property however its key is spelt.
+	relaxed map[string]string
+	// texts are the values with placeholders, which HOCON may have copied elsewhere.
+	texts map[string]bool
+	room  int
+}
+
+// Placeholders looks names up in the environment, and then in tree, which is all
+// the files of the load merged.
+func (f *Files) Placeholders(tree *hocon.Value) *Placeholders {
+	p := &Placeholders{tree: tree, relaxed: map[string]string{}, texts: map[string]bool{}, room: maxExpansion}
+	for _, document := range f.applied {
+		for _, property := range document {
+			if text := property.Value.Text(); property.Value.Kind() == hocon.String {
+				p.relaxed[relax(property.Key)] = text
+				if strings.Contains(text, "${") {
+					p.texts[text] = true
+				}
+			}
+		}
+	}
+	return p
+}
+
+var (
+	punctuation = strings.NewReplacer("-", "", "_", "")
+	underscores = strings.NewReplacer(".", "_", "-", "_")
+)
+
+func relax(key string) string { return punctuation.Replace(strings.ToLower(key)) }
+
+// Expand returns v with its placeholders replaced, if it came from a Spring file.
+// A nil *Placeholders replaces nothing.
+func (p *Placeholders) Expand(v *hocon.Value) (*hocon.Value, error) {
+	if p == nil {
+		return v, nil
+	}
+	if v.Kind() == hocon.List {
+		items := slices.Clone(v.Items())
+		for i, item := range items {
+			var err error
+			if items[i], err = p.Expand(item); err != nil {
+				return nil, err
+			}
+		}
+		return hocon.NewList(v.Origin(), items...), nil
+	}
+	if !strings.Contains(v.Text(), "${") || !Reads(v.Origin().File) && !p.texts[v.Text()] {
+		return v, nil
+	}
+	text, err := p.expand(v.Text(), nil, 0)
+	return hocon.NewString(v.Origin(), text), err
+}
+
+// expand is given the names that it is in the middle of, to tell a cycle.
+func (p *Placeholders) expand(text string, within []string, depth int) (string, error) {
+	const callCost = 64
+	if p.room -= callCost + len(text); p.room < 0 || depth > hocon.MaxDepth {
+		return "", fmt.Errorf("%w: placeholders expand too far", hocon.ErrLimit)
+	}
+	var out strings.Builder
+	for {
+		before, name, fallback, after, found := cutPlaceholder(text)
+		if !found {
+			return out.String() + text, nil
+		}
+		name, err := p.expand(name, within, depth+1)
+		if err != nil {
+			return "", err
+		}
+		value, err := p.valueOf(name, fallback, within, depth+1)
+		if err != nil {
+			return "", err
+		}
+		p.room -= len(value)
+		out.WriteString(before)
+		out.WriteString(value)
+		text = after
+	}
+}
+
+func (p *Placeholders) valueOf(name string, fallback *string, within []string, depth int) (string, error) {
+	for _, variable := range []string{name, strings.ToUpper(underscores.Replace(name)), strings.ToUpper(underscores.Replace(relax(name)))} {
+		if value, ok := os.LookupEnv(variable); ok {
+			p.room -= len(value)
+			return value, nil
+		}
+	}
+	if i := slices.Index(within, name); i >= 0 {
+		return "", fmt.Errorf("placeholders form a cycle: %.500s", strings.Join(append(within[i:], name), " -> "))
+	}
+	text, ok := p.relaxed[relax(name)]
+	if v := p.tree.Get(strings.Split(name, ".")...); v.Kind() == hocon.String || v.Kind() == hocon.Number || v.Kind() == hocon.Bool {
+		text, ok = v.Text(), true
+	}
+	switch {
+	case ok:
+		return p.expand(text, append(within, name), depth)
+	case fallback != nil:
+		return p.expand(*fallback, within, depth)
+	}
+	return "", fmt.Errorf("the placeholder %.200q is not set, in the files or the environment", name)
+}
+
+// cutPlaceholder splits text around its first placeholder, whose name and default
+// may hold others.
+func cutPlaceholder(text string) (before, name string, fallback *string, after string, found bool) {
+	before, rest, found := strings.Cut(text, "${")
+	colon, open := -1, 1
+	for i := 0; found && i < len(rest); i++ {
+		switch {
+		case rest[i] == '{':
+			open++
+		case rest[i] == ':' && open == 1 && colon < 0:
+			colon = i
+		case rest[i] == '}' && open > 1:
+			open--
+		case rest[i] == '}' && colon < 0:
+			return before, rest[:i], nil, rest[i+1:], true
+		case rest[i] == '}':
+			return before, rest[:colon], new(rest[colon+1 : i]), rest[i+1:], true
+		}
+	}
+	return "", "", nil, "", false
+}

@@ -1,0 +1,160 @@
+// Package spring reads YAML and .properties files as Spring Boot does: several
+// documents in a file, dotted and bracketed keys, and ${name:default}
+// placeholders. It knows nothing of breakers.
+package spring
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/breakerpanel/breakerpanel/conf/hocon"
+)
+
+// Property is one value under its whole key, joined with dots.
+type Property struct {
+	Key   string
+	Value *hocon.Value
+}
+
+// Files is the files of one load. The zero value is ready to use.
+type Files struct {
+	// Clashes are keys that one YAML document gives two values.
+	Clashes [][2]Property
+	// ForProfiles are the documents that were left out.
+	ForProfiles [][]Property
+
+	applied [][]Property
+	size    int
+}
+
+// Reads reports whether a file's name says that it is in one of Spring's formats.
+func Reads(file string) bool {
+	ext := filepath.Ext(file)
+	return isProperties(file) || strings.EqualFold(ext, ".yml") || strings.EqualFold(ext, ".yaml")
+}
+
+func isProperties(file string) bool { return strings.EqualFold(filepath.Ext(file), ".properties") }
+
+// Read returns the documents of a file that apply, in order.
+func (f *Files) Read(file string) ([]hocon.Source, error) {
+	text, err := f.readAll(file)
+	if err != nil {
+		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathError.Err
+		}
+		return nil, &hocon.Error{Origin: hocon.Origin{File: file}, Err: err}
+	}
+	read := readYAML
+	if isProperties(file) {
+		read = readProperties
+	}
+	documents, err := read(file, text)
+	if err != nil {
+		return nil, err
+	}
+	var sources []hocon.Source
+	for _, document := range documents {
+		if document = gatherLists(document); slices.ContainsFunc(document, namesProfile) {
+			f.ForProfiles = append(f.ForProfiles, document)
+			continue
+		}
+		f.applied = append(f.applied, document)
+		f.noteClashes(document)
+		sources = append(sources, hocon.Tree(tree(hocon.Origin{File: file}, document)))
+	}
+	return sources, nil
+}
+
+func (f *Files) readAll(file string) ([]byte, error) {
+	opened, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	text, err := io.ReadAll(io.LimitReader(opened, int64(hocon.MaxInput-f.size)+1))
+	if f.size += len(text); f.size > hocon.MaxInput {
+		return nil, fmt.Errorf("%w: more than %d MiB of input", hocon.ErrLimit, hocon.MaxInput>>20)
+	}
+	return text, err
+}
+
+func namesProfile(p Property) bool {
+	return strings.HasPrefix(p.Key, "spring.") &&
+		(p.Key == "spring.profiles" || strings.HasPrefix(relax(p.Key), "spring.config.activate.on"))
+}
+
+func (f *Files) noteClashes(document []Property) {
+	seen := make(map[string]Property, len(document))
+	for _, p := range document {
+		if earlier, ok := seen[p.Key]; ok && fmt.Sprint(earlier.Value.Any()) != fmt.Sprint(p.Value.Any()) {
+			f.Clashes = append(f.Clashes, [2]Property{earlier, p})
+		}
+		seen[p.Key] = p
+	}
+}
+
+func tree(at hocon.Origin, properties []Property) *hocon.Value {
+	fields := make([]hocon.Field, len(properties))
+	for i, p := range properties {
+		// Past the deepest level the rest stays one key, for the loader to refuse.
+		fields[i] = hocon.Field{Path: strings.SplitN(p.Key, ".", hocon.MaxDepth+2), Value: p.Value}
+	}
+	return hocon.NewObject(at, fields...)
+}
+
+var (
+	indexed = regexp.MustCompile(`^(.+)\[(\d{1,9})\]$`)
+	// Spring writes a part of a key in brackets to keep its punctuation.
+	bracketed = regexp.MustCompile(`\.?\[((?:[^\[\]]|\[\])+)\](\.|$)`)
+)
+
+// gatherLists makes one list of key[0], key[1] and so on, and drops other brackets.
+func gatherLists(document []Property) []Property {
+	type item struct {
+		index int
+		value *hocon.Value
+	}
+	lists := map[string][]item{}
+	var gathered []Property
+	for _, p := range document {
+		if !strings.Contains(p.Key, "[") {
+			gathered = append(gathered, p)
+			continue
+		}
+		match := indexed.FindStringSubmatch(p.Key)
+		if match == nil {
+			gathered = append(gathered, Property{unbracket(p.Key), p.Value})
+			continue
+		}
+		key := unbracket(match[1])
+		if lists[key] == nil {
+			gathered = append(gathered, Property{Key: key})
+		}
+		index, _ := strconv.Atoi(match[2])
+		lists[key] = append(lists[key], item{index, p.Value})
+	}
+	for i, p := range gathered {
+		if p.Value != nil {
+			continue
+		}
+		var values []*hocon.Value
+		for _, it := range slices.SortedStableFunc(slices.Values(lists[p.Key]), func(a, b item) int { return cmp.Compare(a.index, b.index) }) {
+			values = append(values, it.value)
+		}
+		gathered[i].Value = hocon.NewList(values[0].Origin(), values...)
+	}
+	return gathered
+}
+
+func unbracket(key string) string {
+	return strings.TrimPrefix(bracketed.ReplaceAllString(key, ".$1$2"), ".")
+}

@@ -1,0 +1,162 @@
+package conf
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf/hocon"
+)
+
+// The keys that other parts of the package refer to.
+const (
+	keyPreset             = "preset"
+	keyForce              = "force"
+	keyCallTimeout        = "call-timeout"
+	keyIsolation          = "isolation"
+	keyCallerDeadline     = "caller-deadline"
+	keyWhitelist          = "exception-whitelist"
+	keyIgnoredErrors      = "ignored-errors"
+	keyMaxFailures        = "max-failures"
+	keyFailureRate        = "failure-rate"
+	keySlowCallDuration   = "slow-call-duration"
+	keyWindow             = "window"
+	keyWindowBuckets      = "window-buckets"
+	keyResetTimeout       = "reset-timeout"
+	keyMaxResetTimeout    = "max-reset-timeout"
+	keySuccessThreshold   = "success-threshold"
+	keyProbeTimeout       = "probe-timeout"
+	keyMaxConcurrentCalls = "max-concurrent-calls"
+	keyMaxQueuedCalls     = "max-queued-calls"
+	keyPool               = "pool"
+	keyShedIsFailure      = "shed-is-failure"
+	keyMaxAttempts        = "max-attempts"
+	keyAttemptTimeout     = "attempt-timeout"
+	keyRequestCache       = "request-cache"
+	keyLatencyWindow      = "latency-window"
+	keyLatencyBuckets     = "latency-buckets"
+
+	// akkaWhitelist is Akka's name for keyWhitelist.
+	akkaWhitelist = "exception-allowlist"
+)
+
+// keys ties each key to its field and its kind, in the order of reference.conf.
+var keys = []*key{
+	newKey(keyPreset, oneOf(PresetStandard, PresetHystrix), func(s *Settings) *Preset { return &s.Preset }),
+	newKey("enabled", flag(), func(s *Settings) *bool { return &s.Enabled }),
+	newKey(keyForce, oneOf(ForceNone, ForceOpen, ForceClosed), func(s *Settings) *Force { return &s.Force }),
+	newKey(keyCallTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.CallTimeout }),
+	newKey(keyIsolation, oneOf(IsolationGoroutine, IsolationInline), func(s *Settings) *Isolation { return &s.Isolation }),
+	newKey("cancel-on-timeout", flag(), func(s *Settings) *bool { return &s.CancelOnTimeout }),
+	newKey("cancel-with-caller", flag(), func(s *Settings) *bool { return &s.CancelWithCaller }),
+	newKey(keyCallerDeadline, oneOf(CallerDeadlineFailure, CallerDeadlineIgnore), func(s *Settings) *CallerDeadline { return &s.CallerDeadline }),
+	newKey(keyWhitelist, errorNames(), func(s *Settings) *[]string { return &s.ExceptionWhitelist }),
+	newKey(keyIgnoredErrors, errorNames(), func(s *Settings) *[]string { return &s.IgnoredErrors }),
+	newKey(keyMaxFailures, orOff(count(1)), func(s *Settings) *int { return &s.MaxFailures }),
+	newKey(keyFailureRate, rate(), func(s *Settings) *float64 { return &s.FailureRate }),
+	newKey("minimum-calls", count(1), func(s *Settings) *int { return &s.MinimumCalls }),
+	newKey(keySlowCallDuration, orOff(duration()), func(s *Settings) *time.Duration { return &s.SlowCallDuration }),
+	newKey("slow-call-rate", rate(), func(s *Settings) *float64 { return &s.SlowCallRate }),
+	newKey(keyWindow, duration(), func(s *Settings) *time.Duration { return &s.Window }),
+	newKey(keyWindowBuckets, buckets(), func(s *Settings) *int { return &s.WindowBuckets }),
+	newKey(keyResetTimeout, duration(), func(s *Settings) *time.Duration { return &s.ResetTimeout }),
+	newKey("exponential-backoff", number("a number of at least 1", 1, math.MaxFloat64), func(s *Settings) *float64 { return &s.ExponentialBackoff }),
+	newKey(keyMaxResetTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.MaxResetTimeout }),
+	newKey("random-factor", number("a number from 0 to 1", 0, 1), func(s *Settings) *float64 { return &s.RandomFactor }),
+	newKey("half-open-probes", count(1), func(s *Settings) *int { return &s.HalfOpenProbes }),
+	newKey(keySuccessThreshold, count(1), func(s *Settings) *int { return &s.SuccessThreshold }),
+	newKey(keyProbeTimeout, durationOrAuto(), func(s *Settings) *time.Duration { return &s.ProbeTimeout }),
+	newKey(keyMaxConcurrentCalls, orOff(count(1)), func(s *Settings) *int { return &s.MaxConcurrentCalls }),
+	newKey(keyMaxQueuedCalls, countOffIs(0), func(s *Settings) *int { return &s.MaxQueuedCalls }),
+	newKey(keyPool, poolName(), func(s *Settings) *string { return &s.Pool }),
+	newKey(keyShedIsFailure, flag(), func(s *Settings) *bool { return &s.ShedIsFailure }),
+	newKey("fallback", flag(), func(s *Settings) *bool { return &s.Fallback }),
+	newKey("max-concurrent-fallbacks", orOff(count(1)), func(s *Settings) *int { return &s.MaxConcurrentFallbacks }),
+	newKey(keyMaxAttempts, countOffIs(1), func(s *Settings) *int { return &s.MaxAttempts }),
+	newKey(keyAttemptTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.AttemptTimeout }),
+	newKey("retry-backoff", orOff(duration()), func(s *Settings) *time.Duration { return &s.RetryBackoff }),
+	newKey("retry-budget", budget(), func(s *Settings) *float64 { return &s.RetryBudget }),
+	newKey(keyRequestCache, flag(), func(s *Settings) *bool { return &s.RequestCache }),
+	newKey("request-log", flag(), func(s *Settings) *bool { return &s.RequestLog }),
+	newKey("batch-size", orOff(count(1)), func(s *Settings) *int { return &s.BatchSize }),
+	newKey("batch-delay", orOff(duration()), func(s *Settings) *time.Duration { return &s.BatchDelay }),
+	newKey("latency", flag(), func(s *Settings) *bool { return &s.Latency }),
+	newKey(keyLatencyWindow, duration(), func(s *Settings) *time.Duration { return &s.LatencyWindow }),
+	newKey(keyLatencyBuckets, buckets(), func(s *Settings) *int { return &s.LatencyBuckets }),
+	newKey("fleet-quorum", rate(), func(s *Settings) *float64 { return &s.FleetQuorum }),
+}
+
+// A syntax reads the values of one key.
+type syntax struct {
+	// want completes "expected ...".
+	want  string
+	parse func(*hocon.Value) (value any, ok bool)
+}
+
+func (k kind[T]) syntax() syntax {
+	return syntax{k.want, func(v *hocon.Value) (any, bool) {
+		value, ok := k.read(v)
+		return value, ok && k.valid(value)
+	}}
+}
+
+// A key is a kind bound to a field of Settings, with the type erased so that
+// all keys fit in one table.
+type key struct {
+	name string
+	syntax
+	unit  string
+	get   func(*Settings) any
+	set   func(*Settings, any)
+	valid func(any) bool
+	show  func(any) any
+	// vary gives the field another value.
+	vary func(*Settings)
+}
+
+func newKey[T any](name string, k kind[T], field func(*Settings) *T) *key {
+	return &key{
+		name: name, syntax: k.syntax(), unit: k.unit,
+		get:   func(s *Settings) any { return *field(s) },
+		set:   func(s *Settings, value any) { *field(s) = value.(T) },
+		valid: func(value any) bool { return k.valid(value.(T)) },
+		show:  func(value any) any { return k.show(value.(T)) },
+		vary:  func(s *Settings) { *field(s) = k.other(*field(s)) },
+	}
+}
+
+// keyNamed returns nil for an unknown name.
+func keyNamed(name string) *key {
+	if name == akkaWhitelist {
+		name = keyWhitelist
+	}
+	for _, k := range keys {
+		if k.name == name {
+			return k
+		}
+	}
+	return nil
+}
+
+func keyNames() []string {
+	names := make([]string, 0, len(keys)+1)
+	for _, k := range keys {
+		names = append(names, k.name)
+	}
+	return append(names, akkaWhitelist)
+}
+
+func equal(a, b any) bool {
+	if list, ok := a.([]string); ok {
+		other, _ := b.([]string)
+		return slices.Equal(list, other)
+	}
+	return a == b
+}
+
+// clone returns a copy that shares no list with s.
+func (s Settings) clone() Settings {
+	s.ExceptionWhitelist = slices.Clone(s.ExceptionWhitelist)
+	s.IgnoredErrors = slices.Clone(s.IgnoredErrors)
+	return s
+}

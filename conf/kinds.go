@@ -1,0 +1,236 @@
+package conf
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf/hocon"
+)
+
+const (
+	off = "off"
+	// maxBuckets bounds the memory that one window can ask for.
+	maxBuckets = 1000
+)
+
+// A kind is a sort of value: how it is written, and which values are possible.
+type kind[T any] struct {
+	// want completes "expected ...".
+	want  string
+	read  func(*hocon.Value) (T, bool)
+	valid func(T) bool
+	// show returns the value as [Explanation.Value] holds it.
+	show func(T) any
+	// other returns a value that differs from the one given.
+	other func(T) T
+	// unit follows a number in [Explanation.Text].
+	unit string
+}
+
+func word(v *hocon.Value) string { return strings.ToLower(strings.TrimSpace(v.Text())) }
+
+func isOff(v *hocon.Value) bool {
+	on, err := v.Bool()
+	return err == nil && !on
+}
+
+func reading[T any](read func(*hocon.Value) (T, error)) func(*hocon.Value) (T, bool) {
+	return func(v *hocon.Value) (T, bool) {
+		value, err := read(v)
+		return value, err == nil
+	}
+}
+
+func asIs[T any](value T) any { return value }
+
+type numeric interface{ ~int | ~int64 | ~float64 }
+
+func between[T numeric](want string, read func(*hocon.Value) (T, bool), least, most T) kind[T] {
+	return kind[T]{
+		want: want, read: read, show: asIs[T],
+		valid: func(n T) bool { return least <= n && n <= most },
+		other: func(n T) T {
+			if n == 1 {
+				return 2
+			}
+			return 1
+		},
+	}
+}
+
+// orOff lets a kind be off, which is zero.
+func orOff[T numeric](k kind[T]) kind[T] {
+	inner := k
+	k.want += ", or off"
+	k.read = func(v *hocon.Value) (T, bool) {
+		if isOff(v) {
+			return 0, true
+		}
+		return inner.read(v)
+	}
+	k.valid = func(n T) bool { return n == 0 || inner.valid(n) }
+	k.show = func(n T) any {
+		if n == 0 {
+			return off
+		}
+		return inner.show(n)
+	}
+	return k
+}
+
+func count(least int) kind[int] {
+	return between(fmt.Sprintf("a whole number of at least %d", least), reading((*hocon.Value).Int), least, math.MaxInt)
+}
+
+// countOffIs is a count for which off means its least value.
+func countOffIs(least int) kind[int] {
+	k := count(least)
+	read := k.read
+	k.read = func(v *hocon.Value) (int, bool) {
+		if isOff(v) {
+			return least, true
+		}
+		return read(v)
+	}
+	return k
+}
+
+func buckets() kind[int] {
+	return between(fmt.Sprintf("a whole number from 1 to %d", maxBuckets), reading((*hocon.Value).Int), 1, maxBuckets)
+}
+
+func number(want string, least, most float64) kind[float64] {
+	return between(want, reading((*hocon.Value).Float), least, most)
+}
+
+func duration() kind[time.Duration] {
+	k := between("a duration above zero, such as 500ms or 10s", reading((*hocon.Value).Duration), 1, math.MaxInt64)
+	k.show = func(d time.Duration) any { return d.String() }
+	return k
+}
+
+func durationOrAuto() kind[time.Duration] {
+	k := orOff(duration())
+	read := k.read
+	k.want = duration().want + ", or auto"
+	k.read = func(v *hocon.Value) (time.Duration, bool) {
+		if word(v) == "auto" {
+			return 0, true
+		}
+		return read(v)
+	}
+	return k
+}
+
+// rate refuses a bare number up to 1, which may mean a fraction or a percentage.
+func rate() kind[float64] {
+	k := between("a percentage up to 100%, such as 50% or 0.5%", func(v *hocon.Value) (float64, bool) {
+		digits, marked := strings.CutSuffix(word(v), "%")
+		percent, err := hocon.NewString(v.Origin(), digits).Float()
+		return percent, err == nil && (marked || percent == 0 || percent > 1)
+	}, 0, 100)
+	k.unit = "%"
+	return orOff(k)
+}
+
+// budget refuses a written zero: it reads as "no retries", and would mean "no limit".
+func budget() kind[float64] {
+	k := rate()
+	read := k.read
+	k.want = "a percentage above 0% and up to 100%, or off for no limit (max-attempts = 1 stops retries)"
+	k.read = func(v *hocon.Value) (float64, bool) {
+		percent, ok := read(v)
+		return percent, ok && (percent != 0 || isOff(v))
+	}
+	return k
+}
+
+func flag() kind[bool] {
+	return kind[bool]{
+		want: "on or off (true or false)", read: reading((*hocon.Value).Bool), show: asIs[bool],
+		valid: func(bool) bool { return true },
+		other: func(b bool) bool { return !b },
+	}
+}
+
+func oneOf[T ~string](words ...T) kind[T] {
+	var names []string
+	for _, w := range words {
+		names = append(names, string(w))
+	}
+	return kind[T]{
+		want: strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1],
+		read: func(v *hocon.Value) (T, bool) {
+			if isOff(v) {
+				return "none", true
+			}
+			return T(word(v)), true
+		},
+		valid: func(w T) bool { return slices.Contains(words, w) },
+		show:  func(w T) any { return string(w) },
+		other: func(w T) T { return words[(slices.Index(words, w)+1)%len(words)] },
+	}
+}
+
+func isScalar(v *hocon.Value) bool {
+	return v.Kind() == hocon.String || v.Kind() == hocon.Number || v.Kind() == hocon.Bool
+}
+
+func poolName() kind[string] {
+	return kind[string]{
+		want: "the name of a pool, none or auto",
+		read: func(v *hocon.Value) (string, bool) {
+			switch {
+			case word(v) == "none" || isOff(v):
+				return "", true
+			case word(v) == autoPool:
+				return autoPool, true
+			}
+			return strings.TrimSpace(v.Text()), isScalar(v)
+		},
+		valid: func(name string) bool { return len(name) <= maxIDLength },
+		show: func(name string) any {
+			if name == "" {
+				return "none"
+			}
+			return name
+		},
+		other: func(name string) string { return name + "-other" },
+	}
+}
+
+func errorNames() kind[[]string] {
+	return kind[[]string]{
+		want: "a list of error names, such as [UserNotFoundException, sql.ErrNoRows]",
+		read: func(v *hocon.Value) ([]string, bool) {
+			names, err := v.Strings()
+			if len(names) == 0 {
+				return nil, err == nil
+			}
+			for i := range names {
+				names[i] = strings.TrimSpace(names[i])
+			}
+			return names, true
+		},
+		valid: func(names []string) bool { return !slices.Contains(names, "") },
+		show:  func(names []string) any { return append([]string{}, names...) },
+		other: func(names []string) []string { return append(slices.Clone(names), "other") },
+	}
+}
+
+// describe shows a value in a message.
+func describe(v *hocon.Value) string {
+	switch v.Kind() {
+	case hocon.Object:
+		return "an object"
+	case hocon.List:
+		return "a list"
+	case hocon.String:
+		return strconv.Quote(shorten(v.Text()))
+	}
+	return shorten(v.Text())
+}

@@ -1,0 +1,105 @@
+package conf
+
+import (
+	"iter"
+	"strings"
+)
+
+const (
+	defaultID = "default"
+	// maxIDLength bounds the ids that files and code may name, and with that the
+	// work of looking up an id of any length.
+	maxIDLength = 1024
+)
+
+// An entry is one value that a file, code or a preset gives to one key.
+type entry struct {
+	value  any
+	origin origin
+	// written is the key in full, as its author spelt it.
+	written string
+	// rank orders the files: the higher one wins.
+	rank int
+	// hystrix marks a value that was written as a Hystrix property.
+	hystrix bool
+	// items holds the origin of each element of a list.
+	items []origin
+	note  string
+	// idle marks a Hystrix property that does nothing, for the reason in note.
+	idle bool
+	// unitless marks a duration that was written as a bare number.
+	unitless bool
+	// refusal says why the value cannot be honoured. It is an error only where
+	// the value is in force, since Hystrix never reads one that is switched off.
+	refusal string
+}
+
+// with returns a value that follows from e, and so has its origin.
+func (e *entry) with(value any, note string) *entry {
+	return &entry{value: value, origin: e.origin, written: e.written, rank: e.rank, hystrix: e.hystrix, note: note}
+}
+
+// A block holds entries by the name of their key.
+type block map[string]*entry
+
+// A level is all that is said of one id or one pool, strongest first.
+type level struct {
+	files, code block
+	// implied is what follows from the dialect that the files use.
+	implied block
+}
+
+// A chain is the blocks that apply to an id or a pool, strongest first.
+type chain []block
+
+// A choice is an entry and its place in a chain. Its entry is nil if no block
+// has the key.
+type choice struct {
+	*entry
+	depth int
+}
+
+func (c chain) find(name string) choice {
+	for depth, b := range c {
+		if e := b[name]; e != nil {
+			return choice{e, depth}
+		}
+	}
+	return choice{depth: len(c)}
+}
+
+// beats reports whether c is set and strictly stronger than other.
+func (c choice) beats(other choice) bool {
+	if c.entry == nil || other.entry == nil {
+		return c.entry != nil
+	}
+	return c.depth < other.depth || c.depth == other.depth && c.rank > other.rank
+}
+
+func (c choice) is(value any) bool { return c.entry != nil && c.value == value }
+
+func (c choice) derive(value any, note string) choice {
+	return choice{c.with(value, note), c.depth}
+}
+
+// strongest prefers the earlier of two equally strong choices.
+func strongest(first choice, others ...choice) choice {
+	for _, other := range others {
+		if other.beats(first) {
+			first = other
+		}
+	}
+	return first
+}
+
+// lineage yields id and then each group around it, innermost first, leaving out
+// default and names too long to have been configured.
+func lineage(id string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for end := len(id); end >= 0; end = strings.LastIndexByte(id[:min(end, maxIDLength+1)], '/') {
+			if name := id[:end]; end <= maxIDLength && name != defaultID && !yield(name) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package conf
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// autoPool is the value of pool that names it after the id or its group.
+const autoPool = "auto"
+
+// poolKeys are the settings that a pool has.
+var poolKeys = [...]string{keyMaxConcurrentCalls, keyMaxQueuedCalls}
+
+// joinPool derives the pool and the two limits. A pool stands in the chain where
+// it was named: a limit from a stronger place gives the breaker a bulkhead of its
+// own, so that neither that limit nor the pool's is bent.
+func (c *Config) joinPool(r *resolution) {
+	pool := r.get(keyPool)
+	name, _ := pool.value.(string)
+	if r.get(keyIsolation).is(IsolationInline) && (name == autoPool || pool.hystrix) {
+		r.derived[keyPool] = pool.derive("", "as in Hystrix, inline (SEMAPHORE) isolation has no pool")
+		return
+	}
+	if name == "" {
+		return
+	}
+	place := pool
+	if name == autoPool {
+		name, place = c.impliedPool(r, pool)
+	} else if !c.definesPool(name) && !c.definesPool(defaultID) && !pool.hystrix && !r.get(keyPreset).is(PresetHystrix) {
+		refused := pool.derive(name, "")
+		refused.refusal = fmt.Sprintf("expected none or a pool defined under breaker-panel.pools, found %q", name)
+		if len(c.pools) <= maxSuggestions {
+			refused.refusal += didYouMean(name, slices.Sorted(maps.Keys(c.pools)))
+		}
+		r.derived[keyPool] = refused
+		return
+	}
+
+	r.derived[keyPool] = pool.derive(name, "")
+	for i, limit := range c.poolLimits(name) {
+		if own := r.get(poolKeys[i]); own.beats(place) {
+			r.derived[keyPool] = own.derive("", fmt.Sprintf("not in the pool %q, since it has its own %s", name, poolKeys[i]))
+			r.poolFromID = false
+			continue
+		}
+		shared := *limit
+		shared.note = strings.TrimSuffix(fmt.Sprintf("from the pool %q; %s", name, limit.note), "; ")
+		r.derived[poolKeys[i]] = choice{&shared, place.depth}
+	}
+}
+
+// impliedPool finds the nearest pool named after the id or a group around it,
+// and its place in the chain: just under the files for that name.
+func (c *Config) impliedPool(r *resolution, pool choice) (name string, place choice) {
+	for i, name := range r.names {
+		if c.definesPool(name) {
+			return name, strongest(pool, choice{&entry{rank: -1}, i * layersPerLevel})
+		}
+	}
+	r.poolFromID = true
+	return groupOrID(r.id), pool
+}
+
+func groupOrID(id string) string {
+	if slash := strings.LastIndexByte(id, '/'); slash > 0 {
+		return id[:slash]
+	}
+	return id
+}
+
+func (c *Config) definesPool(name string) bool {
+	_, ok := c.pools[name]
+	return ok
+}
+
+// poolLimits returns the values of poolKeys for a pool. They depend on its name
+// alone, so all of its members agree on them. A pool that is written in Hystrix's
+// keys, or not written at all, is sized as Hystrix would size it.
+func (c *Config) poolLimits(name string) [len(poolKeys)]*entry {
+	own, fallback := c.pools[name], c.pools[defaultID]
+	written := chain{own.files, own.code, fallback.files}
+	if c.definesPool(name) && own.implied == nil && fallback.implied == nil {
+		limits := append(written, c.builtIn.standard)
+		return [...]*entry{limits.find(keyMaxConcurrentCalls).entry, limits.find(keyMaxQueuedCalls).entry}
+	}
+	limits := append(written, c.builtIn.threadPool)
+	workers, queue := threadPoolSize(limits)
+	running, queued := strongest(limits.find(keyMaxConcurrentCalls), workers), strongest(limits.find(keyMaxQueuedCalls), queue)
+	return [...]*entry{running.entry, queued.entry}
+}
+
+// threadPoolSize works out how many calls a Hystrix thread pool runs and queues.
+func threadPoolSize(pool chain) (workers, queue choice) {
+	number := func(c choice) int { n, _ := c.value.(int); return n }
+	core, maximum, diverge := pool.find(propCoreSize), pool.find(propMaximumSize), pool.find(propDiverge)
+	capacity, threshold := pool.find(propMaxQueueSize), pool.find(propQueueThreshold)
+	hasQueue := number(capacity) > 0
+
+	queue = capacity.derive(0, "")
+	switch {
+	case hasQueue && number(threshold) == 0:
+		queue = threshold.derive(0, "")
+		queue.refusal = rejectsEverything
+	case hasQueue:
+		queue = strongest(capacity, threshold).derive(min(number(capacity), number(threshold)),
+			"the lesser of maxQueueSize and queueSizeRejectionThreshold")
+	}
+
+	mayGrow := diverge.is(true) && number(maximum) > number(core)
+	switch {
+	case mayGrow && (!hasQueue || number(threshold) > number(capacity)):
+		workers = strongest(maximum, diverge).derive(number(maximum), "")
+	case mayGrow:
+		// Even with a core of 0, Java starts one worker for the queue.
+		workers = core.derive(max(number(core), 1), "maximumSize is never reached, since calls are rejected before the queue is full")
+	case number(core) == 0:
+		workers = core.derive(0, "")
+		workers.refusal = rejectsEverything
+	case maximum.beats(core) || maximum.depth == core.depth && number(maximum) > number(core):
+		workers = core.derive(number(core), "maximumSize counts only above coreSize and with allowMaximumSizeToDivergeFromCoreSize")
+	default:
+		workers = core.derive(number(core), "")
+	}
+	return workers, queue
+}

@@ -1,0 +1,161 @@
+package conf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	// maxProblems keeps the answer to a huge, wrong file quick and readable.
+	maxProblems = 1000
+	// maxSuggestions is the most names that are searched for a near spelling.
+	maxSuggestions = 100
+	// maxQuoted is the most bytes of a key or value that a message repeats.
+	maxQuoted = 200
+)
+
+// An origin is where a value was written: a line of a file, or else a label.
+type origin struct {
+	file  string
+	line  int
+	label string
+}
+
+var codeOrigin = origin{label: "code"}
+
+func (o origin) String() string {
+	switch {
+	case o.file == "":
+		return o.label
+	case o.line == 0:
+		return o.file
+	}
+	return o.file + ":" + strconv.Itoa(o.line)
+}
+
+// short is String without the file's folder.
+func (o origin) short() string {
+	if o.file != "" {
+		o.file = filepath.Base(o.file)
+	}
+	return o.String()
+}
+
+// A Problem is one fault in the settings, or one warning about them. The error
+// of [Load] joins all that it found; errors.As gives the first.
+type Problem struct {
+	// Source is "file:line", or "code".
+	Source string
+	// Key is the key in full, as it was written.
+	Key     string
+	Message string
+
+	origin origin
+}
+
+// Error returns the source, the key and the message, on one line.
+func (p *Problem) Error() string {
+	if p.Key == "" {
+		return p.Source + ": " + p.Message
+	}
+	return p.Source + ": " + p.Key + ": " + p.Message
+}
+
+// problems collects faults, each once however many breakers inherit it.
+type problems struct {
+	seen      map[Problem]bool
+	truncated bool
+}
+
+func (p *problems) full() bool { return len(p.seen) >= maxProblems }
+
+func (p *problems) add(at origin, key, message string) {
+	if p.full() {
+		p.truncated = true
+		return
+	}
+	if p.seen == nil {
+		p.seen = map[Problem]bool{}
+	}
+	if key = shorten(key); strings.ContainsFunc(key, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		key = strconv.Quote(key)
+	}
+	p.seen[Problem{Source: at.String(), Key: key, Message: message, origin: at}] = true
+}
+
+func (p *problems) at(e *entry, message string) { p.add(e.origin, e.written, message) }
+
+func (p *problems) sorted() []*Problem {
+	var all []*Problem
+	for problem := range p.seen {
+		all = append(all, &problem)
+	}
+	slices.SortFunc(all, func(a, b *Problem) int {
+		return cmp.Or(cmp.Compare(a.origin.file, b.origin.file), cmp.Compare(a.origin.line, b.origin.line),
+			cmp.Compare(a.Key, b.Key), cmp.Compare(a.Message, b.Message))
+	})
+	return all
+}
+
+func (p *problems) err() error {
+	var all []error
+	for _, problem := range p.sorted() {
+		all = append(all, problem)
+	}
+	if p.truncated {
+		all = append(all, fmt.Errorf("stopped after %d errors", maxProblems))
+	}
+	return errors.Join(all...)
+}
+
+func shorten(text string) string {
+	if len(text) <= maxQuoted {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxQuoted], "") + "..."
+}
+
+// relax drops the differences between camelCase, kebab-case and snake_case.
+func relax(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '_' {
+			return -1
+		}
+		return r
+	}, strings.ToLower(name))
+}
+
+func distance(a, b string) int {
+	return levenshtein.ComputeDistance(relax(shorten(a)), relax(shorten(b)))
+}
+
+// didYouMean ends a message with the candidate nearest to word. One that holds
+// the whole word is nearer than its length suggests: timeout means call-timeout
+// rather than pool.
+func didYouMean(word string, candidates []string) string {
+	if len(candidates) == 0 {
+		return ""
+	}
+	word = shorten(word)
+	score := func(candidate string) int {
+		d := distance(word, candidate)
+		if strings.Contains(relax(candidate), relax(word)) || strings.Contains(relax(word), relax(candidate)) {
+			return d
+		}
+		return 3 * d
+	}
+	best, bestScore := "", 0
+	for i, candidate := range candidates {
+		if s := score(candidate); i == 0 || s < bestScore {
+			best, bestScore = candidate, s
+		}
+	}
+	return "; did you mean " + best + "?"
+}

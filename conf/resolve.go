@@ -1,0 +1,96 @@
+package conf
+
+import (
+	"fmt"
+	"time"
+)
+
+// A resolution is the working out of one id's settings, with their origins.
+type resolution struct {
+	chain
+	id string
+	// names are the id and its groups. Each has layersPerLevel blocks in the
+	// chain, and so has default, which follows them.
+	names []string
+	// derived replaces what the chain says, for keys that depend on others.
+	derived map[string]choice
+	// poolFromID is set when the pool is merely named after the id's group.
+	poolFromID bool
+}
+
+const layersPerLevel = 3
+
+func (c *Config) resolve(id string) *resolution {
+	r := &resolution{id: id, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+2)}
+	add := func(l level) { r.chain = append(r.chain, l.files, l.code, l.implied) }
+	for name := range lineage(id) {
+		r.names = append(r.names, name)
+		add(c.ids[name])
+	}
+	add(c.ids[defaultID])
+	if r.find(keyPreset).is(PresetHystrix) {
+		r.chain = append(r.chain, c.builtIn.hystrix)
+	}
+	r.chain = append(r.chain, c.builtIn.standard)
+
+	r.applyHystrixSwitches()
+	c.joinPool(r)
+	return r
+}
+
+// get returns the value in force for a key.
+func (r *resolution) get(name string) choice {
+	if c, ok := r.derived[name]; ok {
+		return c
+	}
+	return r.find(name)
+}
+
+// defaultDepth and presetDepth are where those parts of the chain begin.
+func (r *resolution) defaultDepth() int { return len(r.names) * layersPerLevel }
+func (r *resolution) presetDepth() int  { return r.defaultDepth() + layersPerLevel }
+
+func (r *resolution) settings() Settings {
+	var s Settings
+	for _, k := range keys {
+		k.set(&s, r.get(k.name).value)
+	}
+	return s
+}
+
+// restrictToServer derives what Config.ForServers promises.
+func (r *resolution) restrictToServer() {
+	impose := func(name string, value any, note string) {
+		r.derived[name] = choice{entry: &entry{value: value, origin: origin{label: "server middleware"}, note: note}}
+	}
+	for _, rule := range []struct {
+		name string
+		off  any
+	}{{keyCallTimeout, noTime}, {keyMaxFailures, 0}, {keyFailureRate, 0.0}, {keySlowCallDuration, noTime}} {
+		if r.get(rule.name).depth >= r.defaultDepth() {
+			impose(rule.name, rule.off, "off on a server unless set for the id or its group")
+		}
+	}
+	if r.get(keyShedIsFailure).depth >= r.presetDepth() {
+		impose(keyShedIsFailure, false, "a preset does not turn this on for a server")
+	}
+	impose(keyCallerDeadline, CallerDeadlineIgnore, "a server does not trust its callers' deadlines")
+	impose(keyMaxAttempts, 1, "a server runs a request once")
+}
+
+// check reports values that are impossible together, or once in force.
+func (r *resolution) check(s *Settings, found *problems) {
+	for _, k := range keys {
+		if c := r.get(k.name); c.refusal != "" {
+			found.at(c.entry, c.refusal)
+		}
+	}
+	checkBuckets := func(windowKey string, window time.Duration, bucketsKey string, buckets int) {
+		if window/time.Duration(buckets) < time.Millisecond {
+			found.at(strongest(r.get(bucketsKey), r.get(windowKey)).entry, fmt.Sprintf(
+				"expected buckets of at least 1ms, but %s is %v and %s is %d", windowKey, window, bucketsKey, buckets))
+		}
+	}
+	checkBuckets(keyWindow, s.Window, keyWindowBuckets, s.WindowBuckets)
+	checkBuckets(keyLatencyWindow, s.LatencyWindow, keyLatencyBuckets, s.LatencyBuckets)
+}

@@ -1,0 +1,111 @@
+package conf
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/breakerpanel/breakerpanel/conf/hocon"
+)
+
+// Warnings returns the settings that are legal but probably not what was meant.
+func (c *Config) Warnings() []*Problem {
+	var found problems
+	usedPools := map[string]bool{defaultID: true}
+	for name, a := range c.answers {
+		usedPools[a.client.Pool] = true
+		if _, written := c.ids[name]; written {
+			c.resolve(name).advise(&a.client, &found)
+		}
+	}
+	for name, pool := range c.pools {
+		if e := earliest(pool.files); e != nil && !usedPools[name] {
+			found.at(e, fmt.Sprintf("no breaker is in the pool %q", name))
+		}
+	}
+	for id, l := range c.ids {
+		e := earliest(l.files)
+		switch _, last, dotted := cutLast(id); {
+		case e == nil:
+		case id != defaultID && distance(id, defaultID) <= 1:
+			found.at(e, fmt.Sprintf("%q is an ordinary id; did you mean default?", id))
+		case dotted && keyNamed(last) != nil:
+			found.at(e, fmt.Sprintf("settings are flat, so this is the id %q, not the key %s", id, last))
+		}
+	}
+	var all []*Problem
+	for _, p := range slices.Concat(c.warnings, found.sorted()) {
+		all = append(all, new(*p))
+	}
+	return all
+}
+
+func earliest(b block) *entry {
+	var first *entry
+	for _, e := range b {
+		if first == nil || e.origin.line < first.origin.line || e.origin.line == first.origin.line && e.written < first.written {
+			first = e
+		}
+	}
+	return first
+}
+
+func (r *resolution) advise(s *Settings, found *problems) {
+	if !s.Enabled {
+		return
+	}
+	// warn blames the strongest of the keys involved, which is the one to change.
+	warn := func(when bool, message string, first string, others ...string) {
+		if !when {
+			return
+		}
+		blamed := r.get(first)
+		for _, name := range others {
+			blamed = strongest(blamed, r.get(name))
+		}
+		found.at(blamed.entry, message)
+	}
+	slowRule := s.SlowCallDuration > 0 && s.SlowCallRate > 0
+	warn(s.MaxFailures == 0 && s.FailureRate == 0 && !slowRule && s.Force != ForceOpen,
+		"the breaker can never open: max-failures, failure-rate and the rule for slow calls are all off", keyMaxFailures, keyFailureRate)
+	warn(s.Force == ForceOpen, "the breaker is forced open, and rejects every call", keyForce)
+	warn(s.Force == ForceClosed, "the breaker is forced closed, and its circuit rejects nothing", keyForce)
+	warn(slowRule && s.CallTimeout > 0 && s.SlowCallDuration >= s.CallTimeout,
+		"slow-call-duration is not below call-timeout, so a call times out before it is slow", keySlowCallDuration, keyCallTimeout)
+	warn(s.CallTimeout > 0 && s.AttemptTimeout >= s.CallTimeout,
+		"attempt-timeout is not below call-timeout, which covers all attempts", keyAttemptTimeout, keyCallTimeout)
+	warn(s.MaxResetTimeout > 0 && s.MaxResetTimeout < s.ResetTimeout,
+		"max-reset-timeout is below reset-timeout", keyMaxResetTimeout, keyResetTimeout)
+	warn(s.MaxQueuedCalls > 0 && s.MaxConcurrentCalls == 0,
+		"nothing ever queues, since max-concurrent-calls is off", keyMaxQueuedCalls)
+	warn(shareAName(s.ExceptionWhitelist, s.IgnoredErrors),
+		"an error is in both exception-whitelist and ignored-errors", keyIgnoredErrors, keyWhitelist)
+
+	for _, name := range poolKeys {
+		if own := r.find(name); s.Pool != "" && own.depth == r.find(keyPool).depth && own.depth < r.presetDepth() {
+			found.at(own.entry, fmt.Sprintf("has no effect: the limits are those of the pool %q", s.Pool))
+		}
+	}
+}
+
+func shareAName(a, b []string) bool {
+	sorted := slices.Sorted(slices.Values(a))
+	return slices.ContainsFunc(b, func(name string) bool {
+		_, found := slices.BinarySearch(sorted, name)
+		return found
+	})
+}
+
+// noticeMisspeltRoot only warns, since the key may well be the application's own.
+func (r *reader) noticeMisspeltRoot(v *hocon.Value, path string) {
+	const maxEdits = 2
+	if v.Kind() != hocon.Object {
+		return
+	}
+	for _, root := range roots() {
+		if gap := len(path) - len(root.path); gap*gap <= maxEdits*maxEdits &&
+			strings.Count(path, ".") == strings.Count(root.path, ".") && distance(path, root.path) <= maxEdits {
+			r.warnings.add(originOf(v), path, "is not read; did you mean "+root.path+"?")
+		}
+	}
+}

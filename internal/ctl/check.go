@@ -1,0 +1,40 @@
+package ctl
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+)
+
+func checkCommand() *cobra.Command {
+	var strict bool
+	cmd := &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Report errors in the settings, and warn of unwise ones",
+		Long: `Report errors in the settings, and warn of unwise ones. The files are loaded
+together, and later ones win. Names of errors are not checked: only the program
+that registers them knows them.`,
+		Args: withUsage(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, files []string) error {
+			cfg, err := conf.Load(files...)
+			if err != nil {
+				return err
+			}
+			warnings := cfg.Warnings()
+			for _, w := range warnings {
+				w.Source += ": warning"
+				fmt.Fprintln(cmd.OutOrStdout(), w)
+			}
+			if strict && len(warnings) > 0 {
+				return errors.New("failed: --strict allows no warnings")
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "ok: settings for default and %d more\n", len(cfg.IDs()))
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	return cmd
+}

@@ -1,0 +1,83 @@
+package ctl
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+)
+
+func explainCommand() *cobra.Command {
+	var asJSON, server bool
+	cmd := &cobra.Command{
+		Use:   "explain ID [FILE...]",
+		Short: "Print each setting in force for a breaker, and where it comes from",
+		Long: `Print each setting in force for a breaker, and where it comes from. Later files
+win. Settings that a program gives in code cannot be seen from here.`,
+		Args: withUsage(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, files := args[0], args[1:]
+			if info, err := os.Stat(id); len(files) == 0 && err == nil && info.Mode().IsRegular() && strings.Contains(id, ".") {
+				return fmt.Errorf("%s is a file, but the id comes first\nusage: %s", id, cmd.UseLine())
+			}
+			cfg, err := conf.Load(files...)
+			if err != nil {
+				return err
+			}
+			if server {
+				cfg = cfg.ForServers()
+			}
+			if asJSON {
+				return printExplanationsAsJSON(cmd.OutOrStdout(), cfg.Explain(id))
+			}
+			if id != "default" && !cfg.Configured(id) {
+				fmt.Fprintf(cmd.OutOrStdout(), "No file names %q; this is what it inherits.\n\n", id)
+			}
+			return printExplanations(cmd.OutOrStdout(), cfg.Explain(id))
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&server, "server", false, "show the settings as server middleware gets them")
+	return cmd
+}
+
+func printExplanationsAsJSON(out io.Writer, explanations []conf.Explanation) error {
+	type setting struct {
+		Value  any    `json:"value"`
+		Source string `json:"source"`
+		Note   string `json:"note,omitempty"`
+	}
+	settings := map[string]setting{}
+	for _, e := range explanations {
+		settings[e.Key] = setting{e.Value, e.Source, e.Note}
+	}
+	return printJSON(out, settings)
+}
+
+func printExplanations(out io.Writer, explanations []conf.Explanation) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "KEY\tVALUE\tSOURCE")
+	for _, e := range explanations {
+		source := e.Source
+		if e.Note != "" {
+			source += " (" + e.Note + ")"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", e.Key, cell(e.Text), cell(source))
+	}
+	return table.Flush()
+}
+
+// cell keeps text from a file from breaking the table or steering the terminal.
+func cell(text string) string {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
+}
