@@ -1,0 +1,104 @@
+package actors
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/bulkhead"
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
+)
+
+// Policy is a breaker's settings, made ready for use. It never changes.
+type Policy struct {
+	// Bulkhead is nil if there is no limit.
+	Bulkhead *bulkhead.Bulkhead
+	// Whitelisted and Ignored are nil if their lists are empty.
+	Whitelisted, Ignored func(error) bool
+	conf.Settings
+}
+
+// Mode is what a gate does with a call.
+type Mode uint8
+
+// The modes.
+const (
+	Pass     Mode = iota // let it in
+	Reject               // turn it away
+	Probe                // ask the actor for a probe's place
+	Shadow               // let it in, where Reject would have applied
+	Asleep               // wake the actor, then look again
+	Disabled             // call the function directly
+	Retired              // the actor is gone, or going: look the id up again
+)
+
+// Gate is the actor's standing answer to callers. It never changes: the actor
+// publishes a new one.
+type Gate struct {
+	Mode  Mode
+	State circuit.State
+	// Forced is true under a force from a file or from code.
+	Forced bool
+	Policy *Policy
+	// Rejection is shared by all rejected calls, so that they allocate nothing.
+	Rejection *OpenError
+	epoch     *epoch
+}
+
+// An epoch lasts from one transition to the next. A result moves the circuit
+// only if the epoch in which its call began is still the gate's.
+type epoch struct {
+	streak atomic.Uint64
+	// askAlways is set while even a success could trip the circuit.
+	askAlways      atomic.Bool
+	failures, slow allowance
+	slowCancelled  atomic.Uint64
+}
+
+// An allowance is used up when its count reaches the limit that the actor set.
+type allowance struct{ count, limit atomic.Uint64 }
+
+func (a *allowance) use() (usedUp bool) { return a.count.Add(1) >= a.limit.Load() }
+
+// succeed and fail note a result, and report whether the actor must judge it.
+func (e *epoch) succeed() bool {
+	if e.streak.Load() != 0 { // Reading keeps the cache line shared.
+		e.streak.Store(0)
+	}
+	return e.askAlways.Load()
+}
+
+func (e *epoch) fail(maxFailures int) (ask bool, streak uint64) {
+	streak = e.streak.Add(1)
+	usedUp := e.failures.use()
+	return usedUp || reached(streak, maxFailures) || e.askAlways.Load(), streak
+}
+
+func reached(streak uint64, maxFailures int) bool {
+	return maxFailures > 0 && streak >= uint64(maxFailures)
+}
+
+// ErrOpen matches every *OpenError.
+var ErrOpen error = &OpenError{}
+
+// OpenError is returned for a call that the circuit rejected.
+type OpenError struct {
+	// ID is the breaker's id.
+	ID    string
+	until time.Time
+}
+
+func (e *OpenError) Error() string {
+	if e == ErrOpen {
+		return "circuit breaker is open"
+	}
+	return fmt.Sprintf("circuit breaker %q is open", e.ID)
+}
+
+// Is makes errors.Is(err, ErrOpen) true.
+func (e *OpenError) Is(target error) bool { return target == ErrOpen }
+
+// RetryAfter is the time left until the circuit lets a probe in. It is 0 when
+// that has passed or is unknown: while half-open, and while forced open.
+func (e *OpenError) RetryAfter() time.Duration { return max(time.Until(e.until), 0) }

@@ -1,0 +1,55 @@
+// Package actors runs each breaker as a protoactor actor, which alone changes
+// its state and owns its metrics.
+//
+// Asking an actor takes a microsecond or more, so callers seldom do. The actor
+// publishes a [Gate], which callers read, and drains the counters that they
+// add to. The gate says how many more failures could trip the circuit; only the
+// call that uses those up, a probe, or the first call after a pause sends a
+// message and waits. Users' code never runs in an actor.
+//
+// Programs import package panel, not this one.
+package actors
+
+import (
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/breakerpanel/breakerpanel/internal/clock"
+)
+
+// System hosts the actors of one panel.
+type System struct {
+	actors *actor.ActorSystem
+	clock  *clock.Clock
+	logger *slog.Logger
+	notify func(Event)
+	// firstUses numbers the breakers in order of first use.
+	firstUses atomic.Uint64
+	closings  atomic.Uint64
+}
+
+// NewSystem returns a system whose actors pass each transition to notify,
+// which must not block. It needs no shutdown beyond stopping its breakers.
+func NewSystem(c *clock.Clock, logger *slog.Logger, notify func(Event)) *System {
+	quiet := slog.New(slog.DiscardHandler)
+	return &System{clock: c, logger: logger, notify: notify, actors: actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet }),
+		// A dead letter starts a goroutine that lives for this long.
+		actor.WithDeadLetterThrottleInterval(time.Millisecond),
+	)}
+}
+
+// Closings counts the times that any of its circuits has closed.
+func (s *System) Closings() uint64 { return s.closings.Load() }
+
+// Spawn starts the actor of a closed breaker.
+func (s *System) Spawn(id string, policy *Policy) *Breaker {
+	b := &Breaker{id: id, system: s, clock: s.clock, stopped: make(chan struct{})}
+	k := newKeeper(b, policy)
+	// The producer returns the same keeper each time, so no restart loses state.
+	b.pid = s.actors.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return k }))
+	return b
+}

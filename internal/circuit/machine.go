@@ -1,0 +1,149 @@
+package circuit
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/clock"
+)
+
+// Moment is all that the machine knows of the world.
+type Moment struct {
+	Now      time.Duration
+	Chance   float64 // in [0, 1)
+	Settings *conf.Settings
+}
+
+// Machine starts closed. Methods that can move it return the cause if they did.
+type Machine struct {
+	state State
+
+	openedAt time.Duration
+	reopens  int     // since it was last closed
+	chance   float64 // this period's share of the jitter
+	extra    time.Duration
+
+	probes    []probe
+	lastProbe ProbeID
+	successes int
+}
+
+// ProbeID names a probe. It is never 0.
+type ProbeID uint32
+
+type probe struct {
+	id  ProbeID
+	due time.Duration
+}
+
+// State is the machine's state.
+func (m *Machine) State() State { return m.state }
+
+// Open opens it for its period plus extra. If open already, the wait stands.
+func (m *Machine) Open(at Moment, extra time.Duration, why Cause) Cause {
+	if m.state == Open {
+		return ""
+	}
+	if m.state == HalfOpen {
+		m.reopens++
+	}
+	m.state, m.openedAt, m.chance, m.extra = Open, at.Now, at.Chance, extra
+	m.DropProbes()
+	return why
+}
+
+// Close closes it and starts the backoff afresh.
+func (m *Machine) Close(why Cause) Cause {
+	m.state, m.reopens = Closed, 0
+	m.DropProbes()
+	return why
+}
+
+// Due is when time alone will move it. It follows from the settings each time,
+// so a reload acts on a circuit that is open already.
+func (m *Machine) Due(s *conf.Settings) time.Duration {
+	if m.state == Open {
+		return clock.Add(clock.Add(m.openedAt, m.period(s)), m.extra)
+	}
+	due := clock.Never
+	for _, p := range m.probes {
+		due = min(due, p.due)
+	}
+	return due
+}
+
+// Advance lets time pass.
+func (m *Machine) Advance(at Moment) Cause {
+	switch {
+	case at.Now < m.Due(at.Settings):
+		return ""
+	case m.state == Open:
+		m.state = HalfOpen
+		return CauseResetTimeout
+	}
+	return m.Open(at, 0, CauseProbeTimeout)
+}
+
+// WantsProbe reports whether a call would be let in as a probe.
+func (m *Machine) WantsProbe(s *conf.Settings) bool {
+	return m.state == HalfOpen && len(m.probes) < s.HalfOpenProbes
+}
+
+// StartProbe admits a probe whose call has the given timeout, or returns 0.
+func (m *Machine) StartProbe(at Moment, callTimeout time.Duration) ProbeID {
+	if !m.WantsProbe(at.Settings) {
+		return 0
+	}
+	lease := at.Settings.ResetTimeout
+	switch {
+	case at.Settings.ProbeTimeout > 0:
+		lease = at.Settings.ProbeTimeout
+	case callTimeout > 0:
+		lease = clock.Never // The call's own timeout always reports.
+	}
+	m.lastProbe = max(m.lastProbe+1, 1)
+	m.probes = append(m.probes, probe{m.lastProbe, clock.Add(at.Now, lease)})
+	return m.lastProbe
+}
+
+// EndProbe frees a probe's place, and reports whether it still had one.
+func (m *Machine) EndProbe(id ProbeID) bool {
+	before := len(m.probes)
+	m.probes = slices.DeleteFunc(m.probes, func(p probe) bool { return p.id == id })
+	return len(m.probes) < before
+}
+
+// Probed takes the verdict of a probe.
+func (m *Machine) Probed(at Moment, healthy bool) Cause {
+	if m.state != HalfOpen {
+		return ""
+	}
+	if !healthy {
+		return m.Open(at, 0, CauseProbeFailed)
+	}
+	if m.successes++; m.successes < at.Settings.SuccessThreshold {
+		return ""
+	}
+	return m.Close(CauseProbeSucceeded)
+}
+
+// DropProbes forgets the probes under way and what earlier ones found.
+func (m *Machine) DropProbes() { m.probes, m.successes = nil, 0 }
+
+func (m *Machine) period(s *conf.Settings) time.Duration {
+	if m.reopens == 0 {
+		return s.ResetTimeout
+	}
+	limit := clock.Never
+	if s.MaxResetTimeout > 0 {
+		limit = max(s.MaxResetTimeout, s.ResetTimeout)
+	}
+	growth := math.Pow(s.ExponentialBackoff, float64(m.reopens))
+	period := float64(s.ResetTimeout) * growth * (1 + m.chance*s.RandomFactor)
+	if period >= float64(limit) {
+		return limit
+	}
+	return time.Duration(period)
+}

@@ -1,0 +1,62 @@
+// Package circuit is the breaker's state machine and its trip rules. It is
+// pure: time and chance come in as arguments, and it starts nothing.
+package circuit
+
+import "fmt"
+
+// State is the position of a circuit.
+type State uint8
+
+// The states.
+const (
+	Closed State = iota
+	Open
+	HalfOpen
+)
+
+// String returns "closed", "open" or "half-open".
+func (s State) String() string {
+	switch s {
+	case Closed:
+		return "closed"
+	case Open:
+		return "open"
+	case HalfOpen:
+		return "half-open"
+	}
+	return fmt.Sprintf("State(%d)", uint8(s))
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *State) UnmarshalText(text []byte) error {
+	for state := Closed; state <= HalfOpen; state++ {
+		if state.String() == string(text) {
+			*s = state
+			return nil
+		}
+	}
+	return fmt.Errorf("unknown breaker state %q", text)
+}
+
+// Cause says why a circuit moved. It is empty when it did not.
+type Cause string
+
+// The causes.
+const (
+	CauseMaxFailures    Cause = "max-failures"
+	CauseFailureRate    Cause = "failure-rate"
+	CauseSlowCallRate   Cause = "slow-call-rate"
+	CauseResetTimeout   Cause = "reset-timeout"
+	CauseProbeSucceeded Cause = "probe-succeeded"
+	CauseProbeFailed    Cause = "probe-failed"
+	CauseProbeTimeout   Cause = "probe-timeout"
+	CauseTrip           Cause = "trip"
+	CauseReset          Cause = "reset"
+	CauseForceOpen      Cause = "force-open"
+	CauseForceClosed    Cause = "force-closed"
+	CauseRelease        Cause = "release"
+	CauseFleet          Cause = "fleet"
+)

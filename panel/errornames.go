@@ -1,0 +1,128 @@
+package panel
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+)
+
+// errorNames gives meaning to the names in exception-whitelist and ignored-errors.
+type errorNames struct {
+	registered map[string]func(error) bool
+	builtIn    map[string]error
+}
+
+func newErrorNames(registered map[string]func(error) bool) errorNames {
+	builtIn := map[string]error{
+		"sql.ErrNoRows": sql.ErrNoRows, "sql.ErrTxDone": sql.ErrTxDone, "sql.ErrConnDone": sql.ErrConnDone,
+		"fs.ErrNotExist": fs.ErrNotExist, "fs.ErrExist": fs.ErrExist, "fs.ErrPermission": fs.ErrPermission,
+		"fs.ErrInvalid": fs.ErrInvalid, "fs.ErrClosed": fs.ErrClosed,
+		"os.ErrNotExist": os.ErrNotExist, "os.ErrExist": os.ErrExist, "os.ErrPermission": os.ErrPermission,
+		"os.ErrDeadlineExceeded": os.ErrDeadlineExceeded, "net.ErrClosed": net.ErrClosed,
+		"io.EOF": io.EOF, "io.ErrUnexpectedEOF": io.ErrUnexpectedEOF,
+		"context.Canceled": context.Canceled, "context.DeadlineExceeded": context.DeadlineExceeded,
+		"errors.ErrUnsupported": errors.ErrUnsupported,
+		"panel.ErrOpen":         ErrOpen, "panel.ErrTimeout": ErrTimeout, "panel.ErrBulkheadFull": ErrBulkheadFull,
+	}
+	for status := 100; status < 600; status++ {
+		builtIn["http."+strconv.Itoa(status)] = HTTPStatus(status)
+	}
+	for class, status := range map[string]HTTPStatus{
+		"transport.BadRequest": http.StatusBadRequest, "transport.Unauthorized": http.StatusUnauthorized,
+		"transport.Forbidden": http.StatusForbidden, "transport.NotFound": http.StatusNotFound,
+		"transport.PolicyViolation": http.StatusNotFound, "transport.NotAcceptable": http.StatusNotAcceptable,
+		"transport.PayloadTooLarge":          http.StatusRequestEntityTooLarge,
+		"transport.UnsupportedMediaType":     http.StatusUnsupportedMediaType,
+		"transport.DeserializationException": http.StatusBadRequest, "deser.DeserializationException": http.StatusBadRequest,
+		"transport.SerializationException": http.StatusInternalServerError, "deser.SerializationException": http.StatusInternalServerError,
+		"transport.TooManyRequests": http.StatusTooManyRequests,
+	} {
+		builtIn["com.lightbend.lagom.javadsl.api."+class] = status
+		builtIn["com.lightbend.lagom.scaladsl.api."+class] = status
+	}
+	return errorNames{registered, builtIn}
+}
+
+// find returns the test for a name, or nil.
+func (n errorNames) find(name string) func(error) bool {
+	if match := n.registered[name]; match != nil {
+		return match
+	}
+	short := n.registered[name[strings.LastIndexAny(name, ".$")+1:]]
+	target, ok := n.builtIn[name]
+	switch {
+	case !ok:
+		return short
+	case short == nil:
+		return is(target)
+	}
+	return func(err error) bool { return short(err) || errors.Is(err, target) }
+}
+
+func is(target error) func(error) bool {
+	return func(err error) bool { return errors.Is(err, target) }
+}
+
+// matcher returns one test for names that check has passed, or nil for none.
+func (n errorNames) matcher(names []string) func(error) bool {
+	if len(names) == 0 {
+		return nil
+	}
+	tests := make([]func(error) bool, len(names))
+	for i, name := range names {
+		tests[i] = n.find(name)
+	}
+	return func(err error) bool {
+		return slices.ContainsFunc(tests, func(test func(error) bool) bool { return test(err) })
+	}
+}
+
+// check refuses names that match nothing: their errors would count as failures unnoticed.
+func (n errorNames) check(cfg *conf.Config) error {
+	const mostHints = 20 // Each costs a search of all names.
+	var problems []error
+	for _, used := range cfg.ErrorNames() {
+		if n.find(used.Name) != nil {
+			continue
+		}
+		hint := ""
+		if len(problems) < mostHints {
+			hint = n.hint(used.Name)
+		}
+		problems = append(problems, fmt.Errorf("%s: %s: unknown error name %q; %sregister it with panel.WithError or panel.WithErrorType",
+			used.Source, used.Key, used.Name, hint))
+	}
+	return errors.Join(problems...)
+}
+
+func (n errorNames) hint(name string) string {
+	const longest = 200
+	if len(name) > longest {
+		return ""
+	}
+	short := name[strings.LastIndexAny(name, ".$")+1:]
+	nearest, least := "", 4
+	for _, known := range slices.Concat(slices.Sorted(maps.Keys(n.registered)), slices.Sorted(maps.Keys(n.builtIn))) {
+		if d := min(levenshtein.ComputeDistance(name, known), levenshtein.ComputeDistance(short, known)); d < least {
+			nearest, least = known, d
+		}
+	}
+	if nearest == "" {
+		return ""
+	}
+	return fmt.Sprintf("did you mean %q? If not, ", nearest)
+}

@@ -1,0 +1,102 @@
+package panel
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// maxBacklog is how many events wait for one subscriber. It lets each of 10,000
+// breakers open and close a few times while the subscriber is stuck.
+const maxBacklog = 1 << 16
+
+// Subscribe has fn called for each transition of each breaker, one at a time
+// and in order, on a goroutine of its own, until stop is called. fn may block,
+// panic or call the panel without harming calls or other subscribers. If it
+// falls 65,536 events behind, the oldest are dropped and that is logged.
+func (p *Panel) Subscribe(fn func(Event)) (stop func()) {
+	s := &subscriber{panel: p, fn: fn}
+	p.subscribers.change(func(all []*subscriber) []*subscriber { return append(all, s) })
+	return func() {
+		p.subscribers.change(func(all []*subscriber) []*subscriber {
+			return slices.DeleteFunc(all, func(other *subscriber) bool { return other == s })
+		})
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.stopped, s.backlog = true, nil
+	}
+}
+
+// subscribers is copied on write, so that actors read it without a lock.
+type subscribers struct {
+	mu  sync.Mutex
+	all atomic.Pointer[[]*subscriber]
+}
+
+func (ss *subscribers) list() []*subscriber {
+	if all := ss.all.Load(); all != nil {
+		return *all
+	}
+	return nil
+}
+
+func (ss *subscribers) change(edit func([]*subscriber) []*subscriber) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	ss.all.Store(new(edit(slices.Clone(ss.list()))))
+}
+
+func (ss *subscribers) publish(e Event) {
+	for _, s := range ss.list() {
+		s.push(e)
+	}
+}
+
+// subscriber has a goroutine only while it has a backlog.
+type subscriber struct {
+	panel *Panel
+	fn    func(Event)
+
+	mu                  sync.Mutex
+	backlog             []Event
+	dropped             int
+	delivering, stopped bool
+}
+
+func (s *subscriber) push(e Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopped {
+		return
+	}
+	if len(s.backlog) == maxBacklog {
+		s.backlog = s.backlog[1:]
+		s.dropped++
+	}
+	s.backlog = append(s.backlog, e)
+	if !s.delivering {
+		s.delivering = true
+		go s.deliverNext()
+	}
+}
+
+// deliverNext takes one event, and leaves the next to a new goroutine: that
+// way it makes no difference if fn ends its goroutine.
+func (s *subscriber) deliverNext() {
+	s.mu.Lock()
+	if len(s.backlog) == 0 {
+		s.backlog, s.delivering = nil, false
+		s.mu.Unlock()
+		return
+	}
+	e, dropped := s.backlog[0], s.dropped
+	s.backlog, s.dropped = s.backlog[1:], 0
+	s.mu.Unlock()
+
+	defer func() { go s.deliverNext() }()
+	defer s.panel.survive("a subscriber", e.ID)
+	if dropped > 0 {
+		s.panel.options.logger.Warn("a slow subscriber missed breaker events", "missed", dropped)
+	}
+	s.fn(e)
+}

@@ -1,0 +1,78 @@
+package panel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+)
+
+// Option configures a [Panel].
+type Option func(*options)
+
+type options struct {
+	logger     *slog.Logger
+	names      map[string]func(error) bool
+	defaults   []conf.Defaults
+	classifier func(id string, err error) Outcome
+	hooks      []func(context.Context, CallInfo)
+	problems   []error
+}
+
+// WithError gives a name to the errors that match target under errors.Is, for
+// exception-whitelist and ignored-errors. A file may put a Java package before
+// the name. A name that is given twice stands for both errors.
+func WithError(name string, target error) Option {
+	return func(o *options) {
+		if target == nil {
+			o.problems = append(o.problems, fmt.Errorf("panel.WithError(%q): the error is nil", name))
+		}
+		o.name(name, is(target))
+	}
+}
+
+// WithErrorType is [WithError] for the errors that match E under errors.As.
+func WithErrorType[E error](name string) Option {
+	return func(o *options) {
+		o.name(name, func(err error) bool {
+			_, ok := errors.AsType[E](err)
+			return ok
+		})
+	}
+}
+
+func (o *options) name(name string, match func(error) bool) {
+	if earlier := o.names[name]; earlier != nil {
+		o.names[name] = func(err error) bool { return earlier(err) || match(err) }
+		return
+	}
+	o.names[name] = match
+}
+
+// WithDefaults sets an id's or a group's settings from code. They beat the
+// files' default block; files that name the id beat them. The function runs in
+// [New] and in each [Panel.Reload].
+func WithDefaults(id string, set func(*conf.Settings)) Option {
+	return func(o *options) { o.defaults = append(o.defaults, conf.Defaults{ID: id, Set: set}) }
+}
+
+// WithLogger sets where the panel reports what no caller can be told, such as a
+// panic in abandoned work. Without it, that is slog.Default().
+func WithLogger(logger *slog.Logger) Option {
+	return func(o *options) { o.logger = logger }
+}
+
+// WithClassifier judges errors for which names are not enough. It is asked
+// about each error that neither list names, and returns [Success], [Failure]
+// or [Ignored]; any other value leaves the error as it would have counted.
+func WithClassifier(classify func(id string, err error) Outcome) Option {
+	return func(o *options) { o.classifier = classify }
+}
+
+// WithCallHook has hook called after each counted call, with the caller's
+// context and on its goroutine, so it should be quick. A panic in it is logged.
+func WithCallHook(hook func(context.Context, CallInfo)) Option {
+	return func(o *options) { o.hooks = append(o.hooks, hook) }
+}

@@ -1,0 +1,150 @@
+package panel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/breakerpanel/breakerpanel/actors"
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/clock"
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/workers"
+	"github.com/breakerpanel/breakerpanel/registry"
+)
+
+// Panel holds a service's breakers. It is safe for concurrent use. One takes
+// about 3 MB, so make one for the process, not one for each breaker.
+type Panel struct {
+	// Looking for a value in a context is slow, so calls look for a timeout or a
+	// request scope only once the program has made one. Hooks also set observed.
+	overridden, observed atomic.Bool
+
+	clock    *clock.Clock
+	watch    *deadline.Watch
+	workers  *workers.Pool
+	registry *registry.Registry[*Breaker]
+
+	options     options
+	names       errorNames
+	subscribers subscribers
+	life        context.Context // ends at Close
+	endLife     context.CancelFunc
+}
+
+// New returns a panel with the given configuration; nil gives the defaults. It
+// fails if a list of errors has a name that matches nothing.
+func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
+	p := &Panel{options: options{names: map[string]func(error) bool{}}}
+	for _, opt := range opts {
+		opt(&p.options)
+	}
+	if err := errors.Join(p.options.problems...); err != nil {
+		return nil, err
+	}
+	if cfg == nil {
+		var err error
+		if cfg, err = conf.Load(); err != nil {
+			return nil, err
+		}
+	}
+	p.options.logger = cmp.Or(p.options.logger, slog.Default())
+	p.names = newErrorNames(p.options.names)
+	rules, err := p.rules(cfg)
+	if err != nil {
+		return nil, err
+	}
+	p.observed.Store(len(p.options.hooks) > 0)
+	p.life, p.endLife = context.WithCancel(context.Background())
+	p.clock = clock.New()
+	p.watch, p.workers = deadline.NewWatch(p.clock), workers.New()
+	p.registry = registry.New(actors.NewSystem(p.clock, p.options.logger, p.subscribers.publish), rules, p.newBreaker)
+	return p, nil
+}
+
+func (p *Panel) rules(cfg *conf.Config) (registry.Rules, error) {
+	cfg, err := cfg.WithDefaults(p.options.defaults...)
+	if err != nil {
+		return registry.Rules{}, err
+	}
+	return registry.Rules{Config: cfg, Matcher: p.names.matcher}, p.names.check(cfg)
+}
+
+// Breaker returns the breaker for an id, and makes it if need be. It is never
+// nil: if there can be no breaker, its calls say why.
+func (p *Panel) Breaker(id string) *Breaker {
+	if e := p.registry.Find(id); e != nil {
+		return e.Handle
+	}
+	return p.get(id, false)
+}
+
+// ServerBreaker is [Panel.Breaker] for an id that guards requests coming in,
+// where one client's errors must not close the door to all. That breaker times
+// out and trips only if settings for its id or group say so, not by default,
+// never retries, and ignores callers' deadlines.
+func (p *Panel) ServerBreaker(id string) *Breaker {
+	b := p.get(id, true)
+	if !b.server.Load() {
+		b.server.Store(true)
+	}
+	return b
+}
+
+func (p *Panel) get(id string, server bool) *Breaker {
+	e, err := p.registry.Get(id, server)
+	if err != nil {
+		return p.newBreaker(id, nil)
+	}
+	return e.Handle
+}
+
+// Lookup returns the breaker for an id if there is one, and makes none.
+func (p *Panel) Lookup(id string) (*Breaker, bool) {
+	if e := p.registry.Find(id); e != nil {
+		return e.Handle, true
+	}
+	return nil, false
+}
+
+// Statuses describes every breaker, in order of first use; the unused come
+// last, by id.
+func (p *Panel) Statuses() []Status {
+	return p.registry.Statuses()
+}
+
+// Config returns the configuration in force, with the settings from code.
+func (p *Panel) Config() *conf.Config { return p.registry.Config(nil) }
+
+// Logger returns the panel's logger.
+func (p *Panel) Logger() *slog.Logger { return p.options.logger }
+
+// Closed returns a channel that is closed by [Panel.Close].
+func (p *Panel) Closed() <-chan struct{} { return p.life.Done() }
+
+// Reload puts a new configuration in force before it returns. States, totals
+// and forces stay; calls under way end under the settings that they began with.
+// After an error nothing has changed.
+func (p *Panel) Reload(cfg *conf.Config) error {
+	if cfg == nil {
+		return errors.New("panel: Reload needs a configuration")
+	}
+	rules, err := p.rules(cfg)
+	if err != nil {
+		return err
+	}
+	return p.registry.Reload(rules)
+}
+
+// Close stops the panel. New and queued calls get [ErrShutdown]; running ones
+// end as usual. It never waits for users' code, and may be called again.
+func (p *Panel) Close() {
+	p.registry.Close()
+	p.endLife() // second, so that a call which this wakes finds the breakers gone
+	p.watch.Close()
+	p.workers.Close()
+}
+
+func (p *Panel) isClosed() bool { return p.life.Err() != nil }

@@ -1,0 +1,130 @@
+package panel
+
+import (
+	"context"
+	"sync"
+
+	"github.com/breakerpanel/breakerpanel/actors"
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
+)
+
+// trackedCall is a call with a context of its own: one with a timeout, a
+// bulkhead place or a probe's. It is that context. Its work and its alarms
+// race to count it, and the first wins.
+type trackedCall struct {
+	deadline.Context
+	ticket
+
+	mu      sync.Mutex
+	outcome Outcome // 0 until counted
+	left    bool    // it has given back its place
+	paused  bool    // nobody is waiting for the work: see Permit.Pause
+}
+
+func (c *trackedCall) begin(ctx context.Context, t *ticket, a admission, owner deadline.Owner) {
+	c.ticket = *t
+	policy := t.Gate.Policy
+	c.Begin(ctx, t.handle.panel.watch, owner, deadline.Options{
+		Start: t.Start, Timeout: a.timeout,
+		EndOnTimeout: policy.CancelOnTimeout, EndWithCaller: policy.CancelWithCaller,
+	})
+}
+
+// placeKey finds, in a context, the running call that holds a place of a breaker.
+type placeKey struct{ actor *actors.Breaker }
+
+// Value implements context.Context.
+func (c *trackedCall) Value(key any) any {
+	if k, ok := key.(placeKey); ok && k.actor == c.Breaker && (c.IsProbe() || c.Gate.Policy.Bulkhead != nil) {
+		c.mu.Lock()
+		holds := !c.left && (c.outcome == 0 || c.Gate.Policy.Bulkhead != nil)
+		c.mu.Unlock()
+		if holds {
+			return c
+		}
+	}
+	return c.Context.Value(key)
+}
+
+// nested reports whether a call would wait for a place that its own caller holds.
+func nested(ctx context.Context, actor *actors.Breaker) bool {
+	return ctx.Value(placeKey{actor}) != nil
+}
+
+// Interrupted counts the call when its time is up, even if the work runs on.
+func (c *trackedCall) Interrupted(deadline.Reason) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.count(result{Outcome: Ignored}, c.paused)
+}
+
+// settle counts the call unless that is done, and returns the outcome that stands.
+func (c *trackedCall) settle(r result, leaving bool) Outcome {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.count(r, leaving)
+	return c.outcome
+}
+
+func (c *trackedCall) count(r result, leaving bool) {
+	if c.left {
+		return
+	}
+	if c.outcome == 0 {
+		c.judge(&r)
+		c.outcome = r.Outcome
+		if !leaving {
+			c.Linger()
+		}
+		c.Report(r)
+	} else if leaving {
+		c.Leave()
+	}
+	// The place is freed last, so that the next in the queue sees a trip.
+	if c.left = leaving; leaving && c.Gate.Policy.Bulkhead != nil {
+		c.Gate.Policy.Bulkhead.Leave()
+	}
+}
+
+// judge lets an interruption overrule the work's own result.
+func (c *trackedCall) judge(r *result) {
+	r.End = c.now()
+	reason := c.Check(r.End)
+	switch {
+	case reason != deadline.None && c.paused:
+		r.Outcome = Ignored
+	case reason == deadline.TimedOut:
+		timedOut(r)
+	case reason == deadline.CallerLeft || callerRanOut(c.Parent(), r):
+		c.callerLeft(c.Parent(), c.Started(), r)
+	}
+}
+
+// close ends the context, unless the result still depends on it.
+func (c *trackedCall) close(outlive bool) {
+	if outlive {
+		c.Outlive()
+	} else {
+		c.End()
+	}
+}
+
+func (c *trackedCall) pause(paused bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// An interruption whose alarm is still on its way belongs to the time
+	// before this change; one that was counted already frees the place now.
+	if c.Reason() != deadline.None || c.Parent().Err() != nil {
+		c.count(result{Outcome: Ignored}, c.paused || paused)
+	}
+	c.paused = paused
+}
+
+func (c *trackedCall) timedOut() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.Reason() != deadline.None {
+		c.count(result{Outcome: Ignored}, c.paused) // Its alarm may still be on its way.
+	}
+	return c.outcome == Timeout || c.Reason() == deadline.TimedOut
+}
