@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/eapache/go-resiliency/breaker"
+	"github.com/failsafe-go/failsafe-go/circuitbreaker"
+	"github.com/sony/gobreaker/v2"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+const (
+	inline    = "isolation = inline"
+	noTimeout = "call-timeout = off"
+)
+
+func with(own contender, others []contender, more ...contender) []contender {
+	return append(append([]contender{own}, others...), more...)
+}
+
+func walkAwayPeers() []contender {
+	return append(peers(withGoroutine), contend("resiliency", each(newResiliency), throughResiliency(resiliencyDeadline)))
+}
+
+func deadlinePeers() []contender {
+	return append(peers(withDeadline), contend("resiliency", each(newResiliency), throughResiliency(withDeadline)))
+}
+
+// BenchmarkDefault is a call that can walk away at its timeout. hystrix-go is in
+// BenchmarkHystrixPreset: its goroutines never end, and would slow the others.
+func BenchmarkDefault(b *testing.B) {
+	scenes := variations(scene{cpus: 2, goroutines: 2, function: "deepStack"})
+	compare(b, scenes, asIs, with(contend(ours, panelWith(""), call), walkAwayPeers())...)
+	// go-resiliency's deadline gives the function no context that ends.
+	compare(b, []scene{{cpus: 2, goroutines: 2, function: "readsDone"}}, asIs, with(contend(ours, panelWith(""), call), peers(withGoroutine),
+		contend("resiliency", each(newResiliency), throughResiliency(withGoroutine)))...)
+}
+
+func BenchmarkDefaultDo(b *testing.B) {
+	compare(b, basics("")[1:3], asIs, with(contend(ours, panelWith(""), do), walkAwayPeers())...)
+}
+
+func BenchmarkInline(b *testing.B) {
+	compare(b, variations(), asIs, with(contend(ours, panelWith(inline), call), deadlinePeers())...)
+}
+
+func BenchmarkInlineReadsDone(b *testing.B) {
+	compare(b, basics("readsDone"), asIs, with(contend(ours, panelWith(inline), call), deadlinePeers())...)
+}
+
+// BenchmarkInlineTimed times every call, as happens at low rates and under a
+// slow-call rule. The peers measure no latency.
+func BenchmarkInlineTimed(b *testing.B) {
+	compare(b, basics("")[1:3], asIs, with(contend(ours, panelWith(inline+", slow-call-duration = 1h"), call), deadlinePeers())...)
+}
+
+func BenchmarkAcquire(b *testing.B) {
+	compare(b, basics("")[1:3], asIs, with(contend(ours, panelWith(""), acquire), deadlinePeers())...)
+}
+
+// BenchmarkNoTimeout leaves out go-resiliency, which keeps no count of successes.
+func BenchmarkNoTimeout(b *testing.B) {
+	compare(b, variations(), asIs, with(contend(ours, panelWith(noTimeout), call), peers(noLimit))...)
+}
+
+func BenchmarkNoTimeoutAcquire(b *testing.B) {
+	compare(b, basics("")[1:3], asIs, with(contend(ours, panelWith(noTimeout), acquire), peers(noLimit))...)
+}
+
+// BenchmarkRejected has every circuit open. No peer counts its rejections.
+func BenchmarkRejected(b *testing.B) {
+	fail := func() (int, error) { return 0, errDown }
+	compare(b, basics(""), func(bool) bool { return true },
+		contend(ours, panelWith(""), func(cb *panel.Breaker, w work) guard { cb.Trip(); return call(cb, w) }),
+		contend("gobreaker", each(func() *gobreaker.CircuitBreaker[int] {
+			cb := gobreaker.NewCircuitBreaker[int](gobreaker.Settings{Timeout: time.Hour})
+			for cb.State() != gobreaker.StateOpen {
+				_, _ = cb.Execute(fail)
+			}
+			return cb
+		}), throughGobreaker(noLimit)),
+		contend("failsafe_permit", each(func() failsafeBreaker {
+			cb := circuitbreaker.NewBuilder[int]().WithDelay(time.Hour).Build()
+			cb.Open()
+			return cb
+		}), throughPermit(noLimit)),
+		contend("resiliency", each(func() *breaker.Breaker {
+			cb := breaker.New(1, 1, time.Hour)
+			_ = cb.Run(func() error { return errDown })
+			return cb
+		}), throughResiliency(noLimit)),
+	)
+}
+
+// BenchmarkLookup finds a breaker by id. The peers have no registry, so theirs
+// is the one that their users write.
+func BenchmarkLookup(b *testing.B) {
+	find := func(name string, setup func(*testing.B) func(id string) bool) contender {
+		return contender{name, func(b *testing.B) func(string, work) guard {
+			lookup := setup(b)
+			return func(id string, _ work) guard {
+				return func(context.Context) (int, error) {
+					if !lookup(id) {
+						return 0, fmt.Errorf("no breaker %s", id)
+					}
+					return 0, nil
+				}
+			}
+		}}
+	}
+	compare(b, []scene{{}, {cpus: 2, goroutines: 2}, {cpus: 2, goroutines: 2, breakers: 10_000}}, asIs,
+		find(ours, func(b *testing.B) func(string) bool {
+			p := newPanel(b, "")
+			return func(id string) bool { return p.Breaker(id) != nil }
+		}),
+		find("syncMap", func(*testing.B) func(string) bool {
+			var breakers sync.Map
+			return func(id string) bool {
+				cb, ok := breakers.Load(id)
+				if !ok {
+					cb, _ = breakers.LoadOrStore(id, newGobreaker())
+				}
+				return cb.(*gobreaker.CircuitBreaker[int]) != nil
+			}
+		}),
+	)
+}
