@@ -33,6 +33,10 @@ type FleetStatus struct {
 	Instance string `json:"instance"`
 	// Connected is false while the instance acts alone.
 	Connected bool `json:"connected"`
+	// Instances counts those that it hears, and itself.
+	Instances int `json:"instances"`
+	// Problem says what keeps it from taking part in full, if anything does.
+	Problem string `json:"problem,omitempty"`
 	// Dropped counts the malformed and oversized messages since the start.
 	Dropped uint64 `json:"dropped"`
 }
