@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
 )
 
 // Permit is a call in progress, for work that does not fit in one function.
@@ -94,10 +96,11 @@ func (p *Permit) endContexts() {
 }
 
 // Judge counts the call now, ahead of Done, which then only ends it. The
-// outcome is Success, Failure or Ignored; it is overruled if the time is up or
-// the configuration names err, which may be nil. Only the first verdict counts.
+// outcome is Success, Failure, Timeout or Ignored; it is overruled if the time
+// is up or the configuration names err, which may be nil. Only the first
+// verdict counts.
 func (p *Permit) Judge(outcome Outcome, err error) {
-	if outcome != Success && outcome != Ignored {
+	if outcome != Success && outcome != Timeout && outcome != Ignored {
 		outcome = Failure
 	}
 	if p.state.Or(permitJudged)&permitJudged == 0 {
@@ -188,15 +191,20 @@ func (p *Permit) Resume() {
 	p.call.pause(false)
 }
 
-// Detach is for work that turns out to be a stream. It takes away the timeout
-// and gives back the bulkhead place; a call not yet judged is a success. The
-// context still ends with the caller's, and at Done.
-func (p *Permit) Detach() {
-	p.Judge(Success, nil)
+// Lift is for work that turns out to be a stream: it takes away the timeout.
+// The context still ends with the caller's, and at Done.
+func (p *Permit) Lift() {
 	p.attempts.lift()
 	if p.call != nil {
 		p.call.Lift()
 	}
+}
+
+// Detach is [Permit.Lift] that also gives back the bulkhead place. A call not
+// yet judged is a success.
+func (p *Permit) Detach() {
+	p.Judge(Success, nil)
+	p.Lift()
 	p.leave()
 }
 
@@ -212,8 +220,8 @@ func (p *Permit) Retry(err error, atLeast time.Duration) bool {
 	if p.call != nil {
 		ctx = p.call
 	}
+	p.attempts.lift() // before the wait, after which this attempt's result may yet be the one returned
 	if p.state.Load()&permitJudged != 0 || !p.attempts.again(ctx, &p.ticket, p.call, err, atLeast) {
-		p.attempts.lift()
 		return false
 	}
 	p.ctx = p.attempts.next(ctx, &p.ticket)
@@ -223,3 +231,19 @@ func (p *Permit) Retry(err error, atLeast time.Duration) bool {
 // MayRetry reports whether Retry could say yes, so that an adapter prepares to
 // repeat a request only when it may have to.
 func (p *Permit) MayRetry() bool { return p.retries() && p.ticket.Gate.Policy.MaxAttempts > 1 }
+
+// Bound returns a context that ends at b's call-timeout. It is for an adapter's
+// housekeeping, which must not hang but is no call: nothing is refused or counted.
+func (b *Breaker) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if actor, _ := b.live(); actor != nil {
+		gate := actor.Gate()
+		if timeout := b.timeout(ctx, gate.Policy); timeout > 0 && gate.Policy.Enabled {
+			c := new(deadline.Context)
+			c.Begin(ctx, b.panel.watch, nil, deadline.Options{
+				Timeout: timeout, EndOnTimeout: gate.Policy.CancelOnTimeout, EndWithCaller: true,
+			})
+			return c, c.End
+		}
+	}
+	return ctx, func() {}
+}

@@ -89,9 +89,32 @@ func TestPermitRetry(t *testing.T) {
 		first := permit.Context()
 		equal(r, permit.MayRetry(), true)
 		equal(r, took(func() { equal(r, permit.Retry(errDown, 300*ms), true) }), 300*ms)
-		r.is(first.Err(), context.DeadlineExceeded)
+		r.is(first.Err(), context.Canceled)
 		equal(r, permit.Retry(errDown, time.Minute), false)
 		equal(r, took(func() { <-permit.Context().Done() }), 700*ms)
 		permit.Done(nil)
 	})
+}
+
+func TestALiftedPermitKeepsItsPlace(t *testing.T) {
+	scenario(t, "max-concurrent-calls = 1", func(r *rig) {
+		stream := r.acquire(r.Context())
+		stream.Lift()
+		r.pass(time.Hour)
+		r.is(stream.Context().Err(), nil)
+		r.is(r.do(explode), panel.ErrBulkheadFull)
+		stream.Done(errDown)
+		r.totals(panel.Totals{Failures: 1, Shed: 1})
+	})
+}
+
+func TestBoundEndsAtTheTimeoutAndCountsNothing(t *testing.T) {
+	for settings, want := range map[string]time.Duration{"force = open": time.Second, "enabled = off": time.Hour, "call-timeout = off": time.Hour} {
+		scenario(t, settings, func(r *rig) {
+			ctx, cancel := r.b.Bound(r.cancelledAfter(time.Hour))
+			defer cancel()
+			equal(r, took(func() { <-ctx.Done() }).Truncate(time.Second), want)
+			r.totals(panel.Totals{})
+		})
+	}
 }
