@@ -1,0 +1,42 @@
+// Package adapter holds the steps that every adapter takes with a permit.
+package adapter
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+var errPanicked = errors.New("the call panicked")
+
+// Finish counts and ends a call, and returns err as the caller should see it.
+func Finish(permit *panel.Permit, outcome panel.Outcome, err error) error {
+	if outcome != panel.Success || err != nil {
+		permit.Judge(outcome, err)
+	}
+	permit.Done(nil)
+	return permit.Err(err)
+}
+
+// FailUnless is deferred around users' code. If that does not return, by a
+// panic or runtime.Goexit, the call fails and the panic keeps its value and stack.
+func FailUnless(returned *bool, permit *panel.Permit) {
+	if !*returned {
+		permit.Done(errPanicked)
+	}
+}
+
+// Resume ends a pause, and fails if the call's context has ended meanwhile. So
+// the timeout holds also for a source that does not look at its context.
+func Resume(permit *panel.Permit) error {
+	permit.Resume()
+	return permit.Context().Err()
+}
+
+// HasPrefix reports whether text begins with one of the prefixes. Client
+// libraries refuse bad input with errors that have no type to tell them by.
+func HasPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}

@@ -1,0 +1,163 @@
+package panelsql
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+)
+
+// conn has every optional method. Where the driver lacks one, it does what
+// database/sql would have done. That uses a connection on one goroutine at a time.
+type conn struct {
+	next    driver.Conn
+	breaker *panel.Breaker
+
+	bad           bool // not to be used again
+	resetOwed     bool // the next call begins by resetting the session
+	resetTimedOut bool // the next call's time is used up
+}
+
+// start runs the work of an admitted call. Unless that fails, the caller must end
+// the permit.
+func (c *conn) start(permit *panel.Permit, work func(context.Context) error) error {
+	if c.resetTimedOut {
+		c.resetTimedOut = false
+		return adapter.Finish(permit, panel.Timeout, panel.ErrTimeout)
+	}
+	returned := false
+	defer adapter.FailUnless(&returned, permit)
+	err := c.ready(permit.Context())
+	if err == nil {
+		err = work(permit.Context())
+	}
+	returned = true
+	if err != nil {
+		return c.fail(permit, err)
+	}
+	return nil
+}
+
+func (c *conn) ready(ctx context.Context) error {
+	if c.resetOwed {
+		c.resetOwed = false
+		c.reset(ctx)
+	}
+	if c.bad {
+		return driver.ErrBadConn
+	}
+	return nil
+}
+
+// fail ends a call with the driver's error, and returns the one for the caller.
+func (c *conn) fail(permit *panel.Permit, err error) error {
+	return c.seen(adapter.Finish(permit, classify(err), err))
+}
+
+func (c *conn) seen(err error) error {
+	if isLateBadConn(err) {
+		c.bad = true
+	}
+	return withoutRepeat(err)
+}
+
+// do runs work as one call, which counts as good if it returns no error.
+func (c *conn) do(ctx context.Context, good panel.Outcome, work func(context.Context) error) error {
+	permit, err := c.breaker.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.start(permit, work); err != nil {
+		return err
+	}
+	return adapter.Finish(permit, good, nil)
+}
+
+func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
+	execer := asExecer(c.next)
+	if execer == nil {
+		return nil, driver.ErrSkip
+	}
+	err = c.do(ctx, panel.Success, func(ctx context.Context) error {
+		result, err = execer.ExecContext(ctx, query, args)
+		return err
+	})
+	return result, err
+}
+
+func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	queryer := asQueryer(c.next)
+	if queryer == nil {
+		return nil, driver.ErrSkip
+	}
+	return c.query(ctx, func(ctx context.Context) (driver.Rows, error) { return queryer.QueryContext(ctx, query, args) })
+}
+
+func (c *conn) Ping(ctx context.Context) error {
+	if pinger, ok := c.next.(driver.Pinger); ok {
+		return c.do(ctx, panel.Success, pinger.Ping)
+	}
+	return nil
+}
+
+func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	var next driver.Stmt
+	err := c.do(ctx, panel.Ignored, func(ctx context.Context) (err error) {
+		next, err = prepare(ctx, c.next, query)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return newStmt(c, next), nil
+}
+
+func (c *conn) Prepare(query string) (driver.Stmt, error) {
+	return c.PrepareContext(context.Background(), query)
+}
+
+func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
+
+func (c *conn) Close() error { return c.next.Close() }
+
+func (c *conn) CheckNamedValue(value *driver.NamedValue) error {
+	if checker, ok := c.next.(driver.NamedValueChecker); ok {
+		return checker.CheckNamedValue(value)
+	}
+	return driver.ErrSkip
+}
+
+func (c *conn) IsValid() bool {
+	validator, ok := c.next.(driver.Validator)
+	return !c.bad && (!ok || validator.IsValid())
+}
+
+// ResetSession comes before a pooled connection's next statement, and some
+// drivers ping the server in it. So it must not hang, or wait while the circuit is open.
+func (c *conn) ResetSession(ctx context.Context) error {
+	if _, ok := c.next.(driver.SessionResetter); !ok {
+		return nil
+	}
+	if c.resetOwed = c.breaker.State() != panel.Closed; c.resetOwed {
+		return nil
+	}
+	bounded, cancel := c.breaker.Bound(ctx)
+	defer cancel()
+	if c.reset(bounded); !c.bad {
+		return nil
+	}
+	// ErrBadConn would have database/sql wait as long again on the next connection.
+	if c.resetTimedOut = bounded.Err() != nil && ctx.Err() == nil; c.resetTimedOut {
+		return nil
+	}
+	return driver.ErrBadConn
+}
+
+// reset heeds no error but ErrBadConn, like database/sql.
+func (c *conn) reset(ctx context.Context) {
+	if err := c.next.(driver.SessionResetter).ResetSession(ctx); errors.Is(err, driver.ErrBadConn) {
+		c.bad = true
+	}
+}

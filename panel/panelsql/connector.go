@@ -1,0 +1,94 @@
+// Package panelsql puts a breaker under database/sql, and so under everything
+// that is built on it.
+//
+// Each statement is one call: call-timeout bounds it, with the reading of its
+// rows, and it is never repeated. Errors that show a database in trouble are
+// failures; those that a statement earned, such as a duplicate key or a syntax
+// error, are successes. The errors of pgx, lib/pq, go-sql-driver/mysql and the
+// SQLite drivers are known without linking them. Any other is a failure unless
+// the configuration names it.
+package panelsql
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"io"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+)
+
+// Connector returns a connector, for sql.OpenDB, whose connections and
+// statements go through the breaker id.
+func Connector(p *panel.Panel, id string, next driver.Connector) driver.Connector {
+	return &connector{Connector: next, breaker: p.Breaker(id)}
+}
+
+// Open is sql.Open with a [Connector].
+func Open(p *panel.Panel, id, driverName, dataSourceName string) (*sql.DB, error) {
+	// A DB is the only way to a registered driver. It connects to nothing.
+	db, err := sql.Open(driverName, dataSourceName)
+	if err != nil {
+		return nil, err
+	}
+	d := db.Driver()
+	if err := db.Close(); err != nil {
+		return nil, err
+	}
+	var next driver.Connector = namedConnector{d, dataSourceName}
+	if d, ok := d.(driver.DriverContext); ok {
+		if next, err = d.OpenConnector(dataSourceName); err != nil {
+			return nil, err
+		}
+	}
+	return sql.OpenDB(Connector(p, id, next)), nil
+}
+
+// Unwrap returns the driver's own connection for the one that sql.Conn.Raw
+// gives. What is done with it does not go through the breaker.
+func Unwrap(driverConn any) any {
+	if c, ok := driverConn.(*conn); ok {
+		return c.next
+	}
+	return driverConn
+}
+
+type connector struct {
+	driver.Connector
+	breaker *panel.Breaker
+}
+
+func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
+	permit, err := c.breaker.Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	returned := false
+	defer adapter.FailUnless(&returned, permit)
+	next, err := c.Connector.Connect(permit.Context())
+	returned = true
+	if err != nil {
+		return nil, withoutRepeat(adapter.Finish(permit, panel.Failure, err))
+	}
+	// A database that takes connections may still answer no statement.
+	_ = adapter.Finish(permit, panel.Ignored, nil)
+	return &conn{next: next, breaker: c.breaker}, nil
+}
+
+// Close is called by sql.DB.Close.
+func (c *connector) Close() error {
+	if closer, ok := c.Connector.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// namedConnector stands in for a driver that has no connector of its own.
+type namedConnector struct {
+	driver driver.Driver
+	name   string
+}
+
+func (c namedConnector) Connect(context.Context) (driver.Conn, error) { return c.driver.Open(c.name) }
+func (c namedConnector) Driver() driver.Driver                        { return c.driver }
