@@ -108,7 +108,7 @@ func (b *Breaker) Status(into *Status) {
 	if !b.ask(describe{into}) {
 		*into = *b.final
 		counts := b.counters.Read() // Calls may have ended since.
-		into.setCounts(&counts)
+		into.setCounts(b, &counts)
 	}
 }
 

@@ -118,9 +118,14 @@ func activityOf(c *metrics.Counts) Activity {
 	}
 }
 
-func (s *Status) setCounts(c *metrics.Counts) {
+// setCounts fills in what calls go on changing after the actor has stopped.
+func (s *Status) setCounts(b *Breaker, c *metrics.Counts) {
 	s.Totals, s.Activity = totalsOf(c), activityOf(c)
+	s.Queued = int(b.Queued.Load())
 	s.InFlight = max(c.InFlight()-s.Queued, 0)
+	if bulkhead := b.Gate().Policy.Bulkhead; bulkhead != nil {
+		s.PoolRunning, s.PoolQueued = bulkhead.Load()
+	}
 }
 
 func (k *keeper) describe(s *Status) {
@@ -131,18 +136,14 @@ func (k *keeper) describe(s *Status) {
 		Force: k.force(), ForcedByHand: k.byHand != conf.ForceNone, FirstUse: k.breaker.FirstUse(),
 		Rolling: totalsOf(&recent.counts), RollingActivity: activityOf(&recent.counts),
 		Streak: k.epoch.streak.Load(), Window: bk.healthSum(),
-		Queued:     int(k.breaker.Queued.Load()),
 		Throughput: bk.calls.PerSecond(now, age), FailedThroughput: bk.failedCalls.PerSecond(now, age),
 		BatchSizes:  summary.batchSizes,
 		Transitions: k.transitions, History: slices.Clone(k.history), Settings: k.policy.Settings,
 	}
-	s.setCounts(&bk.counts)
+	s.setCounts(k.breaker, &bk.counts)
 	s.PeakInFlight = max(recent.peak, s.InFlight+s.Queued)
 	if next := k.nextProbe(); !next.IsZero() {
 		s.NextProbe = s.Time.Add(next.Sub(s.Time)) // by today's wall clock
-	}
-	if k.policy.Bulkhead != nil {
-		s.PoolRunning, s.PoolQueued = k.policy.Bulkhead.Load()
 	}
 	if k.policy.Latency {
 		s.Latency, s.LatencyTotal = summary.latency, k.breaker.sampler.Cumulative()

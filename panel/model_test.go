@@ -1,0 +1,337 @@
+package panel_test
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// model is a breaker as docs/behaviour.md describes it, in plain sequential
+// code: no goroutines, no counters to drain, a list where the product has a window.
+type model struct {
+	s   conf.Settings
+	now time.Duration
+
+	circuit    panel.State // what the evidence says
+	shown      panel.State
+	byHand     panel.Force
+	generation int
+	streak     int
+	window     []evidence
+	successes  []evidence
+	openedAt   time.Duration
+	reopens    int
+	probes     []*modelCall
+	goodProbes int
+
+	running, queue []*modelCall
+	totals         panel.Totals
+	events         []transition
+	// unsure is set if the answer hangs on the 2% by which a percentile may be off.
+	unsure bool
+}
+
+type evidence struct {
+	at, took                  time.Duration
+	failed, slow, onlyForSlow bool
+}
+
+type transition struct {
+	From, To panel.State
+	Cause    panel.Cause
+	At       time.Duration
+}
+
+type modelCall struct {
+	plan           callPlan
+	s              conf.Settings
+	start, began   time.Duration
+	generation     int // -1 unless it came through a closed circuit
+	probeDue       time.Duration
+	outcome        panel.Outcome
+	wasProbe, over bool
+}
+
+const never = time.Duration(1<<63 - 1)
+
+func (m *model) force() panel.Force {
+	if m.byHand != panel.ForceNone {
+		return m.byHand
+	}
+	return m.s.Force
+}
+
+func (m *model) show(cause panel.Cause) {
+	to := m.circuit
+	if m.force() == panel.ForceOpen {
+		to, m.probes, m.goodProbes = panel.Open, nil, 0
+	}
+	if to != m.shown {
+		m.events = append(m.events, transition{m.shown, to, cause, m.now})
+		m.shown, m.streak = to, 0
+		m.generation++
+		if to == panel.Closed {
+			m.window = nil
+		}
+	}
+}
+
+func (m *model) move(to panel.State, cause panel.Cause) {
+	switch {
+	case to == panel.Closed:
+		m.reopens = 0
+	case to == panel.Open && m.circuit == panel.Open:
+		return
+	case to == panel.Open:
+		if m.openedAt = m.now; m.circuit == panel.HalfOpen {
+			m.reopens++
+		}
+	}
+	m.circuit, m.probes, m.goodProbes = to, nil, 0
+	m.show(cause)
+}
+
+func (m *model) halfOpensAt() time.Duration {
+	if m.circuit != panel.Open || m.force() == panel.ForceOpen {
+		return never
+	}
+	period := m.s.ResetTimeout
+	for range m.reopens {
+		period = min(period*time.Duration(m.s.ExponentialBackoff), m.s.MaxResetTimeout)
+	}
+	return m.openedAt + period
+}
+
+// changeForce applies a change that may alter the force in effect.
+func (m *model) changeForce(change func(), announce bool) {
+	before := m.force()
+	change()
+	if !announce && m.force() == before {
+		return
+	}
+	if m.halfOpensAt() <= m.now {
+		m.circuit = panel.HalfOpen
+	}
+	named := m.force()
+	if announce {
+		named = m.byHand
+	}
+	m.show(map[panel.Force]panel.Cause{
+		panel.ForceOpen: panel.CauseForceOpen, panel.ForceClosed: panel.CauseForceClosed, panel.ForceNone: panel.CauseRelease,
+	}[named])
+}
+
+func (m *model) weigh(e evidence) {
+	e.at = m.now
+	m.window = append(m.window, e)
+	if e.failed {
+		m.streak++
+	} else if !e.onlyForSlow {
+		m.streak = 0
+	}
+	var calls, failed, timed, slow float64
+	for _, e := range m.window {
+		if e.at/time.Second > m.now/time.Second-10 {
+			timed++
+			calls += number(!e.onlyForSlow)
+			failed += number(e.failed)
+			slow += number(e.slow)
+		}
+	}
+	switch least := float64(m.s.MinimumCalls); {
+	case m.s.FailureRate > 0 && calls >= least && failed*100 >= m.s.FailureRate*calls:
+		m.move(panel.Open, panel.CauseFailureRate)
+	case m.s.SlowCallDuration > 0 && timed >= least && slow*100 >= m.s.SlowCallRate*timed:
+		m.move(panel.Open, panel.CauseSlowCallRate)
+	case e.failed && m.s.MaxFailures > 0 && m.streak >= m.s.MaxFailures:
+		m.move(panel.Open, panel.CauseMaxFailures)
+	}
+}
+
+func number(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (m *model) probed(healthy bool) {
+	if m.goodProbes++; !healthy {
+		m.move(panel.Open, panel.CauseProbeFailed)
+	} else if m.goodProbes >= m.s.SuccessThreshold {
+		m.move(panel.Closed, panel.CauseProbeSucceeded)
+	}
+}
+
+func (m *model) tally(o panel.Outcome) {
+	*map[panel.Outcome]*uint64{
+		panel.Success: &m.totals.Successes, panel.Failure: &m.totals.Failures, panel.Timeout: &m.totals.Timeouts,
+		panel.Ignored: &m.totals.Ignored, panel.Rejected: &m.totals.Rejected, panel.Shed: &m.totals.Shed,
+	}[o]++
+}
+
+func (m *model) tell(o panel.Outcome) {
+	m.tally(o)
+	switch m.shown {
+	case panel.Closed:
+		m.weigh(evidence{failed: o == panel.Failure})
+	case panel.HalfOpen:
+		m.probed(o == panel.Success)
+	}
+}
+
+func (m *model) count(c *modelCall, o panel.Outcome, callerLeft bool) {
+	if c.outcome != 0 {
+		return
+	}
+	c.outcome = o
+	m.tally(o)
+	took := m.now - c.start
+	if o == panel.Success {
+		m.successes = append(m.successes, evidence{at: m.now, took: took})
+	}
+	bad := o == panel.Failure || o == panel.Timeout
+	slow := c.s.SlowCallDuration > 0 && took > c.s.SlowCallDuration
+	switch i := slices.Index(m.probes, c); {
+	case i >= 0:
+		if m.probes = slices.Delete(m.probes, i, i+1); bad || o == panel.Success {
+			m.probed(!bad)
+		}
+	case c.generation != m.generation:
+	case bad, o == panel.Success, o == panel.Shed && m.s.ShedIsFailure:
+		m.weigh(evidence{failed: o != panel.Success, slow: slow})
+	case callerLeft && slow:
+		m.weigh(evidence{slow: true, onlyForSlow: true})
+	}
+}
+
+func (m *model) call(plan callPlan) {
+	c := &modelCall{plan: plan, s: m.s, start: m.now, began: m.now, generation: -1, probeDue: never}
+	switch {
+	case m.shown == panel.Closed:
+		c.generation = m.generation
+	case m.shown == panel.HalfOpen && len(m.probes) < m.s.HalfOpenProbes:
+		m.probes, c.wasProbe = append(m.probes, c), true
+		if m.s.ProbeTimeout > 0 {
+			c.probeDue = m.now + m.s.ProbeTimeout
+		} else if m.s.CallTimeout == 0 {
+			c.probeDue = m.now + m.s.ResetTimeout
+		}
+	case m.force() != panel.ForceClosed:
+		m.count(c, panel.Rejected, false)
+		return
+	}
+	switch {
+	case m.s.MaxConcurrentCalls == 0 || len(m.running) < m.s.MaxConcurrentCalls && len(m.queue) == 0:
+		m.running = append(m.running, c)
+	case len(m.queue) < m.s.MaxQueuedCalls:
+		m.queue = append(m.queue, c)
+	default:
+		m.count(c, panel.Shed, false)
+	}
+}
+
+func (m *model) serveQueue() {
+	for len(m.queue) > 0 && len(m.running) < m.s.MaxConcurrentCalls {
+		c := m.queue[0]
+		m.queue, c.began = m.queue[1:], m.now
+		if m.shown == panel.Closed || m.force() == panel.ForceClosed || c.wasProbe && m.shown == panel.HalfOpen {
+			m.running = append(m.running, c)
+		} else {
+			m.count(c, panel.Rejected, false)
+		}
+	}
+}
+
+func (c *modelCall) interruptedAt() (at time.Duration, byCaller bool) {
+	at = never
+	if c.s.CallTimeout > 0 {
+		at = c.start + c.s.CallTimeout
+	}
+	if c.plan.LeavesAfter > 0 && c.start+c.plan.LeavesAfter < at {
+		return c.start + c.plan.LeavesAfter, true
+	}
+	return at, false
+}
+
+func (m *model) interrupt(c *modelCall) {
+	at, byCaller := c.interruptedAt()
+	if !byCaller {
+		m.count(c, panel.Timeout, false)
+		return
+	}
+	patience, known := 100*ms, false
+	for _, e := range m.successes { // Of under 100, the slowest is the 99th percentile.
+		if e.at/(10*time.Second) > m.now/(10*time.Second)-6 && (!known || e.took > patience) {
+			patience, known = e.took, true
+		}
+	}
+	had := at - c.began
+	if c.plan.ByDeadline && (had-patience).Abs() < patience/40 {
+		m.unsure = true
+	}
+	if c.plan.ByDeadline && had > patience && c.s.CallerDeadline == conf.CallerDeadlineFailure {
+		m.count(c, panel.Timeout, false)
+	} else {
+		m.count(c, panel.Ignored, true)
+	}
+}
+
+func (m *model) end(c *modelCall) {
+	err := c.plan.err()
+	switch at, _ := c.interruptedAt(); {
+	case at <= m.now:
+		m.interrupt(c)
+	case err == nil, errors.Is(err, errNotFound):
+		m.count(c, panel.Success, false)
+	case errors.Is(err, errSkipped):
+		m.count(c, panel.Ignored, false)
+	default:
+		m.count(c, panel.Failure, false)
+	}
+	m.running = slices.DeleteFunc(m.running, func(other *modelCall) bool { return other == c })
+	m.serveQueue()
+}
+
+// runUntil does all that falls due, in order.
+func (m *model) runUntil(until time.Duration) {
+	for {
+		due, act := m.halfOpensAt(), func() { m.move(panel.HalfOpen, panel.CauseResetTimeout) }
+		consider := func(at time.Duration, f func()) {
+			if at < due {
+				due, act = at, f
+			}
+		}
+		for _, c := range m.probes {
+			consider(c.probeDue, func() { m.move(panel.Open, panel.CauseProbeTimeout) })
+		}
+		for i, c := range m.queue {
+			at, byCaller := c.interruptedAt()
+			consider(at, func() {
+				m.queue = slices.Delete(m.queue, i, i+1)
+				m.count(c, map[bool]panel.Outcome{true: panel.Ignored, false: panel.Timeout}[byCaller], false)
+			})
+		}
+		for _, c := range m.running {
+			at, _ := c.interruptedAt()
+			if c.plan.Heeds {
+				consider(at, func() { m.end(c) })
+			}
+			// Without a context of its own, a call is judged only when it ends.
+			watched := c.s.CallTimeout > 0 || c.s.MaxConcurrentCalls > 0 || c.wasProbe
+			if watched && !c.over {
+				consider(at, func() { c.over = true; m.interrupt(c) })
+			}
+			consider(c.began+c.plan.Takes, func() { m.end(c) })
+		}
+		if due > until {
+			m.now = until
+			return
+		}
+		m.now = max(m.now, due)
+		act()
+	}
+}
