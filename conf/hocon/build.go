@@ -46,7 +46,7 @@ type Field struct {
 
 // NewObject returns the object that the fields make when written in this order: objects under the same key merge, and
 // otherwise the later value wins. An object that a path implies has the origin of the first value put in it.
-// A field with no path or a nil value is left out.
+// A field with no path or a nil value is left out, and one nested beyond [MaxDepth] makes the tree fail to load.
 func NewObject(at Origin, fields ...Field) *Value { return buildObject(placeOf(at), fields) }
 
 func buildObject(at place, fields []Field) *Value {
@@ -56,6 +56,9 @@ func buildObject(at place, fields []Field) *Value {
 			continue
 		}
 		rest := Field{f.Path[1:], f.Value}
+		if len(rest.Path) > MaxDepth+1 {
+			rest = Field{rest.Path[:MaxDepth+1], failure(f.Value.at, f.Value.at.tooDeep()).value}
+		}
 		if i := byKey.find(f.Path[0]); i >= 0 {
 			byKey.entries[i].value = append(byKey.entries[i].value, rest)
 		} else {

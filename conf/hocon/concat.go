@@ -34,14 +34,16 @@ func (p part) describe() string {
 
 // concatenate lays c over what s holds so far.
 func (r *resolver) concatenate(s *slot, c *concatenation, tail *growing) {
-	parts := make([]part, 0, min(len(c.parts), 8))
+	parts := make([]part, 0, len(c.parts))
 	var failed, objects, lists, texts int
 	for i, n := range c.parts {
 		p := part{node: n}
-		if sub, ok := n.(*substitution); ok && i == 0 && sub.self && len(sub.rest) == 0 && s.defined() {
+		if sub, ok := n.(*substitution); ok && i == 0 && sub.self && int(sub.own) == len(sub.path) && s.defined() {
 			p.result = s.result // not looked up, so that s may go on adding to it in place
 		} else if _, written := n.(*objectNode); !written {
-			p.result = r.evaluate(s, n)
+			if p.result = r.evaluate(s, n); s.state == settled {
+				return // by a second attempt
+			}
 		}
 		switch {
 		case p.isGap():
@@ -136,15 +138,15 @@ func (r *resolver) joinLists(c *concatenation, parts []part, tail *growing) resu
 			}
 			var merged slot
 			r.mergeParts(&merged, c.at, rest[:next])
-			v = r.finish(merged.result)
+			v = r.finish(merged.result, 0)
 		}
+		r.spend(c.at, valueSize*v.Len())
 		items, ok := v.asList()
-		if v.kind == Unresolved {
+		if v.kind != List && v.Err() != nil {
 			return failure(c.at, v.body.err)
 		} else if !ok {
 			return mismatch(c, parts)
 		}
-		r.spend(c.at, valueSize*len(items))
 		for _, item := range items {
 			joined.addItem(item)
 		}

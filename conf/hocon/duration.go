@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -23,12 +24,19 @@ func (v *Value) Duration() (time.Duration, error) {
 
 // HasUnit reports whether the value is a duration that was written with a unit.
 func (v *Value) HasUnit() bool {
-	_, notDuration := v.Duration()
-	_, notNumber := v.Float()
-	return notDuration == nil && notNumber != nil
+	text := strings.ToLower(v.trimmed())
+	_, ok := parseDuration(text)
+	return ok && numberPrefix(text) != text
 }
 
 func parseDuration(text string) (time.Duration, bool) {
+	// Nearly every duration is a small whole number and one unit, which needs no big arithmetic.
+	number := numberPrefix(text)
+	if n, err := strconv.ParseInt(number, 10, 16); err == nil {
+		if unit := durationUnit(strings.TrimPrefix(text[len(number):], " ")); unit != 0 {
+			return time.Duration(n) * unit, true
+		}
+	}
 	text, negative := strings.CutPrefix(text, "-")
 	if !negative {
 		text = strings.TrimPrefix(text, "+")

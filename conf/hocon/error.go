@@ -56,9 +56,11 @@ type place struct {
 type file struct {
 	name   string
 	source int
+	// scope is the path at which the file was included. Its substitutions look there before they look at the root.
+	scope []string
 }
 
-func placeOf(o Origin) place { return place{&file{o.File, o.Source}, o.Line} }
+func placeOf(o Origin) place { return place{&file{name: o.File, source: o.Source}, o.Line} }
 
 func (p place) origin() Origin {
 	if p.file == nil {

@@ -1,12 +1,13 @@
 package hocon
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// This file words the syntax errors. Most mistakes are text that needs quotes, so the messages say how to write it.
+// This file words the errors. Most mistakes of syntax are text that needs quotes, so the messages say how to write it.
 
 func (p *parser) unexpected(expected string) { p.at.fail("expected %s, got %s", expected, p.next()) }
 
@@ -89,3 +90,11 @@ func showPath(keys []string) string {
 }
 
 func needsQuotes(r rune) bool { return r == '.' || isReserved(r) || isSpace(r) || !unicode.IsPrint(r) }
+
+// undefinedError is worded only on demand, since a lenient load may hold very many that nobody reads.
+type undefinedError struct{ substitution *substitution }
+
+func (e undefinedError) Error() string {
+	return fmt.Sprintf("%v is not set in the configuration or the environment; set it, or write ${?%s} if it is optional",
+		e.substitution, showPath(e.substitution.path))
+}

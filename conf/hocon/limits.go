@@ -8,7 +8,7 @@ const (
 
 	maxIncludeDepth = 50
 	maxIncludes     = 20_000
-	// maxValues bounds memory where MaxInput does not: two bytes of input can make an object.
+	// maxValues counts keys too. It bounds memory where MaxInput does not: two bytes of input can make an object.
 	maxValues = 2_000_000
 	// maxChain bounds the stack: how many values may be waiting on one another.
 	maxChain = 20_000
@@ -20,8 +20,12 @@ const (
 
 func (p place) checkDepth(depth int) {
 	if depth > MaxDepth {
-		p.failLimit("more than %d levels of nesting", MaxDepth)
+		panic(p.tooDeep())
 	}
+}
+
+func (p place) tooDeep() *Error {
+	return p.errorf("%w: more than %d levels of nesting", ErrLimit, MaxDepth)
 }
 
 func (p place) checkExpansion(size int) {

@@ -49,15 +49,12 @@ type Loader struct {
 func (l Loader) Load(sources ...Source) (root *Value, files []string, err error) {
 	var in reader
 	root, err = l.load(&in, sources)
-	if err == nil && !l.Lenient && root.Err() != nil {
-		return nil, in.files(), root.Err()
-	}
 	return root, in.files(), err
 }
 
 func (l Loader) load(in *reader, sources []Source) (_ *Value, err error) {
 	defer catch(&err)
-	r := resolver{lookupEnv: l.LookupEnv}
+	r := resolver{lookupEnv: l.LookupEnv, lenient: l.Lenient}
 	if r.lookupEnv == nil {
 		r.lookupEnv = os.LookupEnv
 	}
@@ -67,7 +64,11 @@ func (l Loader) load(in *reader, sources []Source) (_ *Value, err error) {
 	for i, source := range sources {
 		r.root.definitions = append(r.root.definitions, in.read(source, i))
 	}
-	return cmp.Or(without(r.finishSlot(&r.root), fallback), NewObject(Origin{})), nil
+	root := r.finish(r.evaluate(nil, &r.root), 0)
+	if root.Err() != nil && !l.Lenient {
+		return nil, root.Err()
+	}
+	return cmp.Or(without(root, fallback), NewObject(Origin{})), nil
 }
 
 // Load is [Loader.Load] with the default options.

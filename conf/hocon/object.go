@@ -21,7 +21,8 @@ type slot struct {
 	owner *object
 	// result is the merge of the definitions so far. A self-reference sees it before it is final.
 	result
-	state slotState
+	state   slotState
+	retried bool
 	// waiting is how many substitutions were being resolved when work on the slot began.
 	waiting int32
 }
@@ -43,7 +44,12 @@ type result struct {
 	optional bool
 }
 
-func (s *slot) place() place { return s.definitions[len(s.definitions)-1].place() }
+// newSlot takes at least one definition.
+func newSlot(owner *object, definitions ...node) *slot {
+	return &slot{definitions: definitions, owner: owner, result: result{at: definitions[len(definitions)-1].place()}}
+}
+
+func (s *slot) place() place { return s.at }
 
 func resultOf(v *Value) result { return result{at: v.at, value: v} }
 
@@ -108,12 +114,16 @@ func (r *resolver) writable(s *slot, at place) *object {
 // inherit lays the fields of from over those of o, sharing the slots that o has nothing to add to.
 func (r *resolver) inherit(at place, o, from *object) {
 	fresh := len(o.slots.entries) == 0
+	cost := 2 * valueSize
+	if len(o.slots.entries)+len(from.slots.entries) > longestScan {
+		cost *= 2 // for the index
+	}
 	for _, e := range from.slots.entries {
-		r.spend(at, valueSize+len(e.key))
+		r.spend(at, cost+len(e.key))
 		if fresh || o.slots.find(e.key) < 0 {
 			o.slots.add(e.key, e.value)
 		} else if o.slots.get(e.key) != e.value {
-			r.spend(at, overhead)
+			r.spend(at, 2*overhead)
 			o.define(e.key, e.value)
 		}
 	}
@@ -123,12 +133,12 @@ func (r *resolver) inherit(at place, o, from *object) {
 func (o *object) define(key string, n node) {
 	i := o.slots.find(key)
 	if i < 0 {
-		o.slots.add(key, &slot{owner: o, definitions: []node{n}})
+		o.slots.add(key, newSlot(o, n))
 		return
 	}
 	if s := o.slots.entries[i].value; s.owner == o {
 		s.definitions = append(s.definitions, n)
 	} else {
-		o.slots.entries[i].value = &slot{owner: o, definitions: []node{s, n}}
+		o.slots.entries[i].value = newSlot(o, s, n)
 	}
 }

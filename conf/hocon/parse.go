@@ -83,7 +83,7 @@ func (p *parser) assignment() entry[node] {
 	}
 	p.depth += added - 1
 	at.checkDepth(p.depth)
-	p.reader.count(at, added-1)
+	p.reader.count(at, 2*added-1) // each dot stands for a key and an object
 
 	var value node
 	switch p.skipBlank(); {
@@ -236,7 +236,7 @@ func (p *parser) list() node {
 }
 
 func (p *parser) substitution() node {
-	n := &substitution{at: p.at, scope: p.scope, optional: p.accept("?")}
+	n := &substitution{at: p.at, optional: p.accept("?")}
 	p.spaces()
 	n.path = p.path(nil)
 	if len(n.path) == 0 || !p.accept("}") {
@@ -245,9 +245,9 @@ func (p *parser) substitution() node {
 	if p.includedInList {
 		n.at.fail("%v cannot be used in a file that is included inside a list", n)
 	}
-	p.reader.count(n.at, len(n.path)-1)
+	p.reader.count(n.at, len(n.path))
 	if shared := min(len(n.path), len(p.keys)); !p.inList && slices.Equal(n.path[:shared], p.keys[:shared]) {
-		n.self, n.rest = shared == len(p.keys), n.path[shared:]
+		n.self, n.own = shared == len(p.keys), uint8(shared)
 		n.enclosing = !n.self
 	}
 	return n

@@ -24,7 +24,7 @@ func (p *parser) properties(into *objectNode) {
 		key = unescapeProperty(at, key)
 		dots := strings.Count(key, ".")
 		at.checkDepth(p.depth + dots)
-		p.reader.count(at, dots+1)
+		p.reader.count(at, 2*(dots+1))
 		fields = append(fields, Field{strings.Split(key, "."), &Value{at: at, kind: String, text: unescapeProperty(at, text)}})
 	}
 	// With the longer paths last, objects win.

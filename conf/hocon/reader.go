@@ -39,7 +39,7 @@ func (r *reader) read(source Source, index int) node {
 	if source.kind == treeSource {
 		return r.adopt(source.tree)
 	}
-	at := place{file: &file{source.name, index}}
+	at := place{file: &file{name: source.name, source: index}}
 	c := &content{name: source.name, data: source.text}
 	if source.kind == fileSource {
 		if c = r.open(at, source.name); c.missing != nil {
@@ -104,7 +104,7 @@ func (r *reader) parse(from place, c *content, where position, into *objectNode)
 	if r.bytes += len(c.data); r.bytes > MaxInput {
 		from.failLimit("more than %d MiB of input", MaxInput>>20)
 	}
-	at := place{&file{c.name, r.source}, 1}
+	at := place{&file{c.name, r.source, where.scope}, 1}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), c.data)
 	if err != nil {
 		at.fail("%w", err)
@@ -137,7 +137,7 @@ func checkJSON(at place, data []byte) {
 
 func (r *reader) count(at place, values int) {
 	if r.values += values; r.values > maxValues {
-		at.failLimit("more than %d values", maxValues)
+		at.failLimit("more than %d keys and values", maxValues)
 	}
 }
 
@@ -156,7 +156,7 @@ func (r *reader) adopt(root *Value) *Value {
 	clone = func(v *Value, depth int) *Value {
 		r.count(v.at, 1)
 		if name := v.Origin().File; last == nil || last.name != name {
-			last = &file{name, r.source}
+			last = &file{name: name, source: r.source}
 		}
 		c := &Value{at: place{last, v.at.line}, kind: v.kind, text: v.text, body: v.body}
 		if v.kind == List || v.kind == Object {

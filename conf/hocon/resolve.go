@@ -11,11 +11,15 @@ type resolver struct {
 	root      slot
 	lookupEnv func(string) (string, bool)
 	// active has the substitutions that are being resolved, to name those of a cycle.
-	active       []*substitution
+	active []*substitution
+	// earlier is the waiting count of the innermost slot being settled that has an earlier value to look back to.
+	earlier int32
+	// lenient says to go on after an error.
+	lenient      bool
 	chain, spent int
 }
 
-// overhead is what a slot that a merge makes counts towards maxExpansion.
+// overhead is the unit in which the bookkeeping of merges counts towards maxExpansion.
 const overhead = 4 * valueSize
 
 func (r *resolver) spend(at place, size int) {
@@ -31,24 +35,35 @@ func (r *resolver) descend(at place) {
 
 // settle merges the definitions of s from the oldest on. A loop, not recursion, so that a key may have any number.
 func (r *resolver) settle(s *slot) {
-	if s.state != untouched {
+	// A cycle can be broken at any slot on it that has an earlier value. If s has none but a later one does, a second
+	// attempt at s leads there. The first attempt then finds its work done.
+	again := s.state == settling && !s.retried && !s.defined() && r.earlier > s.waiting
+	if s.state != untouched && !again {
 		return
 	}
 	r.descend(s.place())
-	s.state, s.waiting = settling, int32(len(r.active))
+	if s.state, s.retried = settling, again; !again {
+		s.waiting = int32(len(r.active))
+	}
+	outer := r.earlier
 	first := len(s.definitions) - 1
 	for first > 0 && !hidesEarlier(s.definitions[first]) {
 		first--
 	}
 	var tail growing
 	for _, n := range s.definitions[first:] {
+		if s.state == settled {
+			break
+		} else if s.defined() {
+			r.earlier = s.waiting
+		}
 		if c, ok := n.(*concatenation); ok {
 			r.concatenate(s, c, &tail)
 		} else {
 			r.apply(s, n)
 		}
 	}
-	s.state = settled
+	s.state, s.definitions, r.earlier = settled, nil, outer
 	r.chain--
 }
 
@@ -67,8 +82,8 @@ func (r *resolver) apply(s *slot, n node) {
 		for key, v := range tree.Fields() {
 			o.define(key, v)
 		}
-	} else {
-		r.merge(s, r.evaluate(s, n))
+	} else if res := r.evaluate(s, n); s.state != settled {
+		r.merge(s, res)
 	}
 }
 
@@ -95,11 +110,14 @@ func (r *resolver) list(n *listNode) *Value {
 	for _, item := range n.items {
 		v, ok := item.(*Value)
 		if !ok {
-			v = r.finishSlot(&slot{definitions: []node{item}})
+			v = r.finish(r.evaluate(nil, newSlot(nil, item)), 0)
 		}
 		if v != nil {
 			b.addItem(v)
 			b.check(v.at)
+		}
+		if b.err != nil && !r.lenient {
+			break
 		}
 	}
 	return &Value{at: n.at, kind: List, body: b}
@@ -107,20 +125,24 @@ func (r *resolver) list(n *listNode) *Value {
 
 // substitute resolves n, which stands in a definition of s.
 func (r *resolver) substitute(s *slot, n *substitution) result {
-	if n.optional && n.enclosing {
+	if n.enclosing && n.optional {
 		return result{} // a cycle, which counts as undefined
+	} else if n.enclosing {
+		return failure(n.at, n.at.errorf("cycle of substitutions: %v stands inside the object that it names", n))
 	}
+	scope := n.at.file.scope
+	r.spend(n.at, valueSize*len(scope))
 	r.active = append(r.active, n)
 	defer func() { r.active = r.active[:len(r.active)-1] }()
 
 	var found result
 	var blocked *slot
 	if n.self {
-		found, blocked = r.follow(n.at, s, n.rest)
+		found, blocked = r.follow(n.at, s, n.path[n.own:])
 	} else {
-		found, blocked = r.follow(n.at, &r.root, n.scope, n.path)
+		found, blocked = r.follow(n.at, &r.root, scope, n.path)
 	}
-	if !found.defined() && blocked == nil && len(n.scope) > 0 {
+	if !found.defined() && blocked == nil && len(scope) > 0 {
 		found, blocked = r.follow(n.at, &r.root, n.path)
 	}
 	if !found.defined() && blocked == nil {
@@ -138,7 +160,7 @@ func (r *resolver) substitute(s *slot, n *substitution) result {
 	case n.optional:
 		return result{}
 	case blocked == nil:
-		return failure(n.at, n.at.errorf("%v is not set in the configuration or the environment; set it, or write ${?%s} if it is optional", n, showPath(n.path)))
+		return failure(n.at, &Error{n.at.origin(), undefinedError{n}})
 	case n.self:
 		return failure(n.at, n.at.errorf("%v refers to the key that it defines, which has no earlier value; a self-reference never reads the environment", n))
 	}
@@ -189,10 +211,8 @@ func (r *resolver) cycle(at place, s *slot) *Error {
 	return at.errorf("cycle of substitutions: %s leads back to itself", strings.Join(names, " -> "))
 }
 
-// finishSlot returns the final value of s, or nil if it is undefined.
-func (r *resolver) finishSlot(s *slot) *Value { return r.finish(r.evaluate(nil, s)) }
-
-func (r *resolver) finish(res result) *Value {
+// finish returns the final value, or nil if it is undefined. depth counts the objects known to be around it.
+func (r *resolver) finish(res result, depth int) *Value {
 	o := res.object
 	switch {
 	case o == nil:
@@ -202,17 +222,11 @@ func (r *resolver) finish(res result) *Value {
 	case o.finishing:
 		return failure(res.at, res.at.errorf("cycle of substitutions: the value would contain itself")).value
 	case o.finished == nil:
+		res.at.checkDepth(depth)
 		r.descend(res.at)
 		o.finishing, o.writer = true, nil
-		b := &body{err: o.err}
-		b.fields.entries = make([]entry[*Value], 0, len(o.slots.entries))
-		for _, e := range o.slots.entries {
-			if v := r.finishSlot(e.value); v != nil {
-				b.addField(e.key, v)
-				b.check(v.at)
-			}
-		}
-		o.finishing, o.finished = false, b
+		o.finished = r.fields(o, depth)
+		o.finishing = false
 		r.chain--
 	}
 	if o.err != nil {
@@ -221,12 +235,33 @@ func (r *resolver) finish(res result) *Value {
 	return &Value{at: res.at, kind: Object, body: o.finished}
 }
 
+func (r *resolver) fields(o *object, depth int) *body {
+	b := &body{err: o.err}
+	entries := make([]entry[*Value], 0, len(o.slots.entries))
+	for _, e := range o.slots.entries {
+		if b.err != nil && !r.lenient {
+			break
+		}
+		if v := r.finish(r.evaluate(nil, e.value), depth+1); v != nil {
+			entries = append(entries, entry[*Value]{e.key, v})
+			b.account(e.key, v)
+			b.check(v.at)
+		}
+	}
+	b.fields.entries = entries
+	if len(entries) == len(o.slots.entries) {
+		b.fields.index = o.slots.index // the same keys in the same order
+	}
+	b.fields.reindex()
+	return b
+}
+
 // without returns v less the values that it has only because fallback lay beneath it, or nil if that is all of it.
 func without(v, fallback *Value) *Value {
 	if v == fallback {
 		return nil
 	}
-	if v.kind != Object && v.kind != Unresolved || fallback.Kind() != Object {
+	if v.kind != Object && v.kind != Unresolved || fallback.Kind() != Object || fallback.Len() == 0 && v.Len() > 0 {
 		return v
 	}
 	b := &body{}

@@ -20,11 +20,9 @@ type listNode struct {
 type substitution struct {
 	at   place
 	path []string
-	// scope is the path at which the file was included. It is tried before the root.
-	scope []string
-	// self is set if the path leads to or through the field that is being defined, and rest is then what remains of it.
+	// self is set if the path leads to or through the field that is being defined, which takes its first own keys.
 	self bool
-	rest []string
+	own  uint8
 	// enclosing is set if the path is that of an object around the field.
 	enclosing bool
 	optional  bool

@@ -13,7 +13,7 @@ type entry[T any] struct {
 	value T
 }
 
-const longestScan = 48
+const longestScan = 64
 
 // find returns the position of key, or -1.
 func (t *table[T]) find(key string) int {
@@ -36,6 +36,11 @@ func (t *table[T]) get(key string) (value T) {
 // add appends a key that the table does not have.
 func (t *table[T]) add(key string, value T) {
 	t.entries = append(t.entries, entry[T]{key, value})
+	t.reindex()
+}
+
+// reindex catches up with appended entries.
+func (t *table[T]) reindex() {
 	if t.index == nil && len(t.entries) > longestScan {
 		t.index = make(map[string]int, cap(t.entries))
 	}

@@ -49,17 +49,16 @@ type body struct {
 
 func (b *body) addItem(v *Value) {
 	b.items = append(b.items, v)
-	b.account(v)
+	b.account("", v)
 }
 
 func (b *body) addField(key string, v *Value) {
 	b.fields.add(key, v)
-	b.size += len(key)
-	b.account(v)
+	b.account(key, v)
 }
 
-func (b *body) account(v *Value) {
-	b.size += valueSize + len(v.text)
+func (b *body) account(key string, v *Value) {
+	b.size += valueSize + len(key) + len(v.text)
 	if v.body != nil {
 		b.size = min(b.size+v.body.size, maxExpansion+1) // a tree built by hand could overflow it
 		if v.kind != Unresolved || v.Len() > 0 {
