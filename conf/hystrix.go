@@ -2,6 +2,8 @@ package conf
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -42,17 +44,21 @@ func (r *reader) readProperty(n node, table []property) (id string, p *property,
 		return "", nil, nil
 	}
 	if p = findProperty(table, n.rest()); p == nil {
-		if message := "unknown Hystrix property"; r.problems.full() {
-			r.refuse(n, message)
-		} else {
-			r.refuse(n, message+"; did you mean "+nearestProperty(table, n.rest())+"?")
-		}
+		r.refuse(n, "unknown Hystrix property; did you mean "+nearestProperty(table, n.rest())+"?")
 		return "", nil, nil
 	}
 	id, _, hasID := p.tail(n.rest())
 	if !hasID {
 		r.refuse(n, fmt.Sprintf("a name must come before the property; did you mean %s.default.%s?", n.root(), p.name))
 		return "", nil, nil
+	}
+	if name, misplaced := cutSection(id); misplaced {
+		message := fmt.Sprintf("this names the command %q; did you mean %s.%s.%s?", shorten(id), n.root(), shorten(name), p.name)
+		if name == defaultID {
+			r.refuse(n, message)
+		} else {
+			r.warnings.add(originOf(n.Value), n.path, message)
+		}
 	}
 	if e = r.parse(n, p.syntax); e == nil {
 		return "", nil, nil
@@ -65,6 +71,16 @@ func (r *reader) readProperty(n node, table []property) (id string, p *property,
 		r.firstHystrix = e
 	}
 	return id, p, e
+}
+
+// cutSection finds the start of a property inside an id, which is what comes of
+// YAML that is indented too far, and returns what is before it.
+func cutSection(id string) (before string, found bool) {
+	parts := strings.Split(id, ".")
+	i := slices.IndexFunc(parts[1:], func(part string) bool {
+		return slices.Contains([]string{"execution", "circuitbreaker", "fallback", "metrics"}, relax(part))
+	})
+	return strings.Join(parts[:i+1], "."), i >= 0
 }
 
 func isPositive(value any) bool {

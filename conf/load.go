@@ -49,7 +49,7 @@ func Resolve(files ...string) (*hocon.Value, error) {
 }
 
 func parse(name, text string) (*Config, error) {
-	c, _, err := build([]hocon.Source{hocon.Text(name, []byte(text))}, &spring.Files{})
+	c, _, err := build([]hocon.Source{hocon.Text(name, []byte(text))}, &spring.Files{}, includeOrder{texts: map[string]string{name: text}})
 	return c, err
 }
 
@@ -59,7 +59,7 @@ func load(files []string) (*Config, []string, error) {
 	if err != nil {
 		return nil, slices.Clone(files), err
 	}
-	c, consulted, err := build(sources, springFiles)
+	c, consulted, err := build(sources, springFiles, includeOrder{files: files})
 	if err == nil && len(files) > 0 && c.isEmpty() {
 		c.warnings = append(c.warnings, &Problem{Source: strings.Join(files, ", "), Message: "no breaker settings were found, so the defaults apply"})
 	}
@@ -79,7 +79,7 @@ func open(files []string) (sources []hocon.Source, springFiles *spring.Files, er
 	return sources, springFiles, err
 }
 
-func build(sources []hocon.Source, springFiles *spring.Files) (*Config, []string, error) {
+func build(sources []hocon.Source, springFiles *spring.Files, includes includeOrder) (*Config, []string, error) {
 	defaults, fallback, err := readReference()
 	if err != nil {
 		return nil, nil, err
@@ -90,7 +90,7 @@ func build(sources []hocon.Source, springFiles *spring.Files) (*Config, []string
 	}
 
 	r := newReader(defaults)
-	r.placeholders = springFiles.Placeholders(tree)
+	r.placeholders, r.includes = springFiles.Placeholders(tree), includes
 	r.search(tree, "")
 	r.judgeSpring(springFiles)
 	r.chooseDefaultPreset()

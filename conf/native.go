@@ -2,7 +2,9 @@ package conf
 
 import (
 	"fmt"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
@@ -13,18 +15,16 @@ var idTooLong = fmt.Sprintf("expected an id of at most %d bytes", maxIDLength)
 
 // readSetting reads one value in our own keys, which are also Lagom's and Akka's.
 func (r *reader) readSetting(n node) {
-	if n.isEmptyBlock() && !isKeyName(n.path) {
+	if n.isEmptyBlock() && (!isKeyName(n.path) || !strings.Contains(n.rest(), ".")) {
 		r.nativeBlock(n, n.rest())
 		return
 	}
 	id, name, hasID := cutLast(n.rest())
 	k := keyNamed(name)
-	if k == nil && !r.problems.full() {
+	if k == nil {
 		k = keyNamed(r.spelling(n, name, keyNames()))
 	}
 	switch {
-	case r.problems.full():
-		r.refuse(n, "")
 	case !hasID && k != nil:
 		r.refuse(n, fmt.Sprintf("a setting belongs in a breaker's block; did you mean %s.default.%s?", n.root(), k.name))
 	case !hasID:
@@ -52,6 +52,8 @@ func (r *reader) nativeBlock(n node, id string) block {
 func (r *reader) idBlock(n node, id string) block {
 	if len(id) > maxIDLength {
 		r.refuse(n, idTooLong)
+	} else if strings.ContainsRune(id, utf8.RuneError) {
+		r.refuse(n, "the id is not valid UTF-8; save the file as UTF-8")
 	}
 	return blockOf(r.ids, id)
 }

@@ -81,12 +81,11 @@ func (c *Config) definesPool(name string) bool {
 // keys, or not written at all, is sized as Hystrix would size it.
 func (c *Config) poolLimits(name string) [len(poolKeys)]*entry {
 	own, fallback := c.pools[name], c.pools[defaultID]
-	written := chain{own.files, own.code, fallback.files}
 	if c.definesPool(name) && own.implied == nil && fallback.implied == nil {
-		limits := append(written, c.builtIn.standard)
+		limits := chain{own.files, own.code, fallback.files, c.builtIn.standard}
 		return [...]*entry{limits.find(keyMaxConcurrentCalls).entry, limits.find(keyMaxQueuedCalls).entry}
 	}
-	limits := append(written, c.builtIn.threadPool)
+	limits := chain{own.files, own.code, fallback.files, c.builtIn.threadPool}
 	workers, queue := threadPoolSize(limits)
 	running, queued := strongest(limits.find(keyMaxConcurrentCalls), workers), strongest(limits.find(keyMaxQueuedCalls), queue)
 	return [...]*entry{running.entry, queued.entry}

@@ -74,10 +74,8 @@ type problems struct {
 	truncated bool
 }
 
-func (p *problems) full() bool { return len(p.seen) >= maxProblems }
-
 func (p *problems) add(at origin, key, message string) {
-	if p.full() {
+	if len(p.seen) >= maxProblems {
 		p.truncated = true
 		return
 	}

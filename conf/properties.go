@@ -146,7 +146,7 @@ func propertyTable(table ...property) []property {
 // tail splits path before the last parts, as many as the property's name has.
 // An id may hold dots too, so a path can only be understood from its end.
 func (p *property) tail(path string) (id, tail string, hasID bool) {
-	id, hasID = path, true
+	id = path
 	for range strings.Count(p.name, ".") + 1 {
 		if id, _, hasID = cutLast(id); !hasID {
 			return "", path, false

@@ -86,6 +86,7 @@ type reader struct {
 	panel        block
 	builtIn      builtIn
 	placeholders *spring.Placeholders
+	includes     includeOrder
 
 	// Which dialects are present decides the preset of default.
 	firstHystrix    *entry
@@ -120,6 +121,8 @@ func (r *reader) search(object *hocon.Value, prefix string) {
 // descend calls read for each setting and each empty block at or under n.
 func (r *reader) descend(n node, read func(*reader, node)) {
 	switch {
+	case r.problems.truncated:
+		// Nothing more would be reported.
 	case n.Origin().Source == hocon.FallbackSource && n.Kind() != hocon.Object, isTelemetry(n):
 		// A copy of the built-in defaults sets nothing.
 	case len(n.path) > maxPathLength:
@@ -194,9 +197,7 @@ func (r *reader) spelling(n node, name string, known []string) string {
 // parse returns nil for a value that it has refused.
 func (r *reader) parse(n node, s syntax) *entry {
 	v, err := r.placeholders.Expand(n.Value)
-	if err != nil && n.secret {
-		err = errors.New("holds a ${placeholder} that cannot be resolved")
-	} else if err == nil {
+	if err == nil {
 		err = v.Err()
 	}
 	if err != nil {
@@ -233,19 +234,15 @@ func (r *reader) put(b block, name string, e *entry) {
 	if e == nil {
 		return
 	}
-	if old := b[name]; old != nil {
-		if old.rank > e.rank {
-			return
-		}
-		if old.rank == e.rank && !equal(old.value, e.value) {
-			if old.origin.file == e.origin.file {
-				r.disagree(old, e)
-				return
-			}
-			r.warnings.at(old, fmt.Sprintf("is overridden by the spelling %s at %s; use one spelling in a file and its includes", shorten(e.written), e.origin))
-		}
+	switch old := b[name]; {
+	case old == nil || old.rank < e.rank:
+		b[name] = e
+	case old.rank > e.rank || equal(old.value, e.value):
+	case old.origin.file != e.origin.file && r.includes.later(old, e) != nil:
+		b[name] = r.includes.later(old, e)
+	default:
+		r.disagree(old, e)
 	}
-	b[name] = e
 }
 
 func (r *reader) disagree(a, b *entry) {

@@ -27,7 +27,7 @@ func (c *Config) Warnings() []*Problem {
 		e := earliest(l.files)
 		switch _, last, dotted := cutLast(id); {
 		case e == nil:
-		case id != defaultID && distance(id, defaultID) <= 1:
+		case id != defaultID && distance(id, defaultID) <= 1, strings.HasPrefix(id, defaultID+"."):
 			found.at(e, fmt.Sprintf("%q is an ordinary id; did you mean default?", id))
 		case dotted && keyNamed(last) != nil:
 			found.at(e, fmt.Sprintf("settings are flat, so this is the id %q, not the key %s", id, last))

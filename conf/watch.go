@@ -1,19 +1,12 @@
 package conf
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"io"
 	"log/slog"
-	"maps"
-	"os"
 	"slices"
 	"time"
-
-	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
 
 const (
@@ -83,17 +76,21 @@ func (w *watcher) poll() {
 	now := takeSnapshot(consulted)
 	for path, state := range now {
 		// Only what is known to have been still throughout the load can be trusted.
-		if before, known := w.seen[path]; !known || before.content != state.content {
-			w.seen, w.quiet = now, 0
+		if before, known := w.seen[path]; known && before.content != state.content {
+			w.seen, w.quiet, w.changed = now, 0, true
 			return
 		}
 	}
-	w.seen = now
-	if path := now.justEmptied(); !w.changed && path != "" {
-		w.logger.Warn("circuit breaker settings not reloaded: a file is empty", "file", path)
+	if slices.ContainsFunc(consulted, func(path string) bool { _, known := w.seen[path]; return !known }) {
+		// A new include gets a shorter wait, so that the save still acts within 2s.
+		w.seen, w.quiet = now, 1
 		return
 	}
-	if err = cmp.Or(now.lostSince(w.inForce), err); err == nil {
+	w.seen = now
+	if path := now.justEmptied(); err == nil && path != "" && (!w.changed || now.lastSave().IsZero()) {
+		err = fmt.Errorf("%s: the file is %s", path, fileEmpty)
+	}
+	if err = cmp.Or(err, now.lostSince(w.inForce)); err == nil {
 		err = w.apply(c)
 	}
 	if err != nil {
@@ -104,88 +101,4 @@ func (w *watcher) poll() {
 	if w.changed {
 		w.logger.Info("circuit breaker settings reloaded", "files", w.files)
 	}
-}
-
-// A snapshot is the state of some files, by path.
-type snapshot map[string]fileState
-
-type fileState struct {
-	content  content
-	modified time.Time
-}
-
-type content struct {
-	// lack is "empty", "missing" or, for a file with something in it, "".
-	lack string
-	hash [sha256.Size]byte
-}
-
-const (
-	fileEmpty   = "empty"
-	fileMissing = "missing"
-)
-
-func takeSnapshot(paths []string) snapshot {
-	s := snapshot{}
-	for _, path := range paths {
-		if _, done := s[path]; !done {
-			s[path] = stateOf(path)
-		}
-	}
-	return s
-}
-
-func stateOf(path string) fileState {
-	missing := fileState{content: content{lack: fileMissing}}
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return missing
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return missing
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, hocon.MaxInput+1))
-	switch {
-	case err != nil:
-		return missing
-	case len(bytes.Trim(text, " \t\r\n\x00\ufeff")) == 0:
-		return fileState{content{lack: fileEmpty}, info.ModTime()}
-	}
-	return fileState{content{hash: sha256.Sum256(text)}, info.ModTime()}
-}
-
-func (s snapshot) paths() []string { return slices.Sorted(maps.Keys(s)) }
-
-func (s snapshot) same(other snapshot) bool {
-	return maps.EqualFunc(s, other, func(a, b fileState) bool { return a.content == b.content })
-}
-
-// lostSince names a file that had something in it, and is now empty or missing.
-// Loading would succeed, and quietly put the defaults back.
-func (s snapshot) lostSince(before snapshot) error {
-	for _, path := range s.paths() {
-		if old, known := before[path]; known && old.content.lack == "" && s[path].content.lack != "" {
-			return fmt.Errorf("%s: the file is %s", path, s[path].content.lack)
-		}
-	}
-	return nil
-}
-
-// justEmptied names an empty file that was the last to be written. At the start
-// there is no telling whether the caller's own Load found it so.
-func (s snapshot) justEmptied() string {
-	var lastSave time.Time
-	for _, state := range s {
-		if state.content.lack == "" && state.modified.After(lastSave) {
-			lastSave = state.modified
-		}
-	}
-	for _, path := range s.paths() {
-		if state := s[path]; state.content.lack == fileEmpty && !state.modified.Before(lastSave) {
-			return path
-		}
-	}
-	return ""
 }

@@ -31,7 +31,7 @@ that registers them knows them.`,
 			if strict && len(warnings) > 0 {
 				return errors.New("failed: --strict allows no warnings")
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "ok: settings for default and %d more\n", len(cfg.IDs()))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "ok (ids configured: %d)\n", len(cfg.IDs()))
 			return err
 		},
 	}

@@ -1,12 +1,12 @@
 package ctl
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -62,14 +62,16 @@ func printExplanationsAsJSON(out io.Writer, explanations []conf.Explanation) err
 }
 
 func printExplanations(out io.Writer, explanations []conf.Explanation) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "KEY\tVALUE\tSOURCE")
+	// The widths are fixed so that one long list does not push every source aside.
+	const row = "%-24s  %-9s  %s\n"
+	table := bufio.NewWriter(out)
+	fmt.Fprintf(table, row, "KEY", "VALUE", "SOURCE")
 	for _, e := range explanations {
 		source := e.Source
 		if e.Note != "" {
 			source += " (" + e.Note + ")"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", e.Key, cell(e.Text), cell(source))
+		fmt.Fprintf(table, row, e.Key, cell(e.Text), cell(source))
 	}
 	return table.Flush()
 }

@@ -75,6 +75,10 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 }
 
 func (f *Files) readAll(file string) ([]byte, error) {
+	// Even opening a named pipe can block for ever.
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("not a regular file")
+	}
 	opened, err := os.Open(file)
 	if err != nil {
 		return nil, err
@@ -108,6 +112,9 @@ func tree(at hocon.Origin, properties []Property) *hocon.Value {
 		// Past the deepest level the rest stays one key, for the loader to refuse.
 		fields[i] = hocon.Field{Path: strings.SplitN(p.Key, ".", hocon.MaxDepth+2), Value: p.Value}
 	}
+	// Spring lets a key have both a value and keys beneath it. A tree cannot, and
+	// keeps the latter; placeholders still find the value.
+	slices.SortStableFunc(fields, func(a, b hocon.Field) int { return cmp.Compare(len(a.Path), len(b.Path)) })
 	return hocon.NewObject(at, fields...)
 }
 

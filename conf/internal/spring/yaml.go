@@ -23,7 +23,10 @@ const (
 	nodeSize = 16
 )
 
-var yamlFault = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+var (
+	yamlFault     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+)
 
 func readYAML(file string, text []byte) ([][]Property, error) {
 	f := flattener{file: file, room: expansionAllowance + expansionRatio*len(text)}
@@ -33,9 +36,7 @@ func readYAML(file string, text []byte) ([][]Property, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			parts := yamlFault.FindStringSubmatch(err.Error())
-			line, _ := strconv.Atoi(parts[1])
-			return nil, &hocon.Error{Origin: hocon.Origin{File: file, Line: line}, Err: errors.New("not valid YAML: " + parts[2])}
+			return nil, yamlError(file, text, err)
 		}
 		top := document.Content[0]
 		if isNull(top) {
@@ -50,6 +51,19 @@ func readYAML(file string, text []byte) ([][]Property, error) {
 		}
 		documents = append(documents, properties)
 	}
+}
+
+// yamlError puts the file and line first.
+func yamlError(file string, text []byte, err error) error {
+	parts := yamlFault.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	message := parts[2]
+	// The name is left out, since it may be a password that lacks its quotes.
+	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
+		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
+		line, message = 1+bytes.Count(before, []byte("\n")), "an alias has no anchor; quote a value that begins with *"
+	}
+	return &hocon.Error{Origin: hocon.Origin{File: file, Line: line}, Err: errors.New("not valid YAML: " + message)}
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }

@@ -1,0 +1,104 @@
+package conf
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf/hocon"
+)
+
+// A snapshot is the state of some files, by path.
+type snapshot map[string]fileState
+
+type fileState struct {
+	content  content
+	modified time.Time
+}
+
+type content struct {
+	// lack is "empty", "missing" or, for a file with something in it, "".
+	lack string
+	hash [sha256.Size]byte
+}
+
+const (
+	fileEmpty   = "empty"
+	fileMissing = "missing"
+)
+
+func takeSnapshot(paths []string) snapshot {
+	s := snapshot{}
+	for _, path := range paths {
+		if _, done := s[path]; !done {
+			s[path] = stateOf(path)
+		}
+	}
+	return s
+}
+
+func stateOf(path string) fileState {
+	missing := fileState{content: content{lack: fileMissing}}
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return missing
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return missing
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, hocon.MaxInput+1))
+	switch {
+	case err != nil:
+		return missing
+	case len(bytes.Trim(text, " \t\r\n\x00\ufeff")) == 0:
+		return fileState{content{lack: fileEmpty}, info.ModTime()}
+	}
+	return fileState{content{hash: sha256.Sum256(text)}, info.ModTime()}
+}
+
+func (s snapshot) paths() []string { return slices.Sorted(maps.Keys(s)) }
+
+func (s snapshot) same(other snapshot) bool {
+	return maps.EqualFunc(s, other, func(a, b fileState) bool { return a.content == b.content })
+}
+
+// lostSince names a file that had something in it, and is now empty or missing.
+// Loading would succeed, and quietly put the defaults back.
+func (s snapshot) lostSince(before snapshot) error {
+	for _, path := range s.paths() {
+		if old, known := before[path]; known && old.content.lack == "" && s[path].content.lack != "" {
+			return fmt.Errorf("%s: the file is %s", path, s[path].content.lack)
+		}
+	}
+	return nil
+}
+
+// lastSave is when a file that has something in it was last written.
+func (s snapshot) lastSave() time.Time {
+	var last time.Time
+	for _, state := range s {
+		if state.content.lack == "" && state.modified.After(last) {
+			last = state.modified
+		}
+	}
+	return last
+}
+
+// justEmptied names an empty file that was the last to be written. That is the
+// best guess at a loss before the start, when there is nothing to compare with.
+func (s snapshot) justEmptied() string {
+	lastSave := s.lastSave()
+	for _, path := range s.paths() {
+		if state := s[path]; state.content.lack == fileEmpty && !state.modified.Before(lastSave) {
+			return path
+		}
+	}
+	return ""
+}
