@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -171,17 +170,10 @@ func TestClose(t *testing.T) {
 }
 
 func TestAnIdleBreakerIsSmallAndHasNoGoroutine(t *testing.T) {
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	scenario(t, "", func(r *rig) {
 		const breakers = 2000
 		r.pass(time.Second)
-		bytes, goroutines := heap(), goleak.IgnoreCurrent()
+		bytes, goroutines := liveHeap(), goleak.IgnoreCurrent()
 		for i := range breakers {
 			b := r.p.Breaker("breaker-" + strconv.Itoa(i))
 			for _, err := range []error{nil, errDown, nil} {
@@ -191,7 +183,7 @@ func TestAnIdleBreakerIsSmallAndHasNoGoroutine(t *testing.T) {
 		}
 		r.pass(3 * time.Second)
 		goleak.VerifyNone(r, goroutines)
-		each := (heap() - bytes) / breakers
+		each := (liveHeap() - bytes) / breakers
 		r.Log(each, "bytes for each breaker")
 		between(r, each, 0, 4096)
 	})

@@ -1,0 +1,291 @@
+package panel_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// mustPanel keeps the examples short.
+func mustPanel(text string, options ...panel.Option) *panel.Panel {
+	cfg, err := conf.Parse(text)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg, options...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return p
+}
+
+func findPrice(context.Context) (int, error) { return 0, errors.New("connection refused") }
+
+func ExampleCall() {
+	p := mustPanel(`circuit-breaker.prices.max-failures = 2`)
+	defer p.Close()
+	ctx, b := context.Background(), p.Breaker("prices")
+
+	for range 3 {
+		_, err := panel.Call(ctx, b, findPrice)
+		fmt.Println(err)
+	}
+	// Output:
+	// connection refused
+	// connection refused
+	// circuit breaker "prices" is open
+}
+
+func Example_failureRate() {
+	p := mustPanel(`circuit-breaker.prices { max-failures = off, failure-rate = 50%, minimum-calls = 4 }`)
+	defer p.Close()
+	b := p.Breaker("prices")
+
+	for _, err := range []error{nil, errDown, nil, errDown} {
+		_ = b.Do(context.Background(), func(context.Context) error { return err })
+		fmt.Println(b.State())
+	}
+	// Output:
+	// closed
+	// closed
+	// closed
+	// open
+}
+
+func Example_bulkhead() {
+	p := mustPanel(`
+		breaker-panel.pools.database.max-concurrent-calls = 1
+		circuit-breaker { orders.pool = database, reports.pool = database }`)
+	defer p.Close()
+
+	err := p.Breaker("reports").Do(context.Background(), func(ctx context.Context) error {
+		// The report holds the pool's only place.
+		return p.Breaker("orders").Do(ctx, func(context.Context) error { return nil })
+	})
+	fmt.Println(errors.Is(err, panel.ErrBulkheadFull))
+	// Output: true
+}
+
+func Example_retries() {
+	p := mustPanel(`circuit-breaker.prices { max-attempts = 3, retry-backoff = 1ms }`)
+	defer p.Close()
+	b := p.Breaker("prices")
+
+	_, err := panel.Call(context.Background(), b, findPrice)
+	status := b.Status()
+	fmt.Println(err, status.Totals.Failures, status.Activity.Retries)
+	// Output: connection refused 1 2
+}
+
+func ExampleCallWithFallback() {
+	p := mustPanel("")
+	defer p.Close()
+	ctx, b := context.Background(), p.Breaker("prices")
+
+	price, err := panel.CallWithFallback(ctx, b, findPrice, func(_ context.Context, cause error) (int, error) {
+		fmt.Println("using the list price:", cause)
+		return 100, nil
+	})
+	fmt.Println(price, err)
+	// Output:
+	// using the list price: connection refused
+	// 100 <nil>
+}
+
+func Example_countAsFailure() {
+	p := mustPanel("")
+	defer p.Close()
+	ctx, b := context.Background(), p.Breaker("prices")
+	const lastKnown = 90
+
+	price, err := panel.Call(ctx, b, func(ctx context.Context) (int, error) {
+		price, err := findPrice(ctx)
+		if err != nil {
+			return lastKnown, panel.CountAsFailure
+		}
+		return price, nil
+	})
+	fmt.Println(price, err, b.Status().Totals.Failures)
+	// Output: 90 <nil> 1
+}
+
+func ExampleWithError() {
+	errNoSuchUser := errors.New("no such user")
+	p := mustPanel(`circuit-breaker.users.exception-whitelist = [NoSuchUser]`,
+		panel.WithError("NoSuchUser", errNoSuchUser))
+	defer p.Close()
+	b := p.Breaker("users")
+
+	err := b.Do(context.Background(), func(context.Context) error { return errNoSuchUser })
+	fmt.Println(err, b.Status().Totals.Successes)
+	// Output: no such user 1
+}
+
+func ExampleWithClassifier() {
+	callersFault := panel.WithClassifier(func(_ string, err error) panel.Outcome {
+		if status, ok := errors.AsType[panel.HTTPStatus](err); ok && status < 500 {
+			return panel.Success
+		}
+		return panel.Failure
+	})
+	p := mustPanel("", callersFault)
+	defer p.Close()
+	b := p.Breaker("users")
+
+	_ = b.Do(context.Background(), func(context.Context) error { return panel.HTTPStatus(409) })
+	fmt.Println(b.Status().Totals.Successes)
+	// Output: 1
+}
+
+func ExampleWithDefaults() {
+	patient := panel.WithDefaults("payments", func(s *conf.Settings) {
+		s.CallTimeout = 30 * time.Second
+	})
+	p := mustPanel("", patient)
+	defer p.Close()
+
+	fmt.Println(p.Breaker("payments/refund").Status().Settings.CallTimeout)
+	// Output: 30s
+}
+
+func ExampleWithCallHook() {
+	hook := panel.WithCallHook(func(_ context.Context, call panel.CallInfo) {
+		fmt.Println(call.ID, call.Outcome, call.Err)
+	})
+	p := mustPanel("", hook)
+	defer p.Close()
+
+	_, _ = panel.Call(context.Background(), p.Breaker("prices"), findPrice)
+	// Output: prices failure connection refused
+}
+
+func upload(ctx context.Context, b *panel.Breaker, send func(context.Context) error) (err error) {
+	permit, err := b.Acquire(b.WithTimeout(ctx, time.Minute))
+	if err != nil {
+		return err
+	}
+	defer func() { permit.Done(err) }()
+	return send(permit.Context())
+}
+
+func ExampleBreaker_Acquire() {
+	p := mustPanel("")
+	defer p.Close()
+	b := p.Breaker("uploads")
+
+	err := upload(context.Background(), b, func(context.Context) error { return nil })
+	fmt.Println(err, b.Status().Totals.Successes)
+	// Output: <nil> 1
+}
+
+func ExampleBreaker_Force() {
+	p := mustPanel(`circuit-breaker.prices.max-failures = 1`)
+	defer p.Close()
+	b := p.Breaker("prices")
+
+	b.Force(panel.ForceClosed)
+	for range 3 {
+		_, _ = panel.Call(context.Background(), b, findPrice)
+	}
+	fmt.Println(b.State(), b.Status().Activity.WouldReject)
+	// Output: open 2
+}
+
+func ExamplePanel_Subscribe() {
+	p := mustPanel("")
+	defer p.Close()
+	var seen sync.WaitGroup
+	seen.Add(2)
+	onTrip := func(e panel.Event) { fmt.Println(e.ID, "opened:", e.Cause); seen.Done() }
+	onReset := func(e panel.Event) { fmt.Println(e.ID, "closed:", e.Cause); seen.Done() }
+
+	stop := p.Subscribe(func(e panel.Event) {
+		switch e.To {
+		case panel.Open:
+			onTrip(e)
+		case panel.Closed:
+			onReset(e)
+		}
+	})
+	defer stop()
+
+	p.Breaker("prices").Trip()
+	p.Breaker("prices").Reset()
+	seen.Wait()
+	// Output:
+	// prices opened: trip
+	// prices closed: reset
+}
+
+func ExampleCached() {
+	p := mustPanel("")
+	defer p.Close()
+	ctx, b := context.Background(), p.Breaker("users")
+	findUser := func(context.Context) (string, error) { return "Ada", nil }
+
+	ctx = p.WithRequestScope(ctx) // once for each request
+	for range 3 {
+		name, _ := panel.Cached(ctx, b, 7, findUser)
+		fmt.Println(name)
+	}
+	fmt.Println(b.Status().Totals.Successes, "call")
+	// Output:
+	// Ada
+	// Ada
+	// Ada
+	// 1 call
+}
+
+func ExampleRequestLog() {
+	p := mustPanel("circuit-breaker.cart.force = open")
+	defer p.Close()
+	ctx := p.WithRequestScope(context.Background())
+
+	_, _ = panel.Call(ctx, p.Breaker("cart"), findPrice)
+	line, _, _ := strings.Cut(panel.RequestLog(ctx), "][") // less the time
+	fmt.Println(line + "]")
+	// Output: cart[SHORT_CIRCUITED, FALLBACK_MISSING]
+}
+
+func ExampleCollapser() {
+	p := mustPanel(`circuit-breaker.users { batch-size = 3, batch-delay = 1m }`)
+	defer p.Close()
+	ctx := context.Background()
+
+	names := panel.NewCollapser(p.Breaker("users"), func(_ context.Context, ids []int) (map[int]string, error) {
+		fmt.Println("one query for", len(ids), "users")
+		found := map[int]string{}
+		for _, id := range ids {
+			found[id] = fmt.Sprint("User-", id)
+		}
+		return found, nil
+	})
+	var callers sync.WaitGroup
+	for id := range 3 {
+		callers.Go(func() { fmt.Println(names.Get(ctx, id)) })
+	}
+	callers.Wait()
+	// Unordered output:
+	// one query for 3 users
+	// User-0 <nil>
+	// User-1 <nil>
+	// User-2 <nil>
+}
+
+func ExampleBreaker_Status() {
+	p := mustPanel("")
+	defer p.Close()
+	b := p.Breaker("prices")
+	_, _ = panel.Call(context.Background(), b, findPrice)
+
+	status := b.Status()
+	fmt.Println(status.State, status.Totals.Failures, status.InFlight, status.Latency.Count)
+	// Output: closed 1 0 1
+}
