@@ -12,6 +12,7 @@ package actors
 
 import (
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -35,11 +36,16 @@ type System struct {
 // which must not block. It needs no shutdown beyond stopping its breakers.
 func NewSystem(c *clock.Clock, logger *slog.Logger, notify func(Event)) *System {
 	quiet := slog.New(slog.DiscardHandler)
-	return &System{clock: c, logger: logger, notify: notify, actors: actor.NewActorSystem(
+	actors := actor.NewActorSystem(
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet }),
 		// A dead letter starts a goroutine that lives for this long.
 		actor.WithDeadLetterThrottleInterval(time.Millisecond),
-	)}
+	)
+	// protoactor's table of actors has 32,768 shards: 3 MB of pointers for every
+	// garbage collection to trace. Its first 32 do, since a PID is looked up once.
+	table := actors.ProcessRegistry.LocalPIDs
+	table.LocalPIDs = slices.Clone(table.LocalPIDs[:1])
+	return &System{actors: actors, clock: c, logger: logger, notify: notify}
 }
 
 // Closings counts the times that any of its circuits has closed.

@@ -15,8 +15,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/registry"
 )
 
-// Panel holds a service's breakers. It is safe for concurrent use. One takes
-// about 3 MB, so make one for the process, not one for each breaker.
+// Panel holds a service's breakers. It is safe for concurrent use. Make one
+// for the process, not one for each breaker.
 type Panel struct {
 	// Looking for a value in a context is slow, so calls look for a timeout or a
 	// request scope only once the program has made one. Hooks also set observed.
