@@ -39,7 +39,7 @@ func (c *Config) compile(found *problems) {
 		a := &answer{client: r.settings(), poolFromID: r.poolFromID}
 		r.check(&a.client, found)
 		r.restrictToServer()
-		a.server = r.settings()
+		a.server = r.withDerived(a.client)
 		c.answers[name] = a
 	}
 	add(defaultID)

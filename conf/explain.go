@@ -47,7 +47,7 @@ func (c *Config) Explain(id string) []Explanation {
 		e := r.get(k.name).entry
 		note := e.note
 		if e.hystrix && e.origin.file != "" {
-			note = strings.TrimSuffix("written as "+e.written+"; "+note, "; ")
+			note = joinNotes("written as "+e.written, note)
 		}
 		all = append(all, explanation(k.name, k.show(e.value), k.unit, e.origin, note))
 	}
@@ -79,6 +79,13 @@ func (c *Config) idleProperties(r *resolution) block {
 		idle[propSemaphore] = limit.with(limit.value, "the strategy is not SEMAPHORE")
 	}
 	return idle
+}
+
+func joinNotes(first, second string) string {
+	if second == "" {
+		return first
+	}
+	return first + "; " + second
 }
 
 func explanation(key string, value any, unit string, at origin, note string) Explanation {

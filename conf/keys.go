@@ -30,6 +30,7 @@ const (
 	keyMaxQueuedCalls     = "max-queued-calls"
 	keyPool               = "pool"
 	keyShedIsFailure      = "shed-is-failure"
+	keyMaxFallbacks       = "max-concurrent-fallbacks"
 	keyMaxAttempts        = "max-attempts"
 	keyAttemptTimeout     = "attempt-timeout"
 	keyRequestCache       = "request-cache"
@@ -71,7 +72,7 @@ var keys = []*key{
 	newKey(keyPool, poolName(), func(s *Settings) *string { return &s.Pool }),
 	newKey(keyShedIsFailure, flag(), func(s *Settings) *bool { return &s.ShedIsFailure }),
 	newKey("fallback", flag(), func(s *Settings) *bool { return &s.Fallback }),
-	newKey("max-concurrent-fallbacks", orOff(count(1)), func(s *Settings) *int { return &s.MaxConcurrentFallbacks }),
+	newKey(keyMaxFallbacks, orOff(count(1)), func(s *Settings) *int { return &s.MaxConcurrentFallbacks }),
 	newKey(keyMaxAttempts, countOffIs(1), func(s *Settings) *int { return &s.MaxAttempts }),
 	newKey(keyAttemptTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.AttemptTimeout }),
 	newKey("retry-backoff", orOff(duration()), func(s *Settings) *time.Duration { return &s.RetryBackoff }),
@@ -125,18 +126,17 @@ func newKey[T any](name string, k kind[T], field func(*Settings) *T) *key {
 	}
 }
 
-// keyNamed returns nil for an unknown name.
-func keyNamed(name string) *key {
-	if name == akkaWhitelist {
-		name = keyWhitelist
-	}
+var keysByName = func() map[string]*key {
+	byName := map[string]*key{}
 	for _, k := range keys {
-		if k.name == name {
-			return k
-		}
+		byName[k.name] = k
 	}
-	return nil
-}
+	byName[akkaWhitelist] = byName[keyWhitelist]
+	return byName
+}()
+
+// keyNamed returns nil for an unknown name.
+func keyNamed(name string) *key { return keysByName[name] }
 
 func keyNames() []string {
 	names := make([]string, 0, len(keys)+1)

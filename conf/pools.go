@@ -47,7 +47,7 @@ func (c *Config) joinPool(r *resolution) {
 			continue
 		}
 		shared := *limit
-		shared.note = strings.TrimSuffix(fmt.Sprintf("from the pool %q; %s", name, limit.note), "; ")
+		shared.note = joinNotes("from the pool "+name, limit.note)
 		r.derived[poolKeys[i]] = choice{&shared, place.depth}
 	}
 }

@@ -56,7 +56,7 @@ var commandProperties = propertyTable(
 	same("execution.isolation.thread.interruptOnCancel", "cancel-with-caller"),
 	property{name: propSemaphore, syntax: count(0).syntax(), refusal: rejectsEverything},
 	same("fallback.enabled", "fallback"),
-	property{name: "fallback.isolation.semaphore.maxConcurrentRequests", key: "max-concurrent-fallbacks", syntax: count(0).syntax(),
+	property{name: "fallback.isolation.semaphore.maxConcurrentRequests", key: keyMaxFallbacks, syntax: count(0).syntax(),
 		refusal: "expected at least 1: in Hystrix, 0 rejects every fallback (fallback.enabled = false does that here)"},
 	property{name: propCircuitEnabled, syntax: flag().syntax()},
 	// No circuit opens on no calls, so a volume of 0 acts as 1 does.

@@ -11,7 +11,8 @@ var referenceConf []byte
 
 // builtIn is reference.conf, read.
 type builtIn struct {
-	standard, hystrix block
+	standard, hystrix                 block
+	standardSettings, hystrixSettings *Settings
 	// threadPool is what a pool is sized from in Hystrix's way.
 	threadPool block
 	panel      block
@@ -28,6 +29,10 @@ func readReference() (builtIn, *hocon.Value, error) {
 	r.search(tree, "")
 	r.descend(node{Value: tree.Get("presets"), path: "presets", rootLength: len("presets")}, (*reader).readSetting)
 	b := builtIn{standard: r.ids[defaultID].files, hystrix: r.ids[hystrixID].files, threadPool: r.pools[defaultID].files, panel: r.panel}
+	b.standardSettings = &Settings{}
+	b.standard.apply(b.standardSettings)
+	b.hystrixSettings = new(*b.standardSettings)
+	b.hystrix.apply(b.hystrixSettings)
 	relabel(b.standard, "standard preset")
 	relabel(b.hystrix, "hystrix preset")
 	relabel(b.threadPool, "hystrix preset")

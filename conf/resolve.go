@@ -2,6 +2,7 @@ package conf
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -9,6 +10,8 @@ import (
 type resolution struct {
 	chain
 	id string
+	// preset is the end of the chain, already worked out.
+	preset *Settings
 	// names are the id and its groups. Each has layersPerLevel blocks in the
 	// chain, and so has default, which follows them.
 	names []string
@@ -21,7 +24,7 @@ type resolution struct {
 const layersPerLevel = 3
 
 func (c *Config) resolve(id string) *resolution {
-	r := &resolution{id: id, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+2)}
+	r := &resolution{id: id, preset: c.builtIn.standardSettings, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+2)}
 	add := func(l level) { r.chain = append(r.chain, l.files, l.code, l.implied) }
 	for name := range lineage(id) {
 		r.names = append(r.names, name)
@@ -29,7 +32,7 @@ func (c *Config) resolve(id string) *resolution {
 	}
 	add(c.ids[defaultID])
 	if r.find(keyPreset).is(PresetHystrix) {
-		r.chain = append(r.chain, c.builtIn.hystrix)
+		r.chain, r.preset = append(r.chain, c.builtIn.hystrix), c.builtIn.hystrixSettings
 	}
 	r.chain = append(r.chain, c.builtIn.standard)
 
@@ -51,11 +54,26 @@ func (r *resolution) defaultDepth() int { return len(r.names) * layersPerLevel }
 func (r *resolution) presetDepth() int  { return r.defaultDepth() + layersPerLevel }
 
 func (r *resolution) settings() Settings {
-	var s Settings
-	for _, k := range keys {
-		k.set(&s, r.get(k.name).value)
+	s := *r.preset
+	for _, b := range slices.Backward(r.chain[:r.presetDepth()]) {
+		b.apply(&s)
+	}
+	return r.withDerived(s)
+}
+
+func (r *resolution) withDerived(s Settings) Settings {
+	for name, c := range r.derived {
+		keyNamed(name).set(&s, c.value)
 	}
 	return s
+}
+
+func (b block) apply(s *Settings) {
+	for name, e := range b {
+		if k := keyNamed(name); k != nil {
+			k.set(s, e.value)
+		}
+	}
 }
 
 // restrictToServer derives what Config.ForServers promises.
@@ -78,10 +96,13 @@ func (r *resolution) restrictToServer() {
 	impose(keyMaxAttempts, 1, "a server runs a request once")
 }
 
+// refusableKeys are those whose entries may have a refusal.
+var refusableKeys = []string{keyCallTimeout, keyFailureRate, keyMaxConcurrentCalls, keyMaxQueuedCalls, keyPool, keyMaxFallbacks}
+
 // check reports values that are impossible together, or once in force.
 func (r *resolution) check(s *Settings, found *problems) {
-	for _, k := range keys {
-		if c := r.get(k.name); c.refusal != "" {
+	for _, name := range refusableKeys {
+		if c := r.get(name); c.refusal != "" {
 			found.at(c.entry, c.refusal)
 		}
 	}
