@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
 
 // isCollapser marks, in a level's implied block, an id written as a collapser.
@@ -78,7 +80,7 @@ func (r *reader) readProperty(n node, table []property) (id string, p *property,
 func cutSection(id string) (before string, found bool) {
 	parts := strings.Split(id, ".")
 	i := slices.IndexFunc(parts[1:], func(part string) bool {
-		return slices.Contains([]string{"execution", "circuitbreaker", "fallback", "metrics"}, relax(part))
+		return slices.Contains([]string{"execution", "circuitbreaker", "fallback", "metrics"}, spring.Relax(part))
 	})
 	return strings.Join(parts[:i+1], "."), i >= 0
 }

@@ -193,6 +193,10 @@ hystrix.command.a.requestCache.enabled: false
 		t.Errorf("warnings = %s", warnings)
 	}
 
+	expect(t, mustLoad(t, "a.properties", "my.app.pool.core-size=6\nhystrix.threadpool.a.coreSize=${my.app.pool.coreSize}\n"+
+		"circuit-breaker.a.ignored-errors.0=A\ncircuit-breaker.a.ignored-errors.1=B\ncircuit-breaker.a.preset=hystrix"),
+		"a: max-concurrent-calls=6 ignored-errors=[A,B]")
+
 	_, err := loadFiles(t, "a.properties", "x=${y}\ny=${x}\nhystrix.threadpool.a.coreSize=${x}\nhystrix.threadpool.b.coreSize=${nowhere}\ncircuit-breaker.caf\xe9.window=1s")
 	expectError(t, err, "a.properties:3: ", "x -> y -> x", "a.properties:4: ", `"nowhere" is not set`, "save the file as UTF-8")
 }
@@ -209,7 +213,8 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		"a.PROPERTIES": "hystrix.command.é.execution.isolation.strategy = semaphore \nhystrix.command.é.fallback.enabled=FALSE\n",
 		"a.YAML":       "hystrix.command.é:\n  execution.isolation.strategy: Semaphore \n  fallback.enabled: False\n",
 	} {
-		for _, saved := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), utf16LE(text)} {
+		for _, saved := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), utf16LE(text),
+			strings.NewReplacer(":", "\u00a0:", "=F", "\u00a0=F").Replace(text)} {
 			expect(t, mustLoad(t, name, saved), "é: isolation=inline fallback=off")
 		}
 	}

@@ -36,7 +36,7 @@ func Demo() (*Config, error) { return parse("application.conf", applicationConf)
 // substitution that cannot be resolved is an error wherever it is; Spring's
 // placeholders are left as they were written.
 func Resolve(files ...string) (*hocon.Value, error) {
-	sources, _, err := open(files)
+	sources, err := open(files, &spring.Files{})
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,8 @@ func parse(name, text string) (*Config, error) {
 
 // load also returns, even with an error, the files that the result depends on.
 func load(files []string) (*Config, []string, error) {
-	sources, springFiles, err := open(files)
+	springFiles := &spring.Files{Shallow: !slices.ContainsFunc(files, func(file string) bool { return !spring.Reads(file) })}
+	sources, err := open(files, springFiles)
 	if err != nil {
 		return nil, slices.Clone(files), err
 	}
@@ -66,8 +67,7 @@ func load(files []string) (*Config, []string, error) {
 	return c, append(consulted, files...), err
 }
 
-func open(files []string) (sources []hocon.Source, springFiles *spring.Files, err error) {
-	springFiles = &spring.Files{}
+func open(files []string, springFiles *spring.Files) (sources []hocon.Source, err error) {
 	for _, file := range files {
 		if !spring.Reads(file) {
 			sources = append(sources, hocon.File(file))
@@ -76,7 +76,7 @@ func open(files []string) (sources []hocon.Source, springFiles *spring.Files, er
 		documents, unreadable := springFiles.Read(file)
 		sources, err = append(sources, documents...), errors.Join(err, unreadable)
 	}
-	return sources, springFiles, err
+	return sources, err
 }
 
 func build(sources []hocon.Source, springFiles *spring.Files, includes includeOrder) (*Config, []string, error) {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
+	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
 
 const noTime = time.Duration(0)
@@ -61,7 +62,7 @@ func (r *reader) idBlock(n node, id string) block {
 // readBlackdoor reads the three defaults of blackdoor/breaker.
 func (r *reader) readBlackdoor(n node) {
 	r.sawOtherDialect = true
-	switch defaults := blockOf(r.ids, defaultID); relax(n.rest()) {
+	switch defaults := blockOf(r.ids, defaultID); spring.Relax(n.rest()) {
 	case "defaultfailurethresh":
 		// Not max-failures' own syntax: there, 0 opens at the first failure.
 		r.put(defaults, keyMaxFailures, r.parse(n, count(1).syntax()))

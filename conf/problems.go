@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
 
 const (
@@ -120,18 +122,8 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:maxQuoted], "") + "..."
 }
 
-// relax drops the differences between camelCase, kebab-case and snake_case.
-func relax(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '-' || r == '_' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(name))
-}
-
 func distance(a, b string) int {
-	return levenshtein.ComputeDistance(relax(shorten(a)), relax(shorten(b)))
+	return levenshtein.ComputeDistance(spring.Relax(shorten(a)), spring.Relax(shorten(b)))
 }
 
 // didYouMean ends a message with the candidate nearest to word. One that holds
@@ -144,7 +136,7 @@ func didYouMean(word string, candidates []string) string {
 	word = shorten(word)
 	score := func(candidate string) int {
 		d := distance(word, candidate)
-		if strings.Contains(relax(candidate), relax(word)) || strings.Contains(relax(word), relax(candidate)) {
+		if strings.Contains(spring.Relax(candidate), spring.Relax(word)) || strings.Contains(spring.Relax(word), spring.Relax(candidate)) {
 			return d
 		}
 		return 3 * d

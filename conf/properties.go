@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
+	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
 
 // Hystrix's properties that are not one key of ours. They are stored under their
@@ -135,7 +136,7 @@ func converted(want string, least, most int, convert func(int) any) syntax {
 
 func propertyTable(table ...property) []property {
 	for i, p := range table {
-		table[i].relaxed = relax(p.name)
+		table[i].relaxed = spring.Relax(p.name)
 		if p.key == "" {
 			table[i].key = p.name
 		}
@@ -157,7 +158,7 @@ func (p *property) tail(path string) (id, tail string, hasID bool) {
 
 // findProperty returns the property that path ends in, or nil.
 func findProperty(table []property, path string) *property {
-	relaxed := "." + relax(path)
+	relaxed := "." + spring.Relax(path)
 	for i := range table {
 		if before, ok := strings.CutSuffix(relaxed, table[i].relaxed); ok && strings.HasSuffix(before, ".") {
 			return &table[i]
@@ -173,7 +174,7 @@ func nearestProperty(table []property, path string) string {
 	for _, p := range table {
 		_, tail, _ := p.tail(path)
 		edits := float64(min(distance(tail, p.name), distance(afterID, p.name)))
-		if afterID != "" && strings.HasSuffix(p.relaxed, relax(afterID)) {
+		if afterID != "" && strings.HasSuffix(p.relaxed, spring.Relax(afterID)) {
 			edits /= 4
 		}
 		if score := edits / float64(len(p.name)); score < bestScore {

@@ -46,7 +46,7 @@ func locate(path string) (found *root, length int, above bool) {
 		head := strings.Join(parts[:min(depth, len(parts))], ".")
 		spelt := head
 		if r.relaxed {
-			spelt = relax(head)
+			spelt = spring.Relax(head)
 		}
 		if spelt == r.path {
 			return &r, len(head), false
@@ -184,9 +184,9 @@ func (r *reader) refuseUnresolved(n node, err error) {
 // the formats that it applies to.
 func (r *reader) spelling(n node, name string, known []string) string {
 	if spring.Reads(n.Origin().File) {
-		relaxed := relax(name)
+		relaxed := spring.Relax(name)
 		for _, candidate := range known {
-			if len(candidate) >= len(relaxed) && relax(candidate) == relaxed {
+			if len(candidate) >= len(relaxed) && spring.Relax(candidate) == relaxed {
 				return candidate
 			}
 		}

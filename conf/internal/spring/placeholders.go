@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
@@ -15,7 +16,8 @@ const maxExpansion = 32 << 20
 // Placeholders replaces ${name} and ${name:default}. It does so only on request,
 // since keys that are not ours may name things that only their own program has.
 type Placeholders struct {
-	tree *hocon.Value
+	tree      *hocon.Value
+	documents [][]Property
 	// relaxed finds a property however its key is spelt.
 	relaxed map[string]string
 	// texts are the values with placeholders, which HOCON may have copied elsewhere.
@@ -26,26 +28,38 @@ type Placeholders struct {
 // Placeholders looks names up in the environment, and then in tree, which is all
 // the files of the load merged.
 func (f *Files) Placeholders(tree *hocon.Value) *Placeholders {
-	p := &Placeholders{tree: tree, relaxed: map[string]string{}, texts: map[string]bool{}, room: maxExpansion}
-	for _, document := range f.applied {
+	return &Placeholders{tree: tree, documents: f.applied, room: maxExpansion}
+}
+
+// index is put off until a placeholder is met, since many files have none.
+func (p *Placeholders) index() {
+	if p.relaxed != nil {
+		return
+	}
+	p.relaxed, p.texts = map[string]string{}, map[string]bool{}
+	for _, document := range p.documents {
 		for _, property := range document {
 			if text := property.Value.Text(); property.Value.Kind() == hocon.String {
-				p.relaxed[relax(property.Key)] = text
+				p.relaxed[Relax(property.Key)] = text
 				if strings.Contains(text, "${") {
 					p.texts[text] = true
 				}
 			}
 		}
 	}
-	return p
 }
 
-var (
-	punctuation = strings.NewReplacer("-", "", "_", "")
-	underscores = strings.NewReplacer(".", "_", "-", "_")
-)
+var underscores = strings.NewReplacer(".", "_", "-", "_")
 
-func relax(key string) string { return punctuation.Replace(strings.ToLower(key)) }
+// Relax drops the differences between camelCase, kebab-case and snake_case.
+func Relax(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '_' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, key)
+}
 
 // Expand returns v with its placeholders replaced, if it came from a Spring file.
 // A nil *Placeholders replaces nothing.
@@ -63,7 +77,10 @@ func (p *Placeholders) Expand(v *hocon.Value) (*hocon.Value, error) {
 		}
 		return hocon.NewList(v.Origin(), items...), nil
 	}
-	if !strings.Contains(v.Text(), "${") || !Reads(v.Origin().File) && !p.texts[v.Text()] {
+	if !strings.Contains(v.Text(), "${") {
+		return v, nil
+	}
+	if p.index(); !Reads(v.Origin().File) && !p.texts[v.Text()] {
 		return v, nil
 	}
 	text, err := p.expand(v.Text(), nil, 0)
@@ -98,7 +115,7 @@ func (p *Placeholders) expand(text string, within []string, depth int) (string, 
 }
 
 func (p *Placeholders) valueOf(name string, fallback *string, within []string, depth int) (string, error) {
-	for _, variable := range []string{name, strings.ToUpper(underscores.Replace(name)), strings.ToUpper(underscores.Replace(relax(name)))} {
+	for _, variable := range []string{name, strings.ToUpper(underscores.Replace(name)), strings.ToUpper(underscores.Replace(Relax(name)))} {
 		if value, ok := os.LookupEnv(variable); ok {
 			p.room -= len(value)
 			return value, nil
@@ -107,7 +124,7 @@ func (p *Placeholders) valueOf(name string, fallback *string, within []string, d
 	if i := slices.Index(within, name); i >= 0 {
 		return "", fmt.Errorf("placeholders form a cycle: %.500s", strings.Join(append(within[i:], name), " -> "))
 	}
-	text, ok := p.relaxed[relax(name)]
+	text, ok := p.relaxed[Relax(name)]
 	if v := p.tree.Get(strings.Split(name, ".")...); v.Kind() == hocon.String || v.Kind() == hocon.Number || v.Kind() == hocon.Bool {
 		text, ok = v.Text(), true
 	}

@@ -37,6 +37,7 @@ func readProperties(file string, raw []byte) ([][]Property, error) {
 			return nil, &hocon.Error{Origin: at, Err: errors.New(`\u must be followed by four hexadecimal digits; to write a backslash, double it`)}
 		}
 		for key, value := range parsed.Map() {
+			key = strings.TrimSpace(key) // a no-break space, pasted from a web page
 			// A key that is written again replaces the first, as it does in Java.
 			if _, again := position[key]; !again {
 				position[key], document = len(document), append(document, Property{})

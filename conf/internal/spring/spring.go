@@ -19,6 +19,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
 
+const shallowParts = 3
+
 // Property is one value under its whole key, joined with dots.
 type Property struct {
 	Key   string
@@ -27,6 +29,10 @@ type Property struct {
 
 // Files is the files of one load. The zero value is ready to use.
 type Files struct {
+	// Shallow leaves the ends of keys joined with dots. Only HOCON's substitutions
+	// need every part nested, which doubles the time of a load.
+	Shallow bool
+
 	// Clashes are keys that one YAML document gives two values.
 	Clashes [][2]Property
 	// ForProfiles are the documents that were left out.
@@ -69,7 +75,7 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 		}
 		f.applied = append(f.applied, document)
 		f.noteClashes(document)
-		sources = append(sources, hocon.Tree(tree(hocon.Origin{File: file}, document)))
+		sources = append(sources, hocon.Tree(tree(hocon.Origin{File: file}, document, f.Shallow)))
 	}
 	return sources, nil
 }
@@ -93,7 +99,7 @@ func (f *Files) readAll(file string) ([]byte, error) {
 
 func namesProfile(p Property) bool {
 	return strings.HasPrefix(p.Key, "spring.") &&
-		(p.Key == "spring.profiles" || strings.HasPrefix(relax(p.Key), "spring.config.activate.on"))
+		(p.Key == "spring.profiles" || strings.HasPrefix(Relax(p.Key), "spring.config.activate.on"))
 }
 
 func (f *Files) noteClashes(document []Property) {
@@ -106,11 +112,16 @@ func (f *Files) noteClashes(document []Property) {
 	}
 }
 
-func tree(at hocon.Origin, properties []Property) *hocon.Value {
+func tree(at hocon.Origin, properties []Property, shallow bool) *hocon.Value {
 	fields := make([]hocon.Field, len(properties))
 	for i, p := range properties {
 		// Past the deepest level the rest stays one key, for the loader to refuse.
-		fields[i] = hocon.Field{Path: strings.SplitN(p.Key, ".", hocon.MaxDepth+2), Value: p.Value}
+		parts := hocon.MaxDepth + 2
+		// A key that ends in a digit may be an element of a list.
+		if shallow && strings.Count(p.Key, ".") < hocon.MaxDepth && strings.TrimRight(p.Key, "0123456789") == p.Key {
+			parts = shallowParts
+		}
+		fields[i] = hocon.Field{Path: strings.SplitN(p.Key, ".", parts), Value: p.Value}
 	}
 	// Spring lets a key have both a value and keys beneath it. A tree cannot, and
 	// keeps the latter; placeholders still find the value.

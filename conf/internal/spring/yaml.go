@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -104,7 +105,7 @@ func (f *flattener) admit(n *yaml.Node, size, depth int) bool {
 // mapping appends the properties of a mapping. A key with no value sets nothing.
 func (f *flattener) mapping(all []Property, prefix string, n *yaml.Node, depth int) []Property {
 	for _, p := range f.pairs(n, depth) {
-		key, value := prefix+target(p.key).Value, target(p.value)
+		key, value := prefix+strings.TrimSpace(target(p.key).Value), target(p.value)
 		switch {
 		case !f.admit(p.key, len(key), depth):
 			return all
@@ -124,7 +125,7 @@ func (f *flattener) value(at hocon.Origin, n *yaml.Node, depth int) *hocon.Value
 	case !f.admit(n, len(n.Value), depth):
 		return nil
 	case n.Kind == yaml.MappingNode:
-		return tree(at, f.mapping(nil, "", n, depth))
+		return tree(at, f.mapping(nil, "", n, depth), false)
 	case n.Kind == yaml.SequenceNode:
 		items := make([]*hocon.Value, len(n.Content))
 		for i, item := range n.Content {
