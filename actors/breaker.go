@@ -16,9 +16,11 @@ import (
 // for it to take effect; those that return a bool return false if the actor
 // had stopped.
 type Breaker struct {
+	// The first fields share a cache line with the counts of a plain call.
 	gate     atomic.Pointer[Gate]
-	clock    *clock.Clock
+	stride   metrics.Stride
 	counters metrics.Counters
+	clock    *clock.Clock
 	sampler  metrics.Sampler
 	lastUsed atomic.Int64
 	firstUse atomic.Uint64

@@ -19,6 +19,9 @@ type Policy struct {
 	conf.Settings
 }
 
+// Retries reports whether a call is made in attempts.
+func (p *Policy) Retries() bool { return p.MaxAttempts > 1 || p.AttemptTimeout > 0 }
+
 // Mode is what a gate does with a call.
 type Mode uint8
 
@@ -40,10 +43,24 @@ type Gate struct {
 	State circuit.State
 	// Forced is true under a force from a file or from code.
 	Forced bool
-	Policy *Policy
+	// Plain is true if Mode is Pass and calls need nothing but a timeout and a
+	// count. Such calls then read only this cache line, hence the copies below.
+	Plain           bool
+	Inline          bool
+	CancelOnTimeout bool
+	CallTimeout     time.Duration
+
+	Breaker *Breaker
+	Policy  *Policy
 	// Rejection is shared by all rejected calls, so that they allocate nothing.
 	Rejection *OpenError
 	epoch     *epoch
+}
+
+func (g *Gate) setPolicy(p *Policy) {
+	g.Policy, g.CallTimeout, g.CancelOnTimeout = p, p.CallTimeout, p.CancelOnTimeout
+	g.Inline = p.Isolation == conf.IsolationInline
+	g.Plain = g.Mode == Pass && p.Bulkhead == nil && p.SlowCallDuration == 0 && p.CancelWithCaller && !p.Retries()
 }
 
 // An epoch lasts from one transition to the next. A result moves the circuit

@@ -242,7 +242,8 @@ func (k *keeper) allow() bool {
 
 func (k *keeper) publish() {
 	old := k.breaker.gate.Load()
-	gate := Gate{Mode: k.mode(), State: k.state, Forced: k.force() != conf.ForceNone, Policy: k.policy, epoch: k.epoch}
+	gate := Gate{Mode: k.mode(), State: k.state, Forced: k.force() != conf.ForceNone, Breaker: k.breaker, epoch: k.epoch}
+	gate.setPolicy(k.policy)
 	if k.state != circuit.Closed {
 		rejection := OpenError{ID: k.breaker.id, until: k.nextProbe()}
 		if old != nil && old.Rejection != nil && *old.Rejection == rejection {

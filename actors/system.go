@@ -54,6 +54,7 @@ func (s *System) Closings() uint64 { return s.closings.Load() }
 // Spawn starts the actor of a closed breaker.
 func (s *System) Spawn(id string, policy *Policy) *Breaker {
 	b := &Breaker{id: id, system: s, clock: s.clock, stopped: make(chan struct{})}
+	b.sampler.Stride, b.sampler.Counters = &b.stride, &b.counters
 	k := newKeeper(b, policy)
 	// The producer returns the same keeper each time, so no restart loses state.
 	b.pid = s.actors.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return k }))

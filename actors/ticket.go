@@ -47,7 +47,6 @@ func (o Outcome) kind() metrics.Kind {
 
 // Ticket is a call's admission. It runs on callers' goroutines, never in the actor.
 type Ticket struct {
-	Breaker *Breaker
 	// Gate is the gate that let the call in.
 	Gate *Gate
 	// Start is a clock reading, or 0 if the call is not timed.
@@ -57,18 +56,27 @@ type Ticket struct {
 	weight uint16
 }
 
-// Admit lets a call with the given timeout through t.Gate, whose mode is Pass,
+// Admit lets a call with the given timeout through a gate whose mode is Pass,
 // Probe or Shadow. It fails if that gate has been replaced: look again.
-func (t *Ticket) Admit(timeout time.Duration) bool {
-	b, gate := t.Breaker, t.Gate
-	t.stripe = b.counters.Stripe()
-	n := t.stripe.Count(metrics.Started)
+func (t *Ticket) Admit(gate *Gate, timeout time.Duration) bool {
+	b := gate.Breaker
+	stripe := b.counters.Stripe()
+	n := stripe.Count(metrics.Started)
+	t.Gate, t.stripe, t.weight = gate, stripe, b.stride.Weight(n)
 	// Read after counting: an actor that retires either sees this call or is seen.
+	if b.gate.Load() == gate && gate.Plain && t.weight == 0 {
+		return true
+	}
+	return t.admitWithCare(n, timeout)
+}
+
+func (t *Ticket) admitWithCare(n uint64, timeout time.Duration) bool {
+	gate, b := t.Gate, t.Gate.Breaker
 	if b.gate.Load() != gate || gate.Mode != Pass && !t.admitUnclosed(timeout) {
 		t.Leave()
 		return false
 	}
-	if t.weight = b.sampler.Weight(n); t.weight != 0 || gate.Policy.SlowCallDuration > 0 {
+	if t.weight != 0 || gate.Policy.SlowCallDuration > 0 {
 		t.Start = b.clock.Now()
 		if t.weight != 0 && t.stripe[metrics.Started].Load() != n {
 			b.counters.Collided()
@@ -83,7 +91,7 @@ func (t *Ticket) admitUnclosed(timeout time.Duration) bool {
 		return true
 	}
 	m := &startProbe{callTimeout: timeout}
-	t.Breaker.ask(m)
+	t.Gate.Breaker.ask(m)
 	t.probe = m.id
 	return m.id != 0
 }
@@ -94,7 +102,7 @@ func (t *Ticket) IsProbe() bool { return t.probe != 0 }
 // Current reports whether the call came through a closed circuit that has not
 // moved since.
 func (t *Ticket) Current() bool {
-	return t.Gate.Mode == Pass && t.Breaker.gate.Load().epoch == t.Gate.epoch
+	return t.Gate.Mode == Pass && t.Gate.Breaker.gate.Load().epoch == t.Gate.epoch
 }
 
 // Linger, before Report, says that the call runs on after it until Leave.
@@ -113,10 +121,24 @@ type Result struct {
 	End time.Duration
 }
 
+// Succeed is Report for the commonest case: the success of a call that was not
+// timed, through a plain gate. It fails, and counts nothing, if that is gone.
+func (t *Ticket) Succeed() bool {
+	gate := t.Gate
+	if gate.Breaker.gate.Load() != gate {
+		return false
+	}
+	t.stripe.Count(metrics.Successes)
+	if gate.epoch.succeed() {
+		gate.Breaker.ask(&judge{epoch: gate.epoch})
+	}
+	return true
+}
+
 // Report counts the call, once. If that moves the circuit, it has moved by the
 // time Report returns.
 func (t *Ticket) Report(r Result) {
-	b := t.Breaker
+	b := t.Gate.Breaker
 	gate := b.Awake()
 	slow := t.Start != 0 && t.measure(r)
 	if gate.epoch != t.Gate.epoch || t.Gate.Mode != Pass {
@@ -160,10 +182,10 @@ func (t *Ticket) count(o Outcome) {
 
 // measure records the call's duration and reports whether it was slow.
 func (t *Ticket) measure(r Result) (slow bool) {
-	b, took := t.Breaker, r.End-t.Start
+	b, took := t.Gate.Breaker, r.End-t.Start
 	if t.weight != 0 {
 		b.lastUsed.Store(int64(r.End))
-		b.sampler.Call(took, t.weight, r.Outcome.kind(), &b.counters)
+		b.sampler.Call(took, t.weight, r.Outcome.kind())
 	}
 	limit := t.Gate.Policy.SlowCallDuration
 	return limit > 0 && took > limit

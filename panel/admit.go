@@ -5,20 +5,18 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/actors"
-	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
 
-// ticket is a call that has been let in.
+// ticket is a call that has come to the gate.
 type ticket struct {
 	actors.Ticket
 	handle *Breaker
-	// queued is how long it waited for the bulkhead.
-	queued time.Duration
+	route  route
 }
 
-// route is how an admitted call is to run.
+// route is how a call is to run.
 type route uint8
 
 const (
@@ -28,11 +26,12 @@ const (
 	tracked         // under a context of its own
 )
 
-// admission is admit's answer. Outcome and err are for a refused call.
+// admission is the rest of admit's answer.
 type admission struct {
-	route   route
+	// For a tracked call: when its work begins, if known, and the time left to it.
+	start, timeout time.Duration
+	// For a refused one.
 	outcome Outcome
-	timeout time.Duration
 	err     error
 }
 
@@ -49,40 +48,66 @@ func (b *Breaker) admit(ctx context.Context, t *ticket) admission {
 				return admission{err: err}
 			}
 		}
-		gate := actor.Awake()
-		t.Breaker, t.Gate = actor, gate
-		policy := gate.Policy
+		gate := actor.Gate()
+		if !gate.Plain {
+			t.Gate = gate
+			switch {
+			case gate.Mode == actors.Asleep:
+				actor.Awake()
+				continue
+			case gate.Mode == actors.Retired:
+				actor = nil
+				continue
+			case gate.Mode == actors.Disabled,
+				(gate.Policy.Bulkhead != nil || gate.State == HalfOpen) && nested(ctx, actor):
+				t.route = uncounted
+				return admission{}
+			case gate.Mode == actors.Reject:
+				actor.Count(metrics.Rejected)
+				return admission{outcome: Rejected, err: gate.Rejection}
+			}
+		}
+		timeout := b.timeout(ctx, gate)
 		switch {
-		case gate.Mode == actors.Pass && policy.Bulkhead == nil:
-		case gate.Mode == actors.Retired || gate.Mode == actors.Asleep:
-			actor = nil
-			continue
-		case gate.Mode == actors.Disabled,
-			(policy.Bulkhead != nil || gate.State == HalfOpen) && nested(ctx, actor):
-			return admission{route: uncounted}
-		case gate.Mode == actors.Reject:
-			actor.Count(metrics.Rejected)
-			return admission{outcome: Rejected, err: gate.Rejection}
+		case !t.Admit(gate, timeout):
+		case !gate.Plain:
+			return t.enter(ctx, timeout)
+		case timeout == 0:
+			t.route = direct
+			t.timeDeadline(ctx)
+			return admission{}
+		default:
+			t.route = tracked
+			return admission{start: t.Start, timeout: timeout}
 		}
-		timeout := b.timeout(ctx, policy)
-		if !t.Admit(timeout) {
-			continue
+	}
+}
+
+// enter takes an admitted call into the bulkhead, if there is one.
+func (t *ticket) enter(ctx context.Context, timeout time.Duration) admission {
+	policy := t.Gate.Policy
+	if timeout == 0 {
+		t.timeDeadline(ctx)
+	}
+	a := admission{start: t.Start, timeout: timeout}
+	if policy.Bulkhead != nil && !policy.Bulkhead.TryEnter() {
+		if a = t.queue(ctx, timeout); a.err != nil {
+			t.Report(result{Outcome: a.outcome, Err: a.err, End: t.now()})
+			return a
 		}
-		if policy.Bulkhead != nil && !policy.Bulkhead.TryEnter() {
-			if outcome, err := t.queue(ctx, timeout); err != nil {
-				t.Report(result{Outcome: outcome, Err: err, End: t.now()})
-				return admission{outcome: outcome, err: err}
-			}
-		}
-		if timeout == 0 && t.Start == 0 && policy.CallerDeadline == conf.CallerDeadlineFailure {
-			if _, ok := ctx.Deadline(); ok { // Judging that deadline needs the start.
-				t.Start = b.panel.clock.Now()
-			}
-		}
-		if timeout == 0 && policy.Bulkhead == nil && !t.IsProbe() && policy.CancelWithCaller {
-			return admission{route: direct}
-		}
-		return admission{route: tracked, timeout: timeout}
+	}
+	t.route = tracked
+	if timeout == 0 && policy.Bulkhead == nil && !t.IsProbe() && policy.CancelWithCaller {
+		t.route = direct
+	}
+	return a
+}
+
+// timeDeadline fixes the start of a call that has no timeout, if the caller has
+// a deadline: that is judged by how long the work had.
+func (t *ticket) timeDeadline(ctx context.Context) {
+	if _, ok := ctx.Deadline(); ok && t.Start == 0 {
+		t.Start = t.handle.panel.clock.Now()
 	}
 }
 
@@ -95,14 +120,14 @@ func (t *ticket) now() time.Duration {
 }
 
 // queue waits for a place in the bulkhead, or says why the call gets none.
-func (t *ticket) queue(ctx context.Context, timeout time.Duration) (Outcome, error) {
+func (t *ticket) queue(ctx context.Context, timeout time.Duration) admission {
 	p, bulkhead := t.handle.panel, t.Gate.Policy.Bulkhead
 	waiter := bulkhead.Enqueue()
 	if waiter == nil {
-		return Shed, ErrBulkheadFull
+		return admission{outcome: Shed, err: ErrBulkheadFull}
 	}
-	t.Breaker.Queued.Add(1)
-	defer t.Breaker.Queued.Add(-1)
+	t.Gate.Breaker.Queued.Add(1)
+	defer t.Gate.Breaker.Queued.Add(-1)
 	if t.Start == 0 {
 		t.Start = p.clock.Now()
 	}
@@ -121,13 +146,13 @@ func (t *ticket) queue(ctx context.Context, timeout time.Duration) (Outcome, err
 	case <-p.Closed():
 	}
 	// Several of those may have happened, so the select's choice is no guide.
-	now := p.clock.Now()
-	t.queued = now - t.Start
-	outcome, err := t.afterQueue(ctx, now >= due)
-	if err != nil {
+	a := admission{start: p.clock.Now()}
+	if a.outcome, a.err = t.afterQueue(ctx, a.start >= due); a.err != nil {
 		bulkhead.Abandon(waiter)
+	} else if timeout > 0 {
+		a.timeout = due - a.start
 	}
-	return outcome, err
+	return a
 }
 
 func (t *ticket) afterQueue(ctx context.Context, late bool) (Outcome, error) {
@@ -140,7 +165,7 @@ func (t *ticket) afterQueue(ctx context.Context, late bool) (Outcome, error) {
 		return Ignored, ctx.Err()
 	}
 	// The circuit may have opened meanwhile, and then nothing more gets in.
-	gate := t.Breaker.Awake()
+	gate := t.Gate.Breaker.Awake()
 	stillProbing := t.IsProbe() && gate.State == HalfOpen
 	if (gate.Mode == actors.Reject || gate.Mode == actors.Probe && !gate.Forced) && !stillProbing {
 		return Rejected, gate.Rejection

@@ -134,11 +134,16 @@ func (o *timeoutOverride) Value(key any) any {
 	return o.Context.Value(key)
 }
 
-func (b *Breaker) timeout(ctx context.Context, policy *actors.Policy) time.Duration {
+func (b *Breaker) timeout(ctx context.Context, gate *actors.Gate) time.Duration {
 	if b.panel.overridden.Load() {
-		if o, ok := ctx.Value(timeoutKey{b}).(*timeoutOverride); ok {
-			return o.timeout
-		}
+		return b.override(ctx, gate)
 	}
-	return policy.CallTimeout
+	return gate.CallTimeout
+}
+
+func (b *Breaker) override(ctx context.Context, gate *actors.Gate) time.Duration {
+	if o, ok := ctx.Value(timeoutKey{b}).(*timeoutOverride); ok {
+		return o.timeout
+	}
+	return gate.CallTimeout
 }

@@ -3,7 +3,7 @@ package panel
 import (
 	"context"
 
-	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
 )
 
 // Call runs fn through the breaker and returns what it returns, or one of the
@@ -15,13 +15,12 @@ import (
 // write to the caller's variables. A panic in fn counts as a failure and is
 // raised again in the caller, as a [*PanicError] if it crossed goroutines.
 func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (T, error) {
-	value, _, err := run(ctx, b, work[T]{call: fn}, nil)
-	return value, err
+	return run(ctx, b, work[T]{call: fn}, nil)
 }
 
 // Do is [Call] for a function with no result.
 func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error {
-	_, _, err := run(ctx, b, work[struct{}]{do: fn}, nil)
+	_, err := run(ctx, b, work[struct{}]{do: fn}, nil)
 	return err
 }
 
@@ -39,63 +38,86 @@ func (w work[T]) run(ctx context.Context) (value T, err error) {
 }
 
 // run is the path of every call.
-func run[T any](ctx context.Context, b *Breaker, w work[T], fallback fallbackFunc[T]) (value T, outcome Outcome, err error) {
+func run[T any](ctx context.Context, b *Breaker, w work[T], fallback fallbackFunc[T]) (value T, err error) {
 	var (
-		t    ticket
-		seen *observation
+		t       ticket
+		seen    *observation
+		outcome Outcome
 	)
 	if b.panel.observed.Load() {
 		seen = b.observe(ctx)
 		defer seen.end()
 	}
-	switch a := b.admit(ctx, &t); {
-	case a.route == refused:
+	a := b.admit(ctx, &t)
+	seen.admitted(&t)
+	switch {
+	case t.route == refused:
 		outcome, err = a.outcome, a.err
-	case a.route != tracked:
-		seen.admitted(&t, a.route)
-		value, outcome, err = perform(ctx, &t, a.route, nil, w)
-	case a.timeout > 0 && t.Gate.Policy.Isolation == conf.IsolationGoroutine:
-		seen.admitted(&t, a.route)
+	case t.route != tracked:
+		value, outcome, err = perform(ctx, &t, nil, w)
+	case a.timeout > 0 && !t.Gate.Inline:
 		value, outcome, err = isolate(ctx, &t, a, w)
 	default:
-		seen.admitted(&t, a.route)
 		c := new(trackedCall)
 		c.begin(ctx, &t, a, c)
-		value, outcome, err = perform(c, &t, tracked, c, w)
+		value, outcome, err = perform(c, &t, c, w)
 	}
 	seen.returned(&t, outcome, err)
 	if fallback != nil && err != nil {
-		value, err = fallBack(ctx, &t, seen, fallback, value, outcome, err)
+		return fallBack(ctx, &t, seen, fallback, value, outcome, err)
 	}
-	return value, outcome, err
+	return value, err
 }
 
 // perform runs the work on this goroutine and counts it. c is nil unless the
 // route is tracked.
-func perform[T any](ctx context.Context, t *ticket, route route, c *trackedCall, w work[T]) (value T, outcome Outcome, err error) {
+func perform[T any](ctx context.Context, t *ticket, c *trackedCall, w work[T]) (value T, outcome Outcome, err error) {
 	returned := false
 	defer func() {
 		if !returned { // A panic or runtime.Goexit is on its way up, with its stack.
-			t.finish(ctx, route, c, result{Outcome: Failure, Err: errPanicked}, false)
+			t.finish(ctx, c, result{Outcome: Failure, Err: errPanicked}, false)
 		}
 	}()
-	if t.retries() && route != uncounted {
+	if t.retries() {
 		value, err = attempt(ctx, t, c, w)
 	} else {
 		value, err = w.run(ctx)
 	}
-	r := result{Outcome: Success}
-	if err != nil {
-		r, err = t.verdict(err, Failure)
+	outlive := c != nil && needsContext(value)
+	if err == nil && !outlive && t.succeedPlainly(ctx, c) {
+		returned = true
+		return value, Success, nil
 	}
+	r, err := t.verdict(err, presume(err))
 	returned = true
-	outcome = t.finish(ctx, route, c, r, c != nil && needsContext(value))
+	outcome = t.finish(ctx, c, r, outlive)
 	return value, outcome, asSeen(err, outcome)
 }
 
+// succeedPlainly is a short cut past finish for a success about which there is
+// nothing to decide. It reports whether it has counted the call.
+func (t *ticket) succeedPlainly(ctx context.Context, c *trackedCall) bool {
+	if t.Start != 0 || !t.Gate.Plain {
+		return false
+	}
+	if c == nil {
+		return ctx.Err() == nil && t.Succeed()
+	}
+	c.mu.Lock()
+	ok := c.outcome == 0 && !c.Timed() && c.Reason() == deadline.None && c.Parent().Err() == nil && t.Succeed()
+	if ok {
+		c.outcome, c.left = Success, true
+	}
+	c.mu.Unlock()
+	if ok {
+		c.End()
+	}
+	return ok
+}
+
 // finish counts a call whose work has ended, and returns the outcome that stands.
-func (t *ticket) finish(ctx context.Context, route route, c *trackedCall, r result, outlive bool) Outcome {
-	switch route {
+func (t *ticket) finish(ctx context.Context, c *trackedCall, r result, outlive bool) Outcome {
+	switch t.route {
 	case direct:
 		t.judgeDirect(ctx, &r)
 		t.Report(r)

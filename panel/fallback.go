@@ -17,8 +17,7 @@ type fallbackFunc[T any] = func(ctx context.Context, cause error) (T, error)
 func CallWithFallback[T any](ctx context.Context, b *Breaker,
 	fn func(context.Context) (T, error), fallback func(ctx context.Context, cause error) (T, error),
 ) (T, error) {
-	value, _, err := run(ctx, b, work[T]{call: fn}, fallback)
-	return value, err
+	return run(ctx, b, work[T]{call: fn}, fallback)
 }
 
 func wantsFallback(o Outcome) bool { return o != 0 && o != Success && o != Ignored }
@@ -35,7 +34,7 @@ func fallBack[T any](ctx context.Context, t *ticket, seen *observation, fallback
 	result := metrics.FallbackFailures // unless it returns well
 	defer func() {
 		if t.Gate.Policy.Enabled {
-			t.Breaker.Count(result)
+			t.Gate.Breaker.Count(result)
 		}
 		seen.fellBack(result)
 	}()
@@ -44,7 +43,7 @@ func fallBack[T any](ctx context.Context, t *ticket, seen *observation, fallback
 			result = metrics.FallbackRejections
 			return value, fmt.Errorf("%w (%w)", cause, ErrFallbackRejected)
 		}
-		defer t.Breaker.Fallbacks.Add(-1)
+		defer t.Gate.Breaker.Fallbacks.Add(-1)
 	}
 	if outcome == Failure || outcome == Timeout {
 		discard(t.handle, value)
@@ -58,11 +57,11 @@ func fallBack[T any](ctx context.Context, t *ticket, seen *observation, fallback
 
 func (t *ticket) enterFallback(limit int) bool {
 	for {
-		n := t.Breaker.Fallbacks.Load()
+		n := t.Gate.Breaker.Fallbacks.Load()
 		if int(n) >= limit {
 			return false
 		}
-		if t.Breaker.Fallbacks.CompareAndSwap(n, n+1) {
+		if t.Gate.Breaker.Fallbacks.CompareAndSwap(n, n+1) {
 			return true
 		}
 	}

@@ -66,7 +66,7 @@ func (f *flight[T]) fly(w work[T], fallback fallbackFunc[T]) (deserted bool) {
 			f.breaker.panel.logPanic("a call whose callers had left", f.breaker.id, f.crash)
 		}
 	}()
-	f.value, _, f.err = run(f, f.breaker, w, fallback)
+	f.value, f.err = run(f, f.breaker, w, fallback)
 	returned = true
 	return false
 }

@@ -3,51 +3,37 @@ package panel
 import (
 	"context"
 	"runtime/pprof"
-	"sync/atomic"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/workers"
 )
 
 // isolatedCall is a call whose work runs on a worker, so that the caller can
-// walk away. The worker and the grace timer race to wake the caller.
+// walk away.
 type isolatedCall[T any] struct {
 	trackedCall
-	work   work[T]
-	worker *workers.Worker
-	fate   atomic.Uint32
+	loan workers.Loan
+	work work[T]
 
-	// Written by the worker, and read by the caller only if delivered.
-	err   error
-	crash *PanicError
+	// Written by the worker, and read by the caller only if it waited.
+	err   error // a crash if the work panicked
 	value T
 }
 
-const (
-	running = iota
-	delivered
-	abandoned
-)
+type crash struct{ *PanicError }
 
 func isolate[T any](ctx context.Context, t *ticket, a admission, w work[T]) (value T, outcome Outcome, err error) {
-	pool := t.handle.panel.workers
-	c := &isolatedCall[T]{work: w, worker: pool.Get()}
+	c := &isolatedCall[T]{work: w}
 	c.begin(ctx, t, a, c)
-	c.worker.Do(c)
-
-	if c.fate.Load() == abandoned {
-		c.worker.Dismiss()
+	if !t.handle.panel.workers.Do(&c.loan, c) {
 		if c.outcome == Timeout {
 			return value, Timeout, ErrTimeout
 		}
 		return value, c.outcome, ctx.Err()
 	}
-	if c.crash != nil {
-		c.worker.Dismiss()
-		c.crash.raise()
+	if crashed, ok := c.err.(crash); ok { //nolint:errorlint // It is never wrapped.
+		crashed.raise()
 	}
-	pool.Put(c.worker)
 	value, c.value = c.value, value // The context may be kept; the value need not be.
 	return value, c.outcome, c.err
 }
@@ -58,39 +44,31 @@ func (c *isolatedCall[T]) Run() {
 	returned := false
 	defer func() {
 		if !returned {
-			c.crash = newPanicError(recover())
-		}
-		switch {
-		case c.fate.CompareAndSwap(running, delivered):
-			c.worker.Wake()
-		case c.crash != nil:
-			c.handle.panel.logPanic("a call whose caller had left", c.handle.id, c.crash)
-		default:
-			discard(c.handle, c.value)
+			c.err = crash{newPanicError(recover())}
 		}
 	}()
-	c.value, _, c.err = perform(&c.trackedCall, &c.ticket, tracked, &c.trackedCall, c.work)
+	c.value, _, c.err = perform(&c.trackedCall, &c.ticket, &c.trackedCall, c.work)
 	returned = true
+}
+
+// Abandoned disposes of a result that came after the caller had left.
+func (c *isolatedCall[T]) Abandoned() {
+	if crashed, ok := c.err.(crash); ok { //nolint:errorlint // It is never wrapped.
+		c.handle.panel.logPanic("a call whose caller had left", c.handle.id, crashed.PanicError)
+	}
+	discard(c.handle, c.value)
 }
 
 // Interrupted gives the work a moment to heed its context, so that it is not
 // left racing with its caller, and then lets the caller go.
-func (c *isolatedCall[T]) Interrupted(reason deadline.Reason) {
-	c.trackedCall.Interrupted(reason)
-	if c.fate.Load() != running {
+func (c *isolatedCall[T]) Interrupted() {
+	if c.trackedCall.Interrupted(); !c.running() {
 		return
 	}
 	given := min(c.handle.panel.clock.Now(), c.Due()) - c.Started()
 	time.AfterFunc(max(given/100, time.Millisecond), func() {
-		if c.mayAbandon() && c.fate.CompareAndSwap(running, abandoned) {
-			c.worker.Wake()
+		if c.running() {
+			c.loan.Abandon()
 		}
 	})
-}
-
-// mayAbandon is false if the work ended first, and only its delivery is slow.
-func (c *trackedCall) mayAbandon() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return !c.left
 }

@@ -44,6 +44,13 @@ func (t *ticket) verdict(err error, presumed Outcome) (r result, callerErr error
 	return result{Outcome: t.classify(err, presumed), Err: err}, err
 }
 
+func presume(err error) Outcome {
+	if err != nil {
+		return Failure
+	}
+	return Success
+}
+
 // callerRanOut reports whether a failure came at the caller's deadline, just
 // ahead of the context's own timer, as one from a socket's deadline can.
 func callerRanOut(caller context.Context, r *result) bool {
@@ -67,11 +74,11 @@ func (t *ticket) callerLeft(caller context.Context, start time.Duration, r *resu
 	if deadline, ok := caller.Deadline(); ok {
 		end = min(end, clock.Reading(deadline))
 	}
-	patience, known := t.Breaker.Patience()
+	patience, known := t.Gate.Breaker.Patience()
 	if !known {
 		patience = defaultPatience
 	}
-	if end-start-t.queued > patience {
+	if end-start > patience {
 		timedOut(r)
 	}
 }

@@ -41,13 +41,17 @@ func (b *Breaker) observe(ctx context.Context) *observation {
 	return new(o)
 }
 
-func (o *observation) admitted(t *ticket, r route) {
-	if o != nil {
-		o.skip = r == uncounted
-		// This stands if the work panics.
-		o.info, o.events = CallInfo{Outcome: Failure, Err: errPanicked, Duration: -1}, eventFailure
-		o.enter(t)
+func (o *observation) admitted(t *ticket) {
+	if o != nil && t.route != refused {
+		o.begin(t)
 	}
+}
+
+func (o *observation) begin(t *ticket) {
+	o.skip = t.route == uncounted
+	// This stands if the work panics.
+	o.info, o.events = CallInfo{Outcome: Failure, Err: errPanicked, Duration: -1}, eventFailure
+	o.enter(t)
 }
 
 func (o *observation) enter(t *ticket) {

@@ -21,7 +21,6 @@ type Permit struct {
 	call     *trackedCall // nil unless the route is tracked
 	seen     *observation
 	attempts attempts
-	route    route
 	state    atomic.Uint32
 }
 
@@ -45,8 +44,8 @@ func (p *Permit) acquire(ctx context.Context, b *Breaker) error {
 		p.seen = b.observe(ctx)
 	}
 	a := b.admit(ctx, &p.ticket)
-	p.caller, p.ctx, p.route = ctx, ctx, a.route
-	switch a.route {
+	p.caller, p.ctx = ctx, ctx
+	switch p.ticket.route {
 	case refused:
 		p.state.Store(permitJudged | permitLeft)
 		p.seen.returned(&p.ticket, a.outcome, a.err)
@@ -57,14 +56,12 @@ func (p *Permit) acquire(ctx context.Context, b *Breaker) error {
 		c.begin(ctx, &p.ticket, a, c)
 		p.call, p.ctx = c, c
 	}
-	p.seen.admitted(&p.ticket, a.route)
-	if p.retries() {
+	p.seen.admitted(&p.ticket)
+	if p.ticket.retries() {
 		p.ctx = p.attempts.next(p.ctx, &p.ticket)
 	}
 	return nil
 }
-
-func (p *Permit) retries() bool { return p.route >= direct && p.ticket.retries() }
 
 // Context is the context for the work. It ends at the timeout, with the
 // caller's, and at Done. After [Permit.Retry] it must be asked for again.
@@ -72,19 +69,18 @@ func (p *Permit) Context() context.Context { return p.ctx }
 
 // Done ends the call with the work's error. A second Done does nothing.
 func (p *Permit) Done(err error) {
-	presumed := Success
-	if err != nil {
-		presumed = Failure
-	}
-	if p.route == tracked || p.attempts.current != nil {
-		defer p.endContexts()
-	}
 	// Most permits are judged and leave in one step.
-	if state := p.state.Load(); state&permitJudged == 0 && p.state.CompareAndSwap(state, state|permitJudged|permitLeft) {
-		p.judge(presumed, err, true)
+	state := p.state.Load()
+	first := state&permitJudged == 0 && p.state.CompareAndSwap(state, state|permitJudged|permitLeft)
+	if first && err == nil && p.seen == nil && p.ticket.succeedPlainly(p.caller, p.call) {
 		return
 	}
-	p.Judge(presumed, err)
+	defer p.endContexts()
+	if first {
+		p.judge(presume(err), err, true)
+		return
+	}
+	p.Judge(presume(err), err)
 	p.leave()
 }
 
@@ -120,7 +116,7 @@ func (p *Permit) judge(presumed Outcome, err error, leaving bool) {
 
 func (p *Permit) count(r result, leaving bool) {
 	t, err := &p.ticket, r.Err
-	switch p.route {
+	switch p.ticket.route {
 	case tracked:
 		r.Outcome = p.call.settle(r, leaving)
 	case direct:
@@ -148,7 +144,7 @@ func (p *Permit) leave() {
 	if p.state.Or(permitLeft)&permitLeft != 0 {
 		return
 	}
-	switch p.route {
+	switch p.ticket.route {
 	case tracked:
 		p.call.settle(result{Outcome: Ignored}, true)
 	case direct:
@@ -213,7 +209,7 @@ func (p *Permit) Detach() {
 // for the backoff, or for atLeast if that is longer, and ends the attempt's
 // context. When it says no, attempt-timeout no longer applies.
 func (p *Permit) Retry(err error, atLeast time.Duration) bool {
-	if !p.retries() {
+	if !p.ticket.retries() {
 		return false
 	}
 	ctx := p.caller
@@ -230,14 +226,14 @@ func (p *Permit) Retry(err error, atLeast time.Duration) bool {
 
 // MayRetry reports whether Retry could say yes, so that an adapter prepares to
 // repeat a request only when it may have to.
-func (p *Permit) MayRetry() bool { return p.retries() && p.ticket.Gate.Policy.MaxAttempts > 1 }
+func (p *Permit) MayRetry() bool { return p.ticket.retries() && p.ticket.Gate.Policy.MaxAttempts > 1 }
 
 // Bound returns a context that ends at b's call-timeout. It is for an adapter's
 // housekeeping, which must not hang but is no call: nothing is refused or counted.
 func (b *Breaker) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	if actor, _ := b.live(); actor != nil {
 		gate := actor.Gate()
-		if timeout := b.timeout(ctx, gate.Policy); timeout > 0 && gate.Policy.Enabled {
+		if timeout := b.timeout(ctx, gate); timeout > 0 && gate.Policy.Enabled {
 			c := new(deadline.Context)
 			c.Begin(ctx, b.panel.watch, nil, deadline.Options{
 				Timeout: timeout, EndOnTimeout: gate.Policy.CancelOnTimeout, EndWithCaller: true,

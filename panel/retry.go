@@ -20,7 +20,7 @@ type attempts struct {
 }
 
 func (t *ticket) retries() bool {
-	return t.Gate.Policy.MaxAttempts > 1 || t.Gate.Policy.AttemptTimeout > 0
+	return t.route >= direct && !t.Gate.Plain && t.Gate.Policy.Retries()
 }
 
 // attempt runs the work until it gives an answer that is worth returning.
@@ -45,7 +45,7 @@ func (a *attempts) next(ctx context.Context, t *ticket) context.Context {
 	policy, p := t.Gate.Policy, t.handle.panel
 	a.end()
 	if a.made++; a.made == 1 {
-		t.Breaker.Retries.Earn(policy.RetryBudget)
+		t.Gate.Breaker.Retries.Earn(policy.RetryBudget)
 	}
 	if policy.AttemptTimeout == 0 {
 		return ctx
@@ -89,8 +89,8 @@ func (a *attempts) again(ctx context.Context, t *ticket, c *trackedCall, err err
 	if caller.Err() != nil || clock.Add(p.clock.Now(), wait) >= due {
 		return false // The real error now is better than a timeout later.
 	}
-	if policy.RetryBudget > 0 && !t.Breaker.Retries.Spend() {
-		t.Breaker.Count(metrics.RetriesDenied)
+	if policy.RetryBudget > 0 && !t.Gate.Breaker.Retries.Spend() {
+		t.Gate.Breaker.Count(metrics.RetriesDenied)
 		return false
 	}
 	timer := time.NewTimer(wait)
@@ -103,6 +103,6 @@ func (a *attempts) again(ctx context.Context, t *ticket, c *trackedCall, err err
 	if caller.Err() != nil || p.isClosed() || p.clock.Now() >= due || !t.Current() {
 		return false
 	}
-	t.Breaker.Count(metrics.Retries)
+	t.Gate.Breaker.Count(metrics.Retries)
 	return true
 }

@@ -23,10 +23,9 @@ type trackedCall struct {
 
 func (c *trackedCall) begin(ctx context.Context, t *ticket, a admission, owner deadline.Owner) {
 	c.ticket = *t
-	policy := t.Gate.Policy
 	c.Begin(ctx, t.handle.panel.watch, owner, deadline.Options{
-		Start: t.Start, Timeout: a.timeout,
-		EndOnTimeout: policy.CancelOnTimeout, EndWithCaller: policy.CancelWithCaller,
+		Start: a.start, Timeout: a.timeout,
+		EndOnTimeout: t.Gate.CancelOnTimeout, EndWithCaller: t.Gate.Plain || t.Gate.Policy.CancelWithCaller,
 	})
 }
 
@@ -35,7 +34,7 @@ type placeKey struct{ actor *actors.Breaker }
 
 // Value implements context.Context.
 func (c *trackedCall) Value(key any) any {
-	if k, ok := key.(placeKey); ok && k.actor == c.Breaker && (c.IsProbe() || c.Gate.Policy.Bulkhead != nil) {
+	if k, ok := key.(placeKey); ok && k.actor == c.Gate.Breaker && (c.IsProbe() || c.Gate.Policy.Bulkhead != nil) {
 		c.mu.Lock()
 		holds := !c.left && (c.outcome == 0 || c.Gate.Policy.Bulkhead != nil)
 		c.mu.Unlock()
@@ -52,7 +51,7 @@ func nested(ctx context.Context, actor *actors.Breaker) bool {
 }
 
 // Interrupted counts the call when its time is up, even if the work runs on.
-func (c *trackedCall) Interrupted(deadline.Reason) {
+func (c *trackedCall) Interrupted() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.count(result{Outcome: Ignored}, c.paused)
@@ -127,4 +126,10 @@ func (c *trackedCall) timedOut() bool {
 		c.count(result{Outcome: Ignored}, c.paused) // Its alarm may still be on its way.
 	}
 	return c.outcome == Timeout || c.Reason() == deadline.TimedOut
+}
+
+func (c *trackedCall) running() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.left
 }

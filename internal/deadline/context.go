@@ -24,7 +24,7 @@ const (
 )
 
 // Owner is told once of an interruption, on a goroutine other than the call's.
-type Owner interface{ Interrupted(Reason) }
+type Owner interface{ Interrupted() }
 
 // Options describe a call.
 type Options struct {
@@ -40,12 +40,12 @@ type Context struct {
 	owner   Owner
 	watch   *Watch
 	timeout time.Duration
-	start   atomic.Int64
+	start   int64 // atomic once shared; not an atomic.Int64, which Begin would pay to set
 	done    chan struct{}
 	alarms  *alarms
 
 	mu    sync.Mutex
-	state atomic.Uint32 // flags; written under mu
+	state atomic.Uint32 // flags; written under mu, except by End while none is set
 	slot  tray.Slot
 
 	endOnTimeout, endWithCaller bool
@@ -56,6 +56,7 @@ const (
 	cancelled  = 1 << (iota + 1)
 	exceeded
 	hasChannel
+	hasAlarms // or is otherwise in a state that End must lock for
 	lifted    // the timeout no longer applies
 	unwatched // no alarm is to be set again
 	ended     = cancelled | exceeded
@@ -65,9 +66,7 @@ const (
 func (c *Context) Begin(parent context.Context, w *Watch, owner Owner, o Options) {
 	c.parent, c.watch, c.owner, c.timeout = parent, w, owner, o.Timeout
 	c.endOnTimeout, c.endWithCaller = o.EndOnTimeout, o.EndWithCaller
-	if o.Start != 0 {
-		c.start.Store(int64(o.Start))
-	}
+	c.start = int64(o.Start)
 	if 0 < o.Timeout && o.Timeout < 2*lag {
 		c.setAlarms()
 		return
@@ -81,10 +80,10 @@ func (c *Context) Parent() context.Context { return c.parent }
 // Started is when the call began. If the clock was not read then, it is a
 // moment up to lag later, so the timeout is never early.
 func (c *Context) Started() time.Duration {
-	if c.start.Load() == 0 {
-		c.start.CompareAndSwap(0, int64(c.watch.clock.Now()))
+	if atomic.LoadInt64(&c.start) == 0 {
+		atomic.CompareAndSwapInt64(&c.start, 0, int64(c.watch.clock.Now()))
 	}
-	return time.Duration(c.start.Load())
+	return time.Duration(atomic.LoadInt64(&c.start))
 }
 
 // Due is the clock reading at which the timeout passes.
@@ -134,8 +133,8 @@ func (c *Context) Err() error {
 	if c.mirrors() {
 		return c.parent.Err()
 	}
-	if c.state.Load()&(ended|reasonMask) == 0 && c.parent.Err() != nil {
-		c.notice(CallerLeft)
+	if c.state.Load()&(ended|reasonMask) == 0 && c.parent.Err() != nil && c.interrupt(CallerLeft) {
+		go c.owner.Interrupted()
 	}
 	state := c.state.Load()
 	if state&ended == 0 {
@@ -160,7 +159,7 @@ func (c *Context) AfterFunc(f func()) (stop func() bool) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.Load()&ended != 0 {
+	if c.state.Or(hasAlarms)&ended != 0 {
 		go f()
 		return func() bool { return false }
 	}
@@ -181,26 +180,33 @@ func (c *Context) AfterFunc(f func()) (stop func() bool) {
 // Check reports whether the call has been interrupted, without waiting for an
 // alarm to say so. now is a clock reading, or 0 if the caller has none.
 func (c *Context) Check(now time.Duration) Reason {
-	switch {
-	case c.Reason() != None:
-	case c.parent.Err() != nil:
-		c.notice(CallerLeft)
-	case c.timeout != 0 && c.start.Load() != 0:
+	if reason := c.Reason(); reason != None {
+		return reason
+	}
+	if c.timeout != 0 && c.Timed() {
 		if now == 0 {
 			now = c.watch.clock.Now()
 		}
 		if now >= c.Due() {
-			c.notice(TimedOut)
+			return TimedOut
 		}
 	}
-	return c.Reason()
+	if c.parent.Err() != nil {
+		return CallerLeft
+	}
+	return None
 }
+
+// Timed reports whether the call's start has been fixed.
+func (c *Context) Timed() bool { return atomic.LoadInt64(&c.start) != 0 }
 
 // End ends the context, as its cancel function would.
 func (c *Context) End() {
 	c.watch.young.Remove(c.slot, c)
-	c.mu.Lock()
-	c.endAndUnlock(cancelled)
+	if !c.state.CompareAndSwap(0, cancelled|unwatched) {
+		c.mu.Lock()
+		c.endAndUnlock(cancelled)
+	}
 }
 
 // Outlive is End for a call whose result still depends on its context: that
@@ -235,7 +241,7 @@ func (c *Context) endAndUnlock(how uint32) {
 		c.mu.Unlock()
 		return
 	}
-	c.state.Store(state | how | unwatched)
+	c.state.Or(how | unwatched)
 	if c.done != nil {
 		close(c.done)
 	}

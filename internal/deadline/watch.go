@@ -57,7 +57,7 @@ func (c *Context) needAlarms() *alarms {
 func (c *Context) setAlarms() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.Load()&unwatched != 0 {
+	if c.state.Or(hasAlarms)&unwatched != 0 {
 		return
 	}
 	a := c.needAlarms()
@@ -72,14 +72,7 @@ func (c *Context) setAlarms() {
 // ring is an alarm going off, on a goroutine of its own.
 func (c *Context) ring(r Reason) {
 	if c.interrupt(r) {
-		c.owner.Interrupted(c.Reason())
-	}
-}
-
-// notice is the call finding out before any alarm has gone off.
-func (c *Context) notice(r Reason) {
-	if c.interrupt(r) {
-		go c.owner.Interrupted(c.Reason())
+		c.owner.Interrupted()
 	}
 }
 
@@ -94,7 +87,7 @@ func (c *Context) interrupt(r Reason) (tell bool) {
 		}
 	}
 	c.mu.Lock()
-	state := c.state.Load()
+	state := c.state.Or(hasAlarms) // which keeps End from slipping past the lock
 	if state&unwatched != 0 || r == TimedOut && state&lifted != 0 {
 		c.mu.Unlock()
 		return false

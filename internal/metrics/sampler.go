@@ -32,9 +32,25 @@ func (s *Samples) Merge(other *Samples) {
 	s.BatchSizes.Merge(&other.BatchSizes)
 }
 
-// Sampler chooses the calls to time, and keeps their durations for the actor.
+// Stride chooses the calls to time. It is apart from its Sampler so that it can
+// sit beside what else every call reads.
+type Stride struct{ halvings atomic.Uint32 }
+
+// Weight says how many calls the nth stands for; 0 means do not time it. The
+// choice is made before the call runs, so it is fair to slow and quick alike,
+// and it follows no period that a workload could share.
+func (s *Stride) Weight(n uint64) uint16 {
+	halvings := s.halvings.Load() & 15
+	if n*stripe.Golden > ^uint64(0)>>halvings {
+		return 0
+	}
+	return 1 << halvings
+}
+
+// Sampler keeps the durations of timed calls for the actor, and sets the Stride.
 type Sampler struct {
-	halvings atomic.Uint32
+	Stride   *Stride
+	Counters *Counters
 
 	mu           sync.Mutex
 	taken, quick int
@@ -43,23 +59,12 @@ type Sampler struct {
 	cumulative   Cumulative
 }
 
-// Weight says how many calls the nth stands for; 0 means do not time it. The
-// choice is made before the call runs, so it is fair to slow and quick alike,
-// and it follows no period that a workload could share.
-func (s *Sampler) Weight(n uint64) uint16 {
-	halvings := s.halvings.Load() & 15
-	if n*stripe.Golden > ^uint64(0)>>halvings {
-		return 0
-	}
-	return 1 << halvings
-}
-
 // Call records a sampled call in the given histogram, unless that is Neither.
 // Concurrency peaks just before some call ends, so it is looked at here.
-func (s *Sampler) Call(d time.Duration, weight uint16, kind Kind, counters *Counters) {
+func (s *Sampler) Call(d time.Duration, weight uint16, kind Kind) {
 	inFlight := 1
 	if d >= quick {
-		counts := counters.Read()
+		counts := s.Counters.Read()
 		inFlight = counts.InFlight()
 	}
 	s.mu.Lock()
@@ -69,8 +74,8 @@ func (s *Sampler) Call(d time.Duration, weight uint16, kind Kind, counters *Coun
 	if s.quick++; d >= quick {
 		s.quick = 0
 	}
-	if h := uint32(min(max((s.quick-quickRun)/quickStep, s.taken/anyStep), maxHalvings)); h != s.halvings.Load() {
-		s.halvings.Store(h)
+	if h := uint32(min(max((s.quick-quickRun)/quickStep, s.taken/anyStep), maxHalvings)); h != s.Stride.halvings.Load() {
+		s.Stride.halvings.Store(h)
 	}
 	switch kind {
 	case Good:
@@ -121,7 +126,7 @@ func (s *Sampler) Restart() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.taken, s.quick = 0, 0
-	s.halvings.Store(0)
+	s.Stride.halvings.Store(0)
 }
 
 func (s *Sampler) samples() *Samples {
