@@ -1,0 +1,137 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/breakerpanel/breakerpanel/internal/idtext"
+	"github.com/breakerpanel/breakerpanel/panel/admin"
+)
+
+// lookLimit is the longest that a sick store may keep a force from the instances.
+const lookLimit = 500 * time.Millisecond
+
+var errAlone = errors.New("this instance cannot reach NATS, so no other was told")
+
+// Control applies an action to a breaker on every instance, and first of all on
+// this one. A force or a release has succeeded once it is stored, since an
+// instance that missed it then catches up. A trip or a reset is not stored, and
+// has succeeded only if every instance confirmed it.
+func (f *Fleet) Control(ctx context.Context, id string, action admin.Action) error {
+	if !action.Valid() {
+		return fmt.Errorf("unknown action %q", action)
+	}
+	action.Apply(f.panel.Breaker(id))
+	if !shareable(id) {
+		return fmt.Errorf("an id of more than %d bytes is not shared, so no other instance was told", maxID)
+	}
+	l := f.link.Load()
+	if l == nil || !l.up.Load() {
+		return errAlone
+	}
+	// The client heeds no context while it waits for its own lock.
+	done := make(chan error, 1)
+	go func() { done <- l.control(ctx, command{header: l.header, ID: idtext.Encode(id), Action: action}) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("the other instances have not all confirmed it: %w", ctx.Err())
+	}
+}
+
+func (l *link) control(ctx context.Context, c command) error {
+	// NATS may have gone unnoticed. What is sent then could arrive long after
+	// the operator was told that it had failed.
+	if within(ctx, networkLimit, l.conn.FlushWithContext) != nil {
+		return errAlone
+	}
+	if isStored(c.Action) {
+		return l.force(ctx, c)
+	}
+	q, err := l.ask(commands, c)
+	if err != nil {
+		return errAlone
+	}
+	return unconfirmed(q.wait(ctx, networkLimit))
+}
+
+func (l *link) force(ctx context.Context, c command) error {
+	key := c.record().key()
+	c.Serial = max(time.Now().UnixMicro(), l.fleet.forces.get(key).Serial+1)
+	var bucket jetstream.KeyValue
+	// Without this look the order still goes out, and the store is tried again.
+	_ = within(ctx, lookLimit, func(ctx context.Context) (err error) {
+		if bucket, err = l.store.open(ctx); err != nil {
+			return err
+		}
+		entry, err := bucket.Get(ctx, key)
+		if err == nil {
+			stored, _ := recordIn(entry)
+			c.Serial = max(c.Serial, stored.Serial+1)
+		}
+		return err
+	})
+	q, err := l.ask(commands, c)
+	if err != nil {
+		return errAlone
+	}
+	l.fleet.forces.adopt(c.record())
+	unsaved := within(ctx, networkLimit, func(ctx context.Context) (err error) {
+		if bucket == nil {
+			if bucket, err = l.store.open(ctx); err != nil {
+				return err
+			}
+		}
+		return save(ctx, bucket, c.record(), true)
+	})
+	missed := unconfirmed(q.wait(ctx, answerLimit))
+	if unsaved != nil {
+		l.fleet.logger().Warn("a force could not be stored", "breaker", c.ID, "error", unsaved)
+		return errors.Join(errors.New("it was sent to the running instances, but is not stored until JetStream answers: "+
+			"one that starts before then will not obey it"), missed)
+	}
+	if missed != nil {
+		l.fleet.logger().Warn("a force is stored, but has not reached every instance yet", "breaker", c.ID, "error", missed)
+	}
+	return nil
+}
+
+// obey carries out another instance's command, and confirms it.
+func (l *link) obey(c command, replyTo string) {
+	if isStored(c.Action) {
+		l.fleet.forces.adopt(c.record())
+	} else {
+		id := idtext.Decode(c.ID)
+		c.Action.Apply(l.fleet.panel.Breaker(id))
+		if _, hadRoom := l.fleet.panel.Lookup(id); !hadRoom && c.Action == admin.Trip {
+			return
+		}
+	}
+	if replyTo != "" {
+		_ = l.send(replyTo, "", answer{header: l.header, Parts: 1}) // The asker reports what it lacks.
+	}
+}
+
+func unconfirmed(_ map[string]*reply, missing []string) error {
+	const named = 5
+	if len(missing) == 0 {
+		return nil
+	}
+	names := strings.Join(missing[:min(len(missing), named)], ", ")
+	if len(missing) > named {
+		names += fmt.Sprintf(" and %d more", len(missing)-named)
+	}
+	return fmt.Errorf("no confirmation came from %s", names)
+}
+
+func within(ctx context.Context, limit time.Duration, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return do(ctx)
+}

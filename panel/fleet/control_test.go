@@ -1,0 +1,227 @@
+package fleet_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/admin"
+)
+
+const dbKey = "id-ZGI"
+
+func caughtUp(t *testing.T, in *instance) *instance {
+	t.Helper()
+	eventually(t, "it caught up", func() bool {
+		select {
+		case <-in.CaughtUp():
+			return true
+		default:
+			return false
+		}
+	})
+	return in
+}
+
+func forced(id string, want panel.Force, instances ...*instance) func() bool {
+	return func() bool {
+		for _, in := range instances {
+			if in.panel.Breaker(id).Status().Force != want {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+func stores(t *testing.T, kv jetstream.KeyValue, text string) func() bool {
+	return func() bool {
+		entry, err := kv.Get(t.Context(), dbKey)
+		return err == nil && strings.Contains(string(entry.Value()), text)
+	}
+}
+
+func TestControlReachesEveryInstance(t *testing.T) {
+	t.Parallel()
+	all := gather(t, serve(t).URL(), 3, "")
+	for i, step := range []struct {
+		action admin.Action
+		state  panel.State
+		force  panel.Force
+	}{
+		{admin.Trip, panel.Open, panel.ForceNone},
+		{admin.Reset, panel.Closed, panel.ForceNone},
+		{admin.ForceOpen, panel.Open, panel.ForceOpen},
+		{admin.Reset, panel.Open, panel.ForceOpen},
+		{admin.ForceClosed, panel.Closed, panel.ForceClosed},
+		{admin.Release, panel.Closed, panel.ForceNone},
+	} {
+		order(t, all[i%3], "db", step.action)
+		become(t, "db", step.state, all...)
+		eventually(t, "the force is "+string(step.force), forced("db", step.force, all...))
+	}
+	wantError(t, all[0].control("db", "explode"), "unknown action")
+	wantError(t, all[0].control(strings.Repeat("x", 1025), admin.Trip), "not shared")
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if all[0].Control(ended, "db", admin.Trip) == nil || all[0].state("db") != panel.Open {
+		t.Error("under a context that has ended, it should act here and fail")
+	}
+	for _, in := range all {
+		if s := in.Status(); s.Dropped != 0 {
+			t.Errorf("%+v", s)
+		}
+	}
+}
+
+func TestStoredForceMeetsTheFirstCall(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	ids := []string{"db", "", "C#m(A, B) host:80 *.>", "\xff", strings.Repeat("\x00", 1024)}
+	first := gather(t, url, 1, "")[0]
+	for _, id := range ids {
+		order(t, first, id, admin.ForceOpen)
+	}
+	order(t, first, "released", admin.ForceOpen)
+	order(t, first, "released", admin.Release)
+	first.Close()
+
+	late := caughtUp(t, join(t, url, "late", ""))
+	for _, id := range ids {
+		if err := late.call(id, nil); !errors.Is(err, panel.ErrOpen) {
+			t.Errorf("the first call through %.30q gave %v", id, err)
+		}
+	}
+	if _, made := late.panel.Lookup("released"); made {
+		t.Error("a release made a breaker")
+	}
+}
+
+func TestForceWaitsForRoomInThePanel(t *testing.T) {
+	t.Parallel()
+	all := gather(t, serve(t).URL(), 2, "breaker-panel.max-breakers = 1")
+	all[1].panel.Breaker("other").Force(panel.ForceOpen)
+	order(t, all[0], "db", admin.ForceOpen)
+	all[1].panel.Breaker("other").Force(panel.ForceNone)
+	become(t, "db", panel.Open, all[1])
+}
+
+func TestInstanceForceStandsUntilTheNextOrder(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	wire := newProxy(t, url)
+	a := gather(t, url, 1, "")[0]
+	order(t, a, "own", admin.Release)
+	order(t, a, "db", admin.ForceOpen)
+
+	wire.freeze(true)
+	b := join(t, wire.url, "b", "")
+	b.panel.Breaker("own").Force(panel.ForceOpen)
+	wire.freeze(false)
+	become(t, "db", panel.Open, b)
+	b.panel.Breaker("db").Force(panel.ForceClosed)
+
+	wire.leadTo("")
+	order(t, a, "missed", admin.ForceOpen)
+	wire.leadTo(url)
+	become(t, "missed", panel.Open, b)
+	throughout(t, aWhile, "its own forces stand", func() bool {
+		return forced("db", panel.ForceClosed, b)() && forced("own", panel.ForceOpen, b)()
+	})
+
+	order(t, a, "db", admin.ForceOpen)
+	order(t, a, "own", admin.Release)
+	become(t, "db", panel.Open, b)
+	become(t, "own", panel.Closed, b)
+}
+
+func TestConcurrentOrdersEndTheSameEverywhere(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	all := gather(t, url, 3, "")
+	var operators sync.WaitGroup
+	for i, action := range []admin.Action{admin.ForceOpen, admin.ForceClosed, admin.Release} {
+		operators.Go(func() {
+			for range 20 {
+				_ = all[i].control("db", action)
+			}
+		})
+	}
+	operators.Wait()
+	all = append(all, caughtUp(t, join(t, url, "late", "")))
+	eventually(t, "all agree", func() bool { return forced("db", all[3].panel.Breaker("db").Status().Force, all...)() })
+}
+
+func TestWithoutJetStreamAForceSaysItIsNotStored(t *testing.T) {
+	t.Parallel()
+	wire := newProxy(t, serve(t, func(o *server.Options) { o.JetStream = false }).URL())
+	a, b := join(t, wire.url, "a", ""), join(t, wire.url, "b", "")
+	eventually(t, "it says so", func() bool { s := a.Status(); return s.Instances == 2 && strings.Contains(s.Problem, "JetStream") })
+	wantError(t, a.control("db", admin.ForceOpen), "not stored")
+	become(t, "db", panel.Open, a, b)
+
+	url := serve(t).URL()
+	wire.leadTo(url)
+	become(t, "db", panel.Open, join(t, url, "late", ""))
+}
+
+// Every later release must read testdata/force-v1.json, which must never change.
+func TestGoldenRecord(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	golden, kv := must(os.ReadFile("testdata/force-v1.json")), bucket(t, url)
+	must(kv.Put(t.Context(), dbKey, golden))
+	in := caughtUp(t, join(t, url, "a", ""))
+	if in.state("db") != panel.Open {
+		t.Fatal("the record is not obeyed")
+	}
+
+	// Its serial is from the year 2200, and an order still follows it.
+	order(t, in, "db", admin.ForceOpen)
+	written := string(must(kv.Get(t.Context(), dbKey)).Value())
+	serial := regexp.MustCompile(`"serial":7258118400000\d+`)
+	if want := strings.TrimSpace(string(golden)); written == want || serial.ReplaceAllString(written, "") != serial.ReplaceAllString(want, "") {
+		t.Errorf("it wrote %s", written)
+	}
+}
+
+func TestRecordOfALaterVersionIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	in, kv := gather(t, url, 1, "")[0], bucket(t, url)
+	order(t, in, "db", admin.ForceOpen)
+	must(kv.PutString(t.Context(), dbKey, `{"version":2,"id":"db","action":"release","serial":8000000000000000}`))
+	eventually(t, "it says so", func() bool { s := in.Status(); return s.Dropped == 1 && strings.Contains(s.Problem, "later format") })
+	throughout(t, 2*aWhile, "force and record stand", func() bool { return in.state("db") == panel.Open && stores(t, kv, `"version":2`)() })
+
+	order(t, in, "db", admin.Release) // An operator is never locked out.
+	eventually(t, "it is replaced", stores(t, kv, `"version":1`))
+	met(t, 1, in)
+}
+
+func TestDeletedKeyIsARelease(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	all := gather(t, url, 2, "")
+	order(t, all[0], "db", admin.ForceOpen)
+	check(t, bucket(t, url).Delete(t.Context(), dbKey))
+	become(t, "db", panel.Closed, all...)
+	order(t, all[1], "db", admin.ForceOpen)
+	become(t, "db", panel.Open, join(t, url, "late", ""))
+}
+
+func TestDeletedBucketIsRestored(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	order(t, gather(t, url, 1, "")[0], "db", admin.ForceOpen)
+	check(t, must(jetstream.New(outsider(t, url))).DeleteKeyValue(t.Context(), "breakerpanel-shop"))
+	become(t, "db", panel.Open, join(t, url, "late", ""))
+}

@@ -1,0 +1,188 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/admin"
+)
+
+const (
+	// tick is how often things that raise no event are looked at: reloaded
+	// settings, forces set by hand, first calls and expiry.
+	tick = time.Second
+	// farewell is how long Close lets the network take.
+	farewell = 500 * time.Millisecond
+)
+
+// Fleet is a panel's membership of a fleet. It is safe for concurrent use.
+type Fleet struct {
+	panel   *panel.Panel
+	url     string // beats the configuration's
+	forces  *forces
+	dropped atomic.Uint64
+
+	settings atomic.Pointer[settings]
+	link     atomic.Pointer[link] // nil until the first attempt to connect has ended
+	// unusable is set while a reload has brought settings that cannot be used.
+	unusable atomic.Bool
+
+	caughtUp chan struct{}
+	catchUp  func()
+
+	leave context.CancelFunc
+	wires context.Context // its end breaks every connection, however stuck
+	cut   context.CancelFunc
+	left  chan struct{}
+}
+
+var _ admin.Fleet = (*Fleet)(nil)
+
+// Option configures [Join].
+type Option func(*Fleet)
+
+// WithURL names the NATS servers, separated by commas, in place of
+// breaker-panel.fleet.url. An empty one changes nothing.
+func WithURL(url string) Option { return func(f *Fleet) { f.url = url } }
+
+// Join makes p a member of the fleet that breaker-panel.fleet describes, until
+// the fleet or the panel is closed. It never waits for the network, and fails
+// only if the settings cannot be used. Reloaded settings take effect by themselves.
+func Join(p *panel.Panel, opts ...Option) (*Fleet, error) {
+	f := &Fleet{panel: p, forces: newForces(p), caughtUp: make(chan struct{}), left: make(chan struct{})}
+	for _, opt := range opts {
+		opt(f)
+	}
+	written := f.written()
+	s, err := readSettings(written)
+	if err == nil && len(s.options.Servers) == 0 {
+		err = errors.New("breaker-panel.fleet.url is not set")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("fleet: %w", err)
+	}
+	f.settings.Store(s)
+	f.catchUp = sync.OnceFunc(func() { close(f.caughtUp) })
+	f.wires, f.cut = context.WithCancel(context.Background())
+	life, leave := context.WithCancel(context.Background())
+	f.leave = leave
+	go f.run(life, written)
+	return f, nil
+}
+
+// Close leaves the fleet, whose other instances drop this one's votes at once.
+// Breakers keep their states and forces. It may be called again.
+func (f *Fleet) Close() {
+	f.leave()
+	defer time.AfterFunc(farewell, f.cut).Stop()
+	<-f.left
+}
+
+// CaughtUp returns a channel that is closed once the stored forces have first
+// been applied. A service that must not make even one call against a force can
+// wait for it, for a bounded time, before it takes traffic.
+func (f *Fleet) CaughtUp() <-chan struct{} { return f.caughtUp }
+
+// Status describes this instance's connection. It does not block.
+func (f *Fleet) Status() admin.FleetStatus {
+	s := f.settings.Load()
+	status := admin.FleetStatus{
+		Name: s.name, Instance: s.instance, Instances: 1, Problem: notConnected, Dropped: f.dropped.Load(),
+	}
+	if l := f.link.Load(); l != nil {
+		status.Connected, status.Problem = l.up.Load(), l.problem()
+		if status.Connected {
+			status.Instances = l.roster.size(time.Now())
+		}
+	}
+	if f.unusable.Load() {
+		status.Problem = cmp.Or(status.Problem, "the reloaded settings cannot be used; the earlier ones hold")
+	}
+	return status
+}
+
+func (f *Fleet) logger() *slog.Logger { return f.panel.Logger().With("fleet", f.settings.Load().name) }
+
+// drop counts a message that cannot be used. Its content is never logged.
+func (f *Fleet) drop(why error) {
+	if n := f.dropped.Add(1); n&(n-1) == 0 { // ever more seldom
+		f.logger().Warn("dropped a fleet message", "reason", why, "dropped", n)
+	}
+}
+
+func (f *Fleet) written() conf.Fleet {
+	written := f.panel.Config().Fleet()
+	written.URL = cmp.Or(f.url, written.URL)
+	return written
+}
+
+// run keeps a link that matches the settings.
+func (f *Fleet) run(life context.Context, written conf.Fleet) {
+	defer close(f.left)
+	defer f.cut()
+	defer f.disconnect()
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		if l := f.link.Load(); l == nil || l.ended.Load() {
+			f.disconnect()
+			f.connect(life)
+		}
+		select {
+		case <-life.Done():
+			return
+		case <-f.panel.Closed():
+			f.leave()
+			return
+		case <-ticker.C:
+		}
+		f.forces.retry()
+		if now := f.written(); now != written || f.unusable.Load() {
+			f.reload(now, now != written)
+			written = now
+		}
+	}
+}
+
+// reload tries new settings. It is called again while they fail, since a file
+// that they name may be late.
+func (f *Fleet) reload(written conf.Fleet, changed bool) {
+	s, err := readSettings(written)
+	if f.unusable.Store(err != nil); err != nil {
+		if changed {
+			f.logger().Error("the reloaded fleet settings cannot be used; the earlier ones hold", "error", err)
+		}
+		return
+	}
+	f.disconnect()
+	if f.settings.Swap(s).name != s.name {
+		f.forces.forget()
+	}
+}
+
+func (f *Fleet) connect(life context.Context) {
+	s := f.settings.Load()
+	if len(s.options.Servers) == 0 {
+		return
+	}
+	l, err := dial(life, f, s)
+	if err != nil {
+		f.logger().Error("cannot set up the connection to NATS", "error", err)
+		return
+	}
+	f.link.Store(l)
+}
+
+func (f *Fleet) disconnect() {
+	if l := f.link.Swap(nil); l != nil {
+		l.close()
+	}
+}

@@ -1,0 +1,261 @@
+package fleet_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"go.uber.org/goleak"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/natsembed"
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet"
+)
+
+// These tests cross real sockets, so they cannot run on fake time.
+const (
+	patience = 45 * time.Second
+	// aWhile is longer than a heartbeat, after which every vote is judged again.
+	aWhile = 1300 * time.Millisecond
+)
+
+var errDown = errors.New("down")
+
+func TestMain(m *testing.M) {
+	if role := os.Getenv(roleVariable); role != "" {
+		play(role, os.Args[1:])
+		return
+	}
+	// They mostly wait, so more can run at once than there are CPUs.
+	_ = flag.Set("test.parallel", "6")
+	goleak.VerifyTestMain(m)
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got %v, want an error with %q", err, text)
+	}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(began) > patience {
+			t.Fatalf("it never came about that %s", what)
+		}
+	}
+}
+
+func throughout(t *testing.T, span time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); time.Since(began) < span; time.Sleep(10 * time.Millisecond) {
+		if !holds() {
+			t.Fatalf("it did not stay true that %s", what)
+		}
+	}
+}
+
+// serve starts a server in this process.
+func serve(t *testing.T, changes ...func(*server.Options)) *natsembed.Server {
+	t.Helper()
+	options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir()}
+	for _, change := range changes {
+		change(options)
+	}
+	s, err := natsembed.StartWith(options)
+	check(t, err)
+	t.Cleanup(s.Close)
+	return s
+}
+
+// outsider is a plain client of the server.
+func outsider(t *testing.T, url string) *nats.Conn {
+	t.Helper()
+	conn, err := nats.Connect(url, nats.Timeout(patience))
+	check(t, err)
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+func bucket(t *testing.T, url string) jetstream.KeyValue {
+	t.Helper()
+	js := must(jetstream.New(outsider(t, url)))
+	kv, err := js.KeyValue(t.Context(), "breakerpanel-shop")
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		kv, err = js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: "breakerpanel-shop"})
+	}
+	check(t, err)
+	return kv
+}
+
+// instance is a member in this process.
+type instance struct {
+	*fleet.Fleet
+	panel *panel.Panel
+	base  string
+	log   logBuffer
+}
+
+func newInstance(url, name, more string) (*instance, error) {
+	in := &instance{base: fmt.Sprintf(`
+		circuit-breaker.default { max-failures = 1, reset-timeout = 1h }
+		breaker-panel.fleet { url = %q, name = shop, instance = %q }
+	`, url, name)}
+	logger := slog.New(slog.NewTextHandler(&in.log, nil))
+	in.panel = must(panel.New(must(conf.Parse(in.base+more)), panel.WithLogger(logger)))
+	var err error
+	if in.Fleet, err = fleet.Join(in.panel); err != nil {
+		in.panel.Close()
+	}
+	return in, err
+}
+
+func join(t *testing.T, url, name, more string) *instance {
+	t.Helper()
+	in, err := newInstance(url, name, more)
+	check(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("%+v\n%s", in.Status(), &in.log)
+		}
+		in.Close()
+		in.panel.Close()
+	})
+	return in
+}
+
+// gather joins n instances, named a, b and so on, and waits until they have met.
+func gather(t *testing.T, url string, n int, more string) []*instance {
+	t.Helper()
+	all := make([]*instance, n)
+	for i := range all {
+		all[i] = join(t, url, string(rune('a'+i)), more)
+	}
+	met(t, n, all...)
+	return all
+}
+
+// member is an instance in this process or in another.
+type member interface {
+	Status() admin.FleetStatus
+	state(id string) panel.State
+}
+
+func met[M member](t *testing.T, n int, members ...M) {
+	t.Helper()
+	eventually(t, fmt.Sprint("each is well and hears ", n), func() bool {
+		return !slices.ContainsFunc(members, func(m M) bool {
+			s := m.Status()
+			return !s.Connected || s.Instances != n || s.Problem != ""
+		})
+	})
+}
+
+func are[M member](id string, want panel.State, members ...M) func() bool {
+	return func() bool { return !slices.ContainsFunc(members, func(m M) bool { return m.state(id) != want }) }
+}
+
+func become[M member](t *testing.T, id string, want panel.State, members ...M) {
+	t.Helper()
+	eventually(t, fmt.Sprintf("%.40q is %v", id, want), are(id, want, members...))
+}
+
+func stay[M member](t *testing.T, id string, want panel.State, members ...M) {
+	t.Helper()
+	throughout(t, aWhile, fmt.Sprintf("%.40q is %v", id, want), are(id, want, members...))
+}
+
+// state makes no breaker.
+func (in *instance) state(id string) panel.State {
+	if b, ok := in.panel.Lookup(id); ok {
+		return b.State()
+	}
+	return panel.Closed
+}
+
+func (in *instance) call(id string, result error) error {
+	return in.panel.Breaker(id).Do(context.Background(), func(context.Context) error { return result })
+}
+
+func (in *instance) reload(t *testing.T, more string) {
+	t.Helper()
+	check(t, in.panel.Reload(must(conf.Parse(in.base+more))))
+}
+
+func (in *instance) control(id string, action admin.Action) error {
+	return in.Control(context.Background(), id, action)
+}
+
+// order repeats an action until it succeeds, as an operator would: on a busy
+// machine an answer may take longer than Control waits.
+func order(t *testing.T, m interface {
+	control(string, admin.Action) error
+}, id string, action admin.Action,
+) {
+	t.Helper()
+	eventually(t, fmt.Sprint(action, " succeeded"), func() bool { return m.control(id, action) == nil })
+}
+
+// roll lists the view's instances, with a question mark for the silent.
+func (in *instance) roll() string {
+	var names []string
+	for _, seen := range must(in.View(context.Background())) {
+		if seen.Silent {
+			seen.Name += "?"
+		}
+		names = append(names, seen.Name)
+	}
+	return strings.Join(names, " ")
+}
+
+func callAll(id string, result error, instances ...*instance) {
+	for _, in := range instances {
+		_ = in.call(id, result)
+	}
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}

@@ -1,0 +1,80 @@
+package fleet
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/breakerpanel/breakerpanel/panel/admin"
+)
+
+const (
+	// answerLimit is the silence after which no more answers are expected.
+	answerLimit = time.Second
+	// questionLimit ends a question even while answers still come.
+	questionLimit = 10 * time.Second
+)
+
+// question is a message to all the other instances, whose answers are awaited.
+type question struct {
+	link    *link
+	inbox   *nats.Subscription
+	awaited map[string]string // names, by From
+}
+
+// reply is the parts of one instance's answer, put together.
+type reply struct {
+	name     string
+	breakers []admin.Summary
+	parts    int
+}
+
+// ask sends a question, on which wait must then be called.
+func (l *link) ask(kind string, message any) (*question, error) {
+	inbox, err := l.conn.SubscribeSync(l.conn.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	q := &question{link: l, inbox: inbox, awaited: l.roster.living(time.Now())}
+	if err := l.send(l.subject(kind), inbox.Subject, message); err != nil {
+		_ = inbox.Unsubscribe()
+		return nil, err
+	}
+	return q, nil
+}
+
+// wait returns the complete replies by From, and the names of those who gave none.
+func (q *question) wait(ctx context.Context, silence time.Duration) (replies map[string]*reply, missing []string) {
+	defer func() { _ = q.inbox.Unsubscribe() }()
+	ctx, cancel := context.WithTimeout(ctx, questionLimit)
+	defer cancel()
+	replies, partial := map[string]*reply{}, map[string]*reply{}
+	for len(q.awaited) > 0 {
+		var raw *nats.Msg
+		if within(ctx, silence, func(ctx context.Context) (err error) {
+			raw, err = q.inbox.NextMsgWithContext(ctx)
+			return err
+		}) != nil {
+			break
+		}
+		a, ok := read[answer](q.link, raw)
+		if !ok {
+			continue
+		}
+		if partial[a.From] == nil {
+			partial[a.From] = &reply{name: a.Name}
+		}
+		r := partial[a.From]
+		r.breakers = append(r.breakers, a.Breakers...)
+		if r.parts++; r.parts == a.Parts {
+			replies[a.From] = r
+			delete(q.awaited, a.From)
+		}
+	}
+	// One that has said goodbye meanwhile is not missed.
+	maps.DeleteFunc(q.awaited, func(from, _ string) bool { return !q.link.roster.knows(from) })
+	return replies, slices.Sorted(maps.Values(q.awaited))
+}

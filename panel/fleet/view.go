@@ -1,0 +1,111 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel/admin"
+)
+
+// View asks every instance for its breakers, and returns the instances by name.
+// Those that are known but do not answer are marked silent, as are all the
+// others while NATS is away. It fails only if ctx ends.
+func (f *Fleet) View(ctx context.Context) ([]admin.Instance, error) {
+	self := admin.Instance{Name: f.settings.Load().instance, Breakers: admin.Summaries(f.panel)}
+	l := f.link.Load()
+	if l == nil {
+		return []admin.Instance{self}, nil
+	}
+	var replies map[string]*reply
+	if l.up.Load() {
+		if q, err := l.ask(views, l.header); err == nil {
+			replies, _ = q.wait(ctx, answerLimit)
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	all := l.roster.view(self.Name, replies, time.Now())
+	all[l.header.From] = self
+	return listed(all), nil
+}
+
+// view joins the replies with those who gave none, by From.
+func (r *roster) view(self string, replies map[string]*reply, now time.Time) map[string]admin.Instance {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all, answered := map[string]admin.Instance{}, map[string]bool{self: true}
+	for from, reply := range replies {
+		all[from], answered[reply.name] = admin.Instance{Name: reply.name, Breakers: reply.breakers}, true
+	}
+	for from, m := range r.members {
+		switch {
+		case replies[from] != nil:
+			m.breakers = replies[from].breakers
+		case answered[m.Name] && !m.alive(now): // It was restarted.
+			r.withdraw(m, report{})
+			delete(r.members, from)
+		default:
+			all[from] = admin.Instance{Name: m.Name, Silent: true, Breakers: m.breakers}
+		}
+	}
+	return all
+}
+
+// listed sorts instances, and tells apart those of one name by their From.
+func listed(all map[string]admin.Instance) []admin.Instance {
+	bearers := map[string]int{}
+	for instance := range maps.Values(all) {
+		bearers[instance.Name]++
+	}
+	list := make([]admin.Instance, 0, len(all))
+	for from, instance := range all {
+		if bearers[instance.Name] > 1 {
+			instance.Name += "#" + strings.ToLower(from[:min(len(from), 6)])
+		}
+		// The roster keeps the original.
+		instance.Breakers = append([]admin.Summary{}, instance.Breakers...)
+		list = append(list, instance)
+	}
+	slices.SortFunc(list, func(a, b admin.Instance) int { return cmp.Compare(a.Name, b.Name) })
+	return list
+}
+
+// show answers a view, in as many parts as the server's limit on messages demands.
+func (l *link) show(_ header, replyTo string) {
+	if replyTo == "" {
+		return
+	}
+	parts := split(admin.Summaries(l.fleet.panel), l.room())
+	for _, part := range parts {
+		if l.send(replyTo, "", struct {
+			answer
+			Breakers []json.RawMessage `json:"breakers"`
+		}{answer{header: l.header, Parts: len(parts)}, part}) != nil {
+			return // The asker shows this instance as silent.
+		}
+	}
+}
+
+// split encodes breakers into parts of at most room bytes. One whose id alone
+// is too long for that is left out.
+func split(breakers []admin.Summary, room int) (parts [][]json.RawMessage) {
+	var part []json.RawMessage
+	size := 0
+	for i := range breakers {
+		data, err := json.Marshal(&breakers[i])
+		if err != nil || len(data) > room {
+			continue
+		}
+		if size+len(data) > room {
+			parts, part, size = append(parts, part), nil, 0
+		}
+		part, size = append(part, data), size+len(data)+len(",")
+	}
+	return append(parts, part)
+}

@@ -1,0 +1,123 @@
+package fleet_test
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/admin"
+)
+
+func smallPayloads(o *server.Options) { o.MaxPayload = 8 << 10 }
+
+func fullView(t *testing.T, in *instance, n int) (view []admin.Instance) {
+	t.Helper()
+	eventually(t, "all answered", func() bool {
+		view = must(in.View(t.Context()))
+		return len(view) == n && !slices.ContainsFunc(view, func(i admin.Instance) bool { return i.Silent })
+	})
+	return view
+}
+
+func TestViewShowsEachInstance(t *testing.T) {
+	t.Parallel()
+	all := gather(t, serve(t).URL(), 3, "")
+	callAll("db", nil, all[0], all[1], all[1])
+	callAll("db", errDown, all[2])
+	var got []string
+	for _, in := range fullView(t, all[1], 3) {
+		b := in.Breakers[0]
+		got = append(got, fmt.Sprintf("%s %s %v %d/%d", in.Name, b.ID, b.State, b.Totals.Successes, b.Totals.Failures))
+	}
+	if want := []string{"a db closed 1/0", "b db closed 2/0", "c db open 0/1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	all[2].Close()
+	all[0].panel.Close() // which leaves the fleet too
+	eventually(t, "those who left are gone", func() bool { return all[1].roll() == "b" })
+}
+
+func TestViewLargerThanAMessage(t *testing.T) {
+	t.Parallel()
+	all := gather(t, serve(t, smallPayloads).URL(), 2, "")
+	all[1].panel.Breaker(strings.Repeat("x", 10_000))
+	for i := range 1000 {
+		callAll(fmt.Sprint("breaker-", i), nil, all[1])
+	}
+	breakers := fullView(t, all[0], 2)[1].Breakers
+	if len(breakers) != 1000 || breakers[999].ID != "breaker-999" {
+		t.Errorf("the view has %d breakers", len(breakers))
+	}
+}
+
+func TestInstancesOfOneNameAreToldApart(t *testing.T) {
+	t.Parallel()
+	all := gather(t, serve(t).URL(), 3, "breaker-panel.fleet.instance = web")
+	view := fullView(t, all[0], 3)
+	if !regexp.MustCompile(`^web#\w+$`).MatchString(view[0].Name) || view[0].Name == view[1].Name {
+		t.Errorf("the view is %+v", view)
+	}
+	callAll("db", errDown, all[:2]...)
+	become(t, "db", panel.Open, all[2])
+}
+
+func TestTrafficIsHeartbeatsWhateverTheCalls(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	all := gather(t, url, 2, "")
+	var heartbeats, others, largest atomic.Int64
+	began, spy := time.Now(), outsider(t, url)
+	must(spy.Subscribe("breakerpanel.>", func(m *nats.Msg) {
+		largest.Store(max(largest.Load(), int64(len(m.Data))))
+		if strings.HasSuffix(m.Subject, ".reports") {
+			heartbeats.Add(1)
+		} else {
+			others.Add(1)
+		}
+	}))
+	for i := 0; heartbeats.Load() < 4 && time.Since(began) < patience; i++ {
+		for range 100 {
+			callAll(fmt.Sprint("breaker-", i%100), nil, all...)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	if n := heartbeats.Load(); n < 4 || float64(n) > 2*(time.Since(began).Seconds()+2) || others.Load() != 0 || largest.Load() > 200 {
+		t.Errorf("%d heartbeats and %d other messages, of up to %d bytes", n, others.Load(), largest.Load())
+	}
+}
+
+func TestBadMessagesAreDroppedAndCounted(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	all, sender, sent := gather(t, url, 2, ""), outsider(t, url), uint64(0)
+	send := func(kind, text string) {
+		check(t, sender.Publish("breakerpanel.shop."+kind, []byte(text)))
+		sent++
+	}
+	const trip = `"from":"x","id":"db","action":"trip","clock":1,"members":1`
+	for _, kind := range []string{"reports", "commands", "views"} {
+		for _, text := range []string{
+			"", "null", "[]", "{}", "\xff", `{"version":1`, `{"version":"1"}`, `{"version":2,` + trip + `}`,
+			`{"version":1,` + trip + `}` + strings.Repeat(" ", 300<<10), strings.Repeat("[", 100_000),
+		} {
+			send(kind, text)
+		}
+	}
+	send("commands", `{"version":1,"from":"x","id":"db","action":"explode"}`)
+	send("commands", `{"version":1,"from":"x","id":"db","action":"force-open"}`)
+	send("reports", `{"version":1,"from":"x","clock":1,"members":1,"lifetime":9000000000000000000}`)
+	eventually(t, "all are counted", func() bool { return all[0].Status().Dropped == sent })
+	if all[0].state("db") != panel.Closed {
+		t.Error("one was obeyed")
+	}
+	order(t, all[1], "db", admin.Trip)
+	become(t, "db", panel.Open, all...)
+}

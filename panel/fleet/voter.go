@@ -1,0 +1,214 @@
+package fleet
+
+import (
+	"encoding/json"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/idtext"
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// settling is how long no trip is borrowed after NATS was away. The first few
+// instances to come back must not take themselves for the whole fleet.
+const settling = 2 * time.Second
+
+// heartbeat grows with the fleet, so that no instance hears over 100 a second.
+func heartbeat(size int) time.Duration {
+	return min(max(time.Second, time.Duration(size)*10*time.Millisecond), time.Minute)
+}
+
+// lifetime lets a report outlast two lost heartbeats and a change of server.
+func lifetime(size int) time.Duration { return 3*heartbeat(size) + 2*time.Second }
+
+// pause is the least time between two reports, however fast breakers move.
+func pause(size int) time.Duration { return heartbeat(size) / 40 }
+
+// voter tells the others of this instance's trips, and borrows theirs. It knows
+// breakers by their ids as idtext writes them.
+type voter struct {
+	link            *link
+	panel           *panel.Panel
+	started         time.Time
+	connected, news signal
+
+	// These belong to run.
+	tripped   map[string]time.Time // breakers that are not closed, and their evidence
+	votes     map[string]time.Duration
+	unused    map[string]bool
+	changed   bool // since the last report
+	settledAt time.Time
+
+	staleMu sync.Mutex
+	stale   map[string]bool // breakers to look at again
+
+	sendMu sync.Mutex // keeps reports in the order of their clocks
+	latest report
+}
+
+func newVoter(l *link) *voter {
+	return &voter{
+		link: l, panel: l.fleet.panel, started: time.Now(), connected: newSignal(), news: newSignal(),
+		tripped: map[string]time.Time{}, votes: map[string]time.Duration{}, unused: map[string]bool{}, stale: map[string]bool{},
+	}
+}
+
+// run asks, on each connection, that the others send their reports to greetings.
+func (v *voter) run(greetings string) {
+	defer v.panel.Subscribe(func(e panel.Event) { v.touch(idtext.Encode(e.ID)) })()
+	for _, s := range v.panel.Statuses() {
+		if s.State != panel.Closed {
+			v.touch(idtext.Encode(s.ID))
+		}
+	}
+	ticker, due := time.NewTicker(tick), time.NewTimer(tick)
+	defer ticker.Stop()
+	defer due.Stop()
+	var quietUntil time.Time
+	for {
+		beat, replyTo := false, ""
+		select {
+		case <-v.link.life.Done():
+			v.leave()
+			return
+		case <-v.connected:
+			beat, replyTo = true, greetings
+		case <-due.C:
+			beat = true
+		case <-v.news:
+		case <-ticker.C:
+			v.touch(slices.Concat(v.link.roster.expire(time.Now()),
+				slices.Collect(maps.Keys(v.tripped)), slices.Collect(maps.Keys(v.unused)))...)
+		}
+		now := time.Now()
+		size := v.link.roster.size(now)
+		if v.link.away.Load() && (!v.link.up.Load() || replyTo != "") {
+			v.settledAt = now.Add(settling)
+		}
+		v.reviewStale(now, size)
+		switch {
+		case beat || v.changed && !now.Before(quietUntil):
+			v.report(replyTo, size)
+			quietUntil = now.Add(pause(size))
+			due.Reset(heartbeat(size))
+		case v.changed:
+			due.Reset(time.Until(quietUntil))
+		}
+	}
+}
+
+// hear takes in another instance's report, and greets it if it is new.
+func (v *voter) hear(r report, replyTo string) {
+	now := time.Now()
+	v.touch(v.link.roster.update(r, now)...)
+	if replyTo == "" {
+		return
+	}
+	v.sendMu.Lock()
+	defer v.sendMu.Unlock()
+	if v.latest.Lifetime > 0 {
+		v.latest.Members = v.link.roster.size(now)
+		v.send(replyTo, "")
+	}
+}
+
+func (v *voter) touch(ids ...string) {
+	if len(ids) == 0 {
+		return
+	}
+	v.staleMu.Lock()
+	defer v.staleMu.Unlock()
+	for _, id := range ids {
+		v.stale[id] = true
+	}
+	v.news.raise()
+}
+
+func (v *voter) reviewStale(now time.Time, size int) {
+	v.staleMu.Lock()
+	stale := v.stale
+	v.stale = map[string]bool{}
+	v.staleMu.Unlock()
+	for text := range stale {
+		if id := idtext.Decode(text); shareable(id) {
+			v.review(id, text, now, size)
+		}
+	}
+}
+
+// review brings this instance's ballot on a breaker up to date, and opens the
+// breaker if the others' votes carry.
+func (v *voter) review(id, text string, now time.Time, size int) {
+	var s panel.Status
+	if b, ok := v.panel.Lookup(id); ok {
+		s = b.Status()
+	} else {
+		s.Settings = v.panel.Config().Settings(id)
+	}
+	if s.State == panel.Closed {
+		delete(v.tripped, text)
+	} else {
+		v.tripped[text] = evidence(&s, v.tripped[text])
+	}
+	others := v.link.roster.poll(text, now)
+	newVote := keep(v.votes, text, v.tripped[text].Sub(v.started), votes(&s))
+	newUse := keep(v.unused, text, true, len(others.began) >= fewestVotes && !used(&s))
+	v.changed = v.changed || newVote || newUse
+
+	if !now.Before(v.settledAt) && others.carries(&s, size) {
+		// The breaker is made if need be, so that even its first call is spared.
+		v.panel.Breaker(id).Borrow(rand.N(s.Settings.ResetTimeout/2 + 1))
+	}
+}
+
+// keep puts a value in m or takes it out, and reports whether that changed m.
+func keep[V comparable](m map[string]V, key string, value V, wanted bool) bool {
+	old, had := m[key]
+	if !wanted {
+		delete(m, key)
+		return had
+	}
+	m[key] = value
+	return !had || old != value
+}
+
+// report leaves out what one message has no room for, which can only make a
+// shared trip less likely.
+func (v *voter) report(replyTo string, size int) {
+	r := report{header: v.link.header, Lifetime: lifetime(size), Members: size, Votes: map[string]time.Duration{}}
+	room := v.link.room()
+	fits := func(id string) bool {
+		quoted, _ := json.Marshal(id)
+		room -= len(quoted) + len(":-9223372036854775808,")
+		return room >= 0
+	}
+	for _, id := range slices.Sorted(maps.Keys(v.votes)) {
+		if fits(id) {
+			r.Votes[id] = v.votes[id]
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(v.unused)) {
+		if fits(id) {
+			r.Unused = append(r.Unused, id)
+		}
+	}
+	v.sendMu.Lock()
+	defer v.sendMu.Unlock()
+	v.latest, v.changed = r, false
+	v.send(v.link.subject(reports), replyTo)
+}
+
+func (v *voter) leave() {
+	v.sendMu.Lock()
+	defer v.sendMu.Unlock()
+	v.latest = report{header: v.link.header, Members: 1}
+	v.send(v.link.subject(reports), "")
+}
+
+func (v *voter) send(subject, replyTo string) {
+	v.latest.Clock = max(time.Since(v.started), 1)
+	_ = v.link.send(subject, replyTo, v.latest) // The next heartbeat says it all again.
+}
