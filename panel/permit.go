@@ -204,10 +204,13 @@ func (p *Permit) Detach() {
 	p.leave()
 }
 
-// Retry reports whether to try again after an attempt that ended in err, which
-// is nil if it went well or cannot be repeated. Before it says yes, it waits
-// for the backoff, or for atLeast if that is longer, and ends the attempt's
-// context. When it says no, attempt-timeout no longer applies.
+// Answered takes away attempt-timeout from an attempt whose answer has begun to
+// come. The rest of that answer is under call-timeout alone.
+func (p *Permit) Answered() { p.attempts.lift() }
+
+// Retry reports whether to try again after an attempt that ended in err. Before
+// it says yes, it waits for the backoff, or for atLeast if that is longer, and
+// ends the attempt's context.
 func (p *Permit) Retry(err error, atLeast time.Duration) bool {
 	if !p.ticket.retries() {
 		return false
@@ -216,7 +219,7 @@ func (p *Permit) Retry(err error, atLeast time.Duration) bool {
 	if p.call != nil {
 		ctx = p.call
 	}
-	p.attempts.lift() // before the wait, after which this attempt's result may yet be the one returned
+	p.Answered() // before the wait, after which this attempt's result may yet be the one returned
 	if p.state.Load()&permitJudged != 0 || !p.attempts.again(ctx, &p.ticket, p.call, err, atLeast) {
 		return false
 	}

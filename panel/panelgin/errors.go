@@ -7,7 +7,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/breakerpanel/breakerpanel/panel/internal/reply"
+	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
 // Abort answers with JSON, {"name": …, "detail": …}, if err is or wraps one of
@@ -15,7 +15,7 @@ import (
 // is 504; a call that was kept from running is 503 with Retry-After. A reply
 // that has begun is not added to.
 func Abort(c *gin.Context, err error) bool {
-	r, ok := reply.For(err)
+	r, ok := web.ReplyFor(err)
 	if !ok {
 		return false
 	}
@@ -31,10 +31,14 @@ func Abort(c *gin.Context, err error) bool {
 func Errors() gin.HandlerFunc {
 	return func(c *gin.Context) {
 		c.Next()
-		for _, e := range slices.Backward(c.Errors) {
-			if Abort(c, e.Err) {
-				return
-			}
+		abortForErrors(c)
+	}
+}
+
+func abortForErrors(c *gin.Context) {
+	for _, e := range slices.Backward(c.Errors) {
+		if Abort(c, e.Err) {
+			return
 		}
 	}
 }

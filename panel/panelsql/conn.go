@@ -16,6 +16,7 @@ type conn struct {
 	breaker *panel.Breaker
 
 	bad           bool // not to be used again
+	rested        bool // it comes from the pool, and has made no call since
 	resetOwed     bool // the next call begins by resetting the session
 	resetTimedOut bool // the next call's time is used up
 }
@@ -34,10 +35,28 @@ func (c *conn) start(permit *panel.Permit, work func(context.Context) error) err
 		err = work(permit.Context())
 	}
 	returned = true
-	if err != nil {
-		return c.fail(permit, err)
+	rested := c.rested
+	if c.rested = false; err == nil {
+		return nil
 	}
-	return nil
+	outcome := classify(err)
+	// It may have died in the pool, under a server that is well. If the server
+	// is not, a new connection will show it.
+	if outcome == panel.Failure && rested && c.isDead(permit.Context()) {
+		outcome = panel.Ignored
+	}
+	return c.seen(adapter.Finish(permit, outcome, err))
+}
+
+// isDead asks the driver, in both of the ways that database/sql does.
+func (c *conn) isDead(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	if c.IsValid() {
+		c.reset(ctx)
+	}
+	return !c.IsValid()
 }
 
 func (c *conn) ready(ctx context.Context) error {
@@ -51,11 +70,7 @@ func (c *conn) ready(ctx context.Context) error {
 	return nil
 }
 
-// fail ends a call with the driver's error, and returns the one for the caller.
-func (c *conn) fail(permit *panel.Permit, err error) error {
-	return c.seen(adapter.Finish(permit, classify(err), err))
-}
-
+// seen returns the error for the caller.
 func (c *conn) seen(err error) error {
 	if isLateBadConn(err) {
 		c.bad = true
@@ -137,6 +152,7 @@ func (c *conn) IsValid() bool {
 // ResetSession comes before a pooled connection's next statement, and some
 // drivers ping the server in it. So it must not hang, or wait while the circuit is open.
 func (c *conn) ResetSession(ctx context.Context) error {
+	c.rested = true
 	if _, ok := c.next.(driver.SessionResetter); !ok {
 		return nil
 	}
@@ -157,7 +173,7 @@ func (c *conn) ResetSession(ctx context.Context) error {
 
 // reset heeds no error but ErrBadConn, like database/sql.
 func (c *conn) reset(ctx context.Context) {
-	if err := c.next.(driver.SessionResetter).ResetSession(ctx); errors.Is(err, driver.ErrBadConn) {
+	if resetter, ok := c.next.(driver.SessionResetter); ok && errors.Is(resetter.ResetSession(ctx), driver.ErrBadConn) {
 		c.bad = true
 	}
 }

@@ -24,7 +24,7 @@ func (c *conn) query(ctx context.Context, work func(context.Context) (driver.Row
 	if err != nil {
 		return nil, err
 	}
-	permit.Retry(nil, 0) // This attempt is the one: attempt-timeout is over.
+	permit.Answered()
 	if permit.IsProbe() {
 		permit.Judge(panel.Success, nil)
 	}
@@ -78,7 +78,7 @@ func (r *rows) Close() error {
 	err := r.next.Close()
 	returned = true
 	if err != nil {
-		return r.conn.fail(r.permit, err)
+		return r.conn.seen(adapter.Finish(r.permit, classify(err), err))
 	}
 	r.permit.Done(nil)
 	return nil

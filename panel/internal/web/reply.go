@@ -1,5 +1,6 @@
-// Package reply turns the panel's errors into HTTP replies.
-package reply
+// Package web is what the adapters for HTTP share: replies for the panel's
+// errors, and the course of a guarded request.
+package web
 
 import (
 	"encoding/json"
@@ -22,8 +23,8 @@ type Reply struct {
 	retryAfter time.Duration
 }
 
-// For returns the reply for err, if that is one of the panel's errors.
-func For(err error) (r Reply, ok bool) {
+// ReplyFor returns the reply for err, if that is one of the panel's errors.
+func ReplyFor(err error) (r Reply, ok bool) {
 	if open, ok := errors.AsType[*panel.OpenError](err); ok {
 		return Reply{"CircuitBreakerOpen", panel.ErrOpen.Error(), http.StatusServiceUnavailable, open.RetryAfter()}, true
 	}

@@ -1,0 +1,78 @@
+package panelgin
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/web"
+)
+
+// Middleware guards each route with a breaker named id plus the route's pattern,
+// such as api/user/:id. Requests that match no route share the breaker id. It
+// also does what [Errors] does.
+//
+// A request that is shed or rejected gets 503 with Retry-After. A route times
+// out or trips only if settings for it or its group say so; then 5xx replies and
+// panics are failures. A timeout ends the request's context, and answers 504
+// if the handler returns without having written.
+func Middleware(p *panel.Panel, id string) gin.HandlerFunc {
+	return func(c *gin.Context) {
+		request, writer := c.Request, c.Writer
+		permit, err := p.ServerBreaker(id + c.FullPath()).Acquire(request.Context())
+		if err != nil {
+			c.Abort()
+			web.Refuse(writer, err)
+			return
+		}
+		returned := false
+		defer adapter.FailUnless(&returned, permit)
+		inner := web.Enter(request, permit)
+		c.Request, c.Writer = inner, &streamWatcher{writer, permit}
+		defer func() {
+			web.Leave(request, c.Request)
+			if c.Request == inner {
+				c.Request = request // The inner one's context ends with the call.
+			}
+		}()
+		c.Next()
+		abortForErrors(c)
+		returned = true
+
+		var cause error
+		if last := c.Errors.Last(); last != nil {
+			cause = last.Err
+		}
+		if web.Finish(permit, c.Writer.Status(), cause) && c.Writer.Status() == http.StatusOK {
+			Abort(c, panel.ErrTimeout)
+		}
+	}
+}
+
+// streamWatcher notices a reply that becomes a stream.
+type streamWatcher struct {
+	gin.ResponseWriter
+	permit *panel.Permit
+}
+
+func (w *streamWatcher) Flush() {
+	if w.Status() == http.StatusOK && web.IsStream(w.Header()) {
+		web.Stream(w.permit)
+	}
+	w.ResponseWriter.Flush()
+}
+
+func (w *streamWatcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := w.ResponseWriter.Hijack()
+	if err == nil {
+		web.Stream(w.permit)
+	}
+	return conn, buffers, err
+}
+
+// Unwrap is for http.ResponseController.
+func (w *streamWatcher) Unwrap() http.ResponseWriter { return w.ResponseWriter }

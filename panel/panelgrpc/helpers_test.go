@@ -1,0 +1,148 @@
+package panelgrpc_test
+
+import (
+	"context"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
+
+	at "github.com/breakerpanel/breakerpanel/panel/internal/adaptertest"
+	"github.com/breakerpanel/breakerpanel/panel/panelgrpc"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// service waits, and then answers with the code that it is asked for.
+type service struct {
+	pb.UnimplementedTestServiceServer
+	calls atomic.Int32
+	wait  atomic.Int64
+	err   error // if set, the answer of EmptyCall
+}
+
+func (s *service) answer(ctx context.Context, want *pb.EchoStatus) error {
+	s.calls.Add(1)
+	if err := at.Sleep(ctx, time.Duration(s.wait.Load())); err != nil {
+		return err
+	}
+	return status.Error(codes.Code(want.GetCode()), "as asked")
+}
+
+func (s *service) EmptyCall(context.Context, *pb.Empty) (*pb.Empty, error) { return nil, s.err }
+
+func (s *service) UnaryCall(ctx context.Context, req *pb.SimpleRequest) (*pb.SimpleResponse, error) {
+	return &pb.SimpleResponse{}, s.answer(ctx, req.GetResponseStatus())
+}
+
+// StreamingOutputCall sends its messages a minute apart before it answers.
+func (s *service) StreamingOutputCall(req *pb.StreamingOutputCallRequest, stream pb.TestService_StreamingOutputCallServer) error {
+	for range req.GetResponseParameters() {
+		if err := stream.Send(&pb.StreamingOutputCallResponse{}); err != nil {
+			return err
+		}
+		if err := at.Sleep(stream.Context(), time.Minute); err != nil {
+			return err
+		}
+	}
+	return s.answer(stream.Context(), req.GetResponseStatus())
+}
+
+func (*service) StreamingInputCall(stream pb.TestService_StreamingInputCallServer) error {
+	var count int32
+	for _, err := stream.Recv(); err == nil; _, err = stream.Recv() {
+		count++
+	}
+	return stream.SendAndClose(&pb.StreamingInputCallResponse{AggregatedPayloadSize: count})
+}
+
+type client struct {
+	*at.Rig
+	pb.TestServiceClient
+	conn    *grpc.ClientConn
+	server  *grpc.Server
+	service *service
+}
+
+func connect(r *at.Rig, serverOpts []grpc.ServerOption, opts ...grpc.DialOption) client {
+	c := client{Rig: r, server: grpc.NewServer(serverOpts...), service: new(service)}
+	pb.RegisterTestServiceServer(c.server, c.service)
+	healthpb.RegisterHealthServer(c.server, health.NewServer())
+	listener := bufconn.Listen(64 << 10)
+	go c.server.Serve(listener) //nolint:errcheck // It ends with Stop.
+	r.Cleanup(c.server.Stop)
+	conn, err := grpc.NewClient("passthrough:server", append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))...)
+	r.Is(err, nil)
+	r.Cleanup(func() { conn.Close() })
+	c.conn, c.TestServiceClient = conn, pb.NewTestServiceClient(conn)
+	return c
+}
+
+func guardedClient(r *at.Rig, opts ...panelgrpc.Option) client {
+	return connect(r, nil,
+		grpc.WithUnaryInterceptor(panelgrpc.UnaryClientInterceptor(r.Panel, at.ID, opts...)),
+		grpc.WithStreamInterceptor(panelgrpc.StreamClientInterceptor(r.Panel, at.ID, opts...)))
+}
+
+func guardedServer(r *at.Rig, opts ...panelgrpc.Option) client {
+	return connect(r, []grpc.ServerOption{
+		grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, at.ID, opts...)),
+		grpc.StreamInterceptor(panelgrpc.StreamServerInterceptor(r.Panel, at.ID, opts...)),
+		grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return status.Error(codes.Unimplemented, "") }),
+	})
+}
+
+func (c client) takes(d time.Duration) { c.service.wait.Store(int64(d)) }
+
+func (c client) call(code codes.Code) error { return c.callWith(c.Context(), code) }
+
+func (c client) callWith(ctx context.Context, code codes.Code) error {
+	_, err := c.UnaryCall(ctx, &pb.SimpleRequest{ResponseStatus: &pb.EchoStatus{Code: int32(code)}})
+	return err
+}
+
+func (c client) stream(ctx context.Context, messages int, code codes.Code) (pb.TestService_StreamingOutputCallClient, error) {
+	return c.StreamingOutputCall(ctx, &pb.StreamingOutputCallRequest{
+		ResponseParameters: make([]*pb.ResponseParameters, messages), ResponseStatus: &pb.EchoStatus{Code: int32(code)},
+	})
+}
+
+// drain returns how many messages came, and the error that ended them.
+func drain(stream pb.TestService_StreamingOutputCallClient, err error) (int, error) {
+	count := 0
+	for err == nil {
+		if _, err = stream.Recv(); err == nil {
+			count++
+		}
+	}
+	return count, err
+}
+
+func (c client) code(err error, want codes.Code) {
+	c.Helper()
+	if status.Code(err) != want {
+		c.Fatalf("the error is %v, want %v", err, want)
+	}
+}
+
+func (c client) isHealthy() {
+	c.Helper()
+	checker := healthpb.NewHealthClient(c.conn)
+	_, err := checker.Check(c.Context(), &healthpb.HealthCheckRequest{})
+	c.Is(err, nil)
+	watch, err := checker.Watch(c.Context(), &healthpb.HealthCheckRequest{})
+	c.Is(err, nil)
+	_, err = watch.Recv()
+	c.Is(err, nil)
+}

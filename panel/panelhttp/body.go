@@ -1,0 +1,103 @@
+package panelhttp
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+)
+
+// body keeps its call paused except during a Read, so that the time which the
+// caller takes is never held against the server.
+type body struct {
+	next   io.ReadCloser
+	permit *panel.Permit
+	status error
+	ended  error // what Read returns from now on
+	closed atomic.Bool
+}
+
+func (b *body) Read(p []byte) (n int, err error) {
+	switch {
+	case b.closed.Load():
+		return 0, http.ErrBodyReadAfterClose
+	case b.ended != nil:
+		return 0, b.ended
+	}
+	if err = adapter.Resume(b.permit); err == nil {
+		n, err = b.next.Read(p)
+	}
+	switch {
+	case err == nil:
+		b.permit.Pause()
+	case err == io.EOF:
+		_ = adapter.Finish(b.permit, panel.Success, b.status)
+	case b.closed.Load(): // Close cut this Read short, and counts the call.
+	default:
+		err = adapter.Finish(b.permit, panel.Failure, err)
+	}
+	b.ended = err
+	return n, err
+}
+
+// Close may run beside a Read.
+func (b *body) Close() error {
+	if b.closed.Swap(true) {
+		return nil
+	}
+	defer adapter.Finish(b.permit, panel.Success, b.status) //nolint:errcheck // It only hands back the status.
+	return b.next.Close()
+}
+
+// upload is a request's body that comes from elsewhere, as in a proxy. If that
+// source stalls or fails, the server is not to blame.
+type upload struct {
+	io.ReadCloser
+	mu     sync.Mutex
+	permit *panel.Permit // nil once the reply has come, whose body takes over
+}
+
+// watchUpload returns nil for a body in memory or in a file, which net/http has
+// faster ways to send if it sees their types.
+func watchUpload(req *http.Request, permit *panel.Permit) *upload {
+	if _, isFile := req.Body.(*os.File); isFile || canReplay(req) {
+		return nil
+	}
+	return &upload{ReadCloser: req.Body, permit: permit}
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	u.tell((*panel.Permit).Pause)
+	n, err := u.ReadCloser.Read(p)
+	u.tell(func(permit *panel.Permit) {
+		if err != nil && err != io.EOF {
+			permit.Judge(panel.Ignored, nil)
+		}
+		permit.Resume()
+	})
+	return n, err
+}
+
+func (u *upload) tell(news func(*panel.Permit)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.permit != nil {
+		news(u.permit)
+	}
+}
+
+func (u *upload) answered() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.permit = nil
+}
+
+func closeBody(body io.ReadCloser) {
+	if body != nil {
+		_ = body.Close() // Nobody is left to tell.
+	}
+}

@@ -1,0 +1,88 @@
+package panelhttp
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+const (
+	// longestBlindWait is the most Retry-After that a call with no deadline sits out.
+	longestBlindWait = time.Minute
+	// mostDrained is the largest unwanted body that is read to save its connection.
+	mostDrained = 4 << 10
+)
+
+// retry decides on another attempt after one that gave resp or err. If there is
+// to be one, it waits, disposes of resp, and returns the request's fresh body.
+func retry(req *http.Request, permit *panel.Permit, resp *http.Response, err error) (body io.ReadCloser, again bool) {
+	permit.Answered()
+	if !permit.MayRetry() || !isTransient(resp, err) || !isIdempotent(req) || !canReplay(req) {
+		return nil, false
+	}
+	var wait time.Duration
+	if err == nil {
+		err, wait = panel.HTTPStatus(resp.StatusCode), retryAfter(resp.Header)
+	}
+	if _, bounded := permit.Context().Deadline(); !bounded && wait > longestBlindWait {
+		return nil, false
+	}
+	if body = req.Body; hasBody(req) {
+		var bodyErr error
+		if body, bodyErr = req.GetBody(); bodyErr != nil {
+			return nil, false
+		}
+	}
+	if !permit.Retry(err, wait) {
+		closeBody(body)
+		return nil, false
+	}
+	if resp != nil && resp.Body != nil {
+		if 0 < resp.ContentLength && resp.ContentLength <= mostDrained {
+			_, _ = io.Copy(io.Discard, resp.Body)
+		}
+		closeBody(resp.Body)
+	}
+	return body, true
+}
+
+// isTransient reports whether an attempt failed, and another might not.
+func isTransient(resp *http.Response, err error) bool {
+	if err != nil {
+		return classify(err) == panel.Failure
+	}
+	return isFailure(resp.StatusCode) && resp.StatusCode != http.StatusNotImplemented
+}
+
+// isIdempotent goes by RFC 9110, and by the headers that net/http also heeds.
+func isIdempotent(req *http.Request) bool {
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+		return true
+	}
+	_, key := req.Header["Idempotency-Key"]
+	_, oldKey := req.Header["X-Idempotency-Key"]
+	return key || oldKey
+}
+
+func hasBody(req *http.Request) bool   { return req.Body != nil && req.Body != http.NoBody }
+func canReplay(req *http.Request) bool { return !hasBody(req) || req.GetBody != nil }
+
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	if sent, err := http.ParseTime(header.Get("Date")); err == nil {
+		return until.Sub(sent) // The server's clock need not agree with ours.
+	}
+	return time.Until(until)
+}

@@ -1,0 +1,134 @@
+// Package panelhttp puts breakers in net/http: [Transport] for clients, and
+// [Middleware] for servers.
+package panelhttp
+
+import (
+	"cmp"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/web"
+)
+
+// Transport returns a RoundTripper that sends each request through the breaker
+// id and then through next, or http.DefaultTransport if that is nil.
+//
+// Transport errors, 5xx, 429 and a body that breaks off are failures; the caller
+// still gets the reply. The call, and so its timeout, lasts until the body is
+// read or closed, but an upgrade or an event stream is left alone after its
+// headers. With max-attempts, idempotent requests that can be replayed are retried.
+func Transport(p *panel.Panel, id string, next http.RoundTripper) http.RoundTripper {
+	b := p.Breaker(id)
+	return &transport{next, func(*url.URL) *panel.Breaker { return b }}
+}
+
+// PerHostTransport is [Transport] with a breaker for each server, named
+// id/host:port. Settings for id apply to them all.
+func PerHostTransport(p *panel.Panel, id string, next http.RoundTripper) http.RoundTripper {
+	return &transport{next, func(u *url.URL) *panel.Breaker { return p.Breaker(hostID(id, u)) }}
+}
+
+// hostID gives one name to all spellings of a server.
+func hostID(id string, u *url.URL) string {
+	const longestHost = 253 + len(".:65535")
+	if u == nil || u.Host == "" || len(u.Host) > longestHost {
+		return id
+	}
+	host := strings.ToLower(u.Host)
+	switch {
+	case u.Port() != "":
+		return id + "/" + host
+	case u.Scheme == "https":
+		return id + "/" + net.JoinHostPort(strings.ToLower(u.Hostname()), "443")
+	}
+	return id + "/" + net.JoinHostPort(strings.ToLower(u.Hostname()), "80")
+}
+
+type transport struct {
+	next    http.RoundTripper
+	breaker func(*url.URL) *panel.Breaker
+}
+
+func (t *transport) base() http.RoundTripper { return cmp.Or(t.next, http.DefaultTransport) }
+
+// CloseIdleConnections is called by http.Client's method of that name.
+func (t *transport) CloseIdleConnections() {
+	if next, ok := t.base().(interface{ CloseIdleConnections() }); ok {
+		next.CloseIdleConnections()
+	}
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	permit, err := t.breaker(req.URL).Acquire(req.Context())
+	if err != nil {
+		closeBody(req.Body)
+		return nil, err
+	}
+	returned := false
+	defer adapter.FailUnless(&returned, permit)
+	resp, err := t.send(req, permit)
+	returned = true
+	if err != nil {
+		return nil, adapter.Finish(permit, classify(err), err)
+	}
+	follow(req, resp, permit)
+	return resp, nil
+}
+
+// send makes the call's attempts.
+func (t *transport) send(req *http.Request, permit *panel.Permit) (*http.Response, error) {
+	body := req.Body
+	if upload := watchUpload(req, permit); upload != nil {
+		defer upload.answered()
+		body = upload
+	}
+	for {
+		attempt := req.WithContext(permit.Context())
+		attempt.Body = body
+		resp, err := t.base().RoundTrip(attempt)
+		var again bool
+		if body, again = retry(req, permit, resp, err); !again {
+			if resp != nil && resp.Request == attempt {
+				resp.Request = req // whose context outlives the call
+			}
+			return resp, err
+		}
+	}
+}
+
+// follow judges a reply now if it can, and leaves the rest to its body.
+func follow(req *http.Request, resp *http.Response, permit *panel.Permit) {
+	outcome, status := panel.Success, web.StatusError(resp.StatusCode)
+	if isFailure(resp.StatusCode) {
+		outcome = panel.Failure
+	}
+	switch {
+	case resp.Body == nil, resp.Body == http.NoBody, resp.StatusCode == http.StatusSwitchingProtocols:
+		_ = adapter.Finish(permit, outcome, status) // An upgraded connection no longer heeds the context.
+		return
+	case status == nil && (req.Method == http.MethodConnect || web.IsStream(resp.Header)):
+		permit.Detach()
+	case outcome == panel.Failure || permit.IsProbe():
+		permit.Judge(outcome, status)
+	}
+	permit.Pause()
+	resp.Body = &body{next: resp.Body, permit: permit, status: status}
+}
+
+func isFailure(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
+}
+
+// classify ignores requests that net/http would not send: the server never saw them.
+func classify(err error) panel.Outcome {
+	if adapter.HasPrefix(err.Error(), "net/http: invalid header ", "net/http: invalid trailer ", "net/http: invalid method ",
+		"net/http: can't write control character", "unsupported protocol scheme ", "http: no Host in request URL", "http: nil Request.",
+		"http: ContentLength=", "net/http: HTTP/1.x transport connection broken: http: ContentLength=") {
+		return panel.Ignored
+	}
+	return panel.Failure
+}
