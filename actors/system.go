@@ -23,17 +23,18 @@ import (
 
 // System hosts the actors of one panel.
 type System struct {
-	actors *actor.ActorSystem
-	clock  *clock.Clock
-	logger *slog.Logger
-	notify func(Event)
+	actors     *actor.ActorSystem
+	dispatcher *dispatcher
+	clock      *clock.Clock
+	logger     *slog.Logger
+	notify     func(Event)
 	// firstUses numbers the breakers in order of first use.
 	firstUses atomic.Uint64
 	closings  atomic.Uint64
 }
 
 // NewSystem returns a system whose actors pass each transition to notify,
-// which must not block. It needs no shutdown beyond stopping its breakers.
+// which must not block.
 func NewSystem(c *clock.Clock, logger *slog.Logger, notify func(Event)) *System {
 	quiet := slog.New(slog.DiscardHandler)
 	actors := actor.NewActorSystem(
@@ -45,7 +46,13 @@ func NewSystem(c *clock.Clock, logger *slog.Logger, notify func(Event)) *System 
 	// garbage collection to trace. Its first 32 do, since a PID is looked up once.
 	table := actors.ProcessRegistry.LocalPIDs
 	table.LocalPIDs = slices.Clone(table.LocalPIDs[:1])
-	return &System{actors: actors, clock: c, logger: logger, notify: notify}
+	return &System{actors: actors, dispatcher: newDispatcher(), clock: c, logger: logger, notify: notify}
+}
+
+// Close is called once, after its breakers have been stopped.
+func (s *System) Close() {
+	close(s.dispatcher.closed)
+	s.actors.Shutdown()
 }
 
 // Closings counts the times that any of its circuits has closed.
@@ -57,6 +64,6 @@ func (s *System) Spawn(id string, policy *Policy) *Breaker {
 	b.sampler.Stride, b.sampler.Counters = &b.stride, &b.counters
 	k := newKeeper(b, policy)
 	// The producer returns the same keeper each time, so no restart loses state.
-	b.pid = s.actors.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return k }))
+	b.pid = s.actors.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return k }, actor.WithDispatcher(s.dispatcher)))
 	return b
 }

@@ -14,7 +14,7 @@ type cacheKey[K comparable] struct {
 }
 
 type cacheEntry[T any] struct {
-	*flight[T]
+	flight[T]
 	// claimed is set by the caller that takes a result which can be read only once.
 	claimed atomic.Bool
 }
@@ -60,7 +60,7 @@ func CachedWithFallback[K comparable, T any](ctx context.Context, b *Breaker, ke
 		policy := actor.Awake().Policy
 		actor.Count(metrics.CacheHits)
 		if policy.RequestLog {
-			s.log.finish(s.log.begin(b.id), entry.events|eventFromCache, 0)
+			s.log.add(b.id, entry.events|eventFromCache)
 		}
 	}
 	return entry.value, entry.err
@@ -78,8 +78,8 @@ func joinCached[T any, K comparable](ctx context.Context, s *scope, b *Breaker, 
 	if entry, ok := s.shared[key].(*cacheEntry[T]); ok && entry.join() {
 		return entry, false
 	}
-	entry = &cacheEntry[T]{flight: newFlight[T](ctx, b)}
-	entry.join()
+	entry = new(cacheEntry[T])
+	entry.begin(ctx, b, ctx.Done() != nil)
 	s.put(key, entry)
 	return entry, true
 }

@@ -45,7 +45,7 @@ type batcher[K comparable, V any] struct {
 }
 
 type batch[K comparable, V any] struct {
-	*flight[map[K]V]
+	flight[map[K]V]
 	// Guarded by the batcher's lock.
 	keys    []K
 	callers map[K]int
@@ -98,9 +98,9 @@ func (c *Collapser[K, V]) join(ctx context.Context, key K) (*batcher[K, V], *bat
 	defer br.mu.Unlock()
 	bt := br.open
 	if bt == nil || !bt.join() {
-		bt = &batch[K, V]{flight: newFlight[map[K]V](values, c.breaker), callers: map[K]int{}}
+		bt = &batch[K, V]{callers: map[K]int{}}
+		bt.begin(values, c.breaker, true)
 		bt.collapsed = true
-		bt.join()
 		br.open = bt
 	}
 	if _, known := bt.callers[key]; !known {

@@ -3,6 +3,7 @@ package panel
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // flight is one call whose result several callers wait for. It runs under a
@@ -17,19 +18,22 @@ type flight[T any] struct {
 	mu       sync.Mutex
 	waiters  int
 	deserted bool
-	landed   bool
+	landed   atomic.Bool // written under mu
 
-	// Written before done is closed.
+	// Written before it has landed.
 	value  T
 	err    error
 	crash  *PanicError
 	events events
 }
 
-func newFlight[T any](values context.Context, b *Breaker) *flight[T] {
-	f := &flight[T]{breaker: b, done: make(chan struct{})}
-	f.Context, f.cancel = context.WithCancelCause(context.WithoutCancel(values))
-	return f
+// begin readies a flight with its first waiter. If that one cannot leave, the
+// flight is never deserted.
+func (f *flight[T]) begin(values context.Context, b *Breaker, canLeave bool) {
+	f.Context, f.breaker, f.done, f.waiters = values, b, make(chan struct{}), 1
+	if canLeave {
+		f.Context, f.cancel = context.WithCancelCause(context.WithoutCancel(values))
+	}
 }
 
 // Err is that of the last caller to leave, so that its deadline is judged as one.
@@ -58,7 +62,7 @@ func (f *flight[T]) fly(w work[T], fallback fallbackFunc[T]) (deserted bool) {
 			f.crash = newPanicError(recover())
 		}
 		f.mu.Lock()
-		f.landed = true
+		f.landed.Store(true)
 		deserted = f.deserted
 		f.mu.Unlock()
 		close(f.done)
@@ -73,11 +77,13 @@ func (f *flight[T]) fly(w work[T], fallback fallbackFunc[T]) (deserted bool) {
 
 // wait returns nil once the result is there, or the error of a caller that left.
 func (f *flight[T]) wait(ctx context.Context) error {
-	select {
-	case <-f.done:
-	case <-ctx.Done():
-		if f.leave(ctx.Err()) {
-			return ctx.Err()
+	if !f.landed.Load() {
+		select {
+		case <-f.done:
+		case <-ctx.Done():
+			if f.leave(ctx.Err()) {
+				return ctx.Err()
+			}
 		}
 	}
 	if f.crash != nil {
@@ -90,7 +96,7 @@ func (f *flight[T]) wait(ctx context.Context) error {
 func (f *flight[T]) leave(why error) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.landed {
+	if f.landed.Load() {
 		return false
 	}
 	if f.waiters--; f.waiters == 0 {

@@ -23,10 +23,11 @@ type observation struct {
 	ctx     context.Context
 	breaker *Breaker
 	start   time.Duration
+	took    time.Duration // with the fallback
 	info    CallInfo
 	skip    bool // the call is not counted
 	log     *requestLog
-	line    *logLine
+	line    int // in the log, or 0
 	events  events
 }
 
@@ -55,8 +56,8 @@ func (o *observation) begin(t *ticket) {
 }
 
 func (o *observation) enter(t *ticket) {
-	if o.log != nil && o.line == nil && !o.skip && t.Gate.Policy.RequestLog {
-		o.line = o.log.begin(o.breaker.id)
+	if o.log != nil && o.line == 0 && !o.skip && t.Gate.Policy.RequestLog {
+		o.line = o.log.add(o.breaker.id, 0)
 	}
 }
 
@@ -72,6 +73,7 @@ func (o *observation) note(t *ticket, outcome Outcome, err error) {
 	}
 	o.enter(t)
 	o.info = CallInfo{Outcome: outcome, Err: err, Duration: o.elapsed()}
+	o.took = o.info.Duration
 	o.events = eventOf(outcome, o.ctx.Err() != nil, t.Gate.Policy.Isolation)
 	if err != nil && wantsFallback(outcome) && t.Gate.Policy.Fallback {
 		o.events |= eventFallbackMissing // until one runs
@@ -81,6 +83,7 @@ func (o *observation) note(t *ticket, outcome Outcome, err error) {
 func (o *observation) fellBack(result metrics.Counter) {
 	if o != nil {
 		o.events = o.events&^eventFallbackMissing | fallbackEvent(result)
+		o.took = o.elapsed()
 	}
 }
 
@@ -92,9 +95,10 @@ func (o *observation) end() {
 	}
 	if o.info.ID = o.breaker.id; o.info.Duration < 0 {
 		o.info.Duration = o.elapsed()
+		o.took = o.info.Duration
 	}
-	if o.line != nil {
-		o.log.finish(o.line, o.events|extraEvents(o.ctx, o.events), o.elapsed())
+	if o.line != 0 {
+		o.log.finish(o.line, o.events|extraEvents(o.ctx, o.events), o.took)
 	}
 	for _, hook := range o.breaker.panel.options.hooks {
 		o.call(hook)

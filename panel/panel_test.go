@@ -189,6 +189,19 @@ func TestAnIdleBreakerIsSmallAndHasNoGoroutine(t *testing.T) {
 	})
 }
 
+func TestPlainCallsBarelyAllocate(t *testing.T) {
+	done := func(ctx context.Context) error { ctx.Done(); return nil }
+	for settings, want := range map[string][2]float64{
+		"": {1, 2}, "isolation = inline": {1, 2}, "call-timeout = off": {0, 0}, "force = open": {0, 0},
+	} {
+		scenario(t, settings, func(r *rig) {
+			for i, fn := range []func(context.Context) error{returning(nil), done} {
+				equal(r, testing.AllocsPerRun(1000, func() { _ = r.do(fn) }), want[i])
+			}
+		})
+	}
+}
+
 func TestLatencyAndThroughput(t *testing.T) {
 	scenario(t, "call-timeout = 1m", func(r *rig) {
 		var callers sync.WaitGroup

@@ -77,7 +77,7 @@ func fallbackEvent(result metrics.Counter) events {
 
 type requestLog struct {
 	mu    sync.Mutex
-	lines []*logLine
+	lines []logLine
 }
 
 type logLine struct {
@@ -86,23 +86,24 @@ type logLine struct {
 	took   time.Duration
 }
 
-// begin adds a line, or returns nil if the log is full.
-func (l *requestLog) begin(id string) *logLine {
+// add adds a line and returns its number, from 1, or 0 if the log is full.
+func (l *requestLog) add(id string, e events) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.lines) == maxLogLines {
-		return nil
+		return 0
 	}
-	l.lines = append(l.lines, &logLine{id: id})
-	return l.lines[len(l.lines)-1]
+	if l.lines == nil {
+		l.lines = make([]logLine, 0, 4)
+	}
+	l.lines = append(l.lines, logLine{id: id, events: e})
+	return len(l.lines)
 }
 
-func (l *requestLog) finish(line *logLine, e events, took time.Duration) {
-	if line != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		line.events, line.took = e, took
-	}
+func (l *requestLog) finish(line int, e events, took time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lines[line-1].events, l.lines[line-1].took = e, took
 }
 
 // RequestLog describes the first 1,000 calls of the context's request scope, in

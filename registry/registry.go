@@ -164,10 +164,14 @@ func (r *Registry[H]) Reload(rules Rules) error {
 func (r *Registry[H]) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.closed {
+		return
+	}
 	r.closed = true
 	for e := range r.all() {
 		e.Actor.Stop()
 	}
+	r.system.Close()
 }
 
 func (r *Registry[H]) config(server bool) *conf.Config {
