@@ -156,6 +156,7 @@ func TestLimits(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"aliases.yml": aliases.String(), "merges.yml": merges.String(), "doubling.properties": doubling.String(),
+		"items.yml":       "a: [" + strings.Repeat("x,", 1_000_000) + "]",
 		"itself.yml":      "a: &a {b: *a}",
 		"large.yml":       strings.Repeat("#", hocon.MaxInput+1),
 		"deep.yml":        strings.Repeat("[", 200) + strings.Repeat("]", 200) + ": " + strings.Repeat("[", 200) + strings.Repeat("]", 200),

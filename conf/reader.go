@@ -23,24 +23,25 @@ type root struct {
 
 const nativeRoot = "circuit-breaker"
 
-func roots() []root {
-	return []root{
-		{path: nativeRoot, read: (*reader).readSetting},
-		{path: "lagom.circuit-breaker", read: (*reader).readSetting},
-		{path: "akka.circuit-breaker", read: (*reader).readSetting},
-		{path: "pekko.circuit-breaker", read: (*reader).readSetting},
-		{path: panelRoot, read: (*reader).readPanel},
-		{path: "black.door.breaker", relaxed: true, read: (*reader).readBlackdoor},
-		{path: "hystrix.command", relaxed: true, read: (*reader).readCommand},
-		{path: "hystrix.threadpool", relaxed: true, read: (*reader).readThreadPool},
-		{path: "hystrix.collapser", relaxed: true, read: (*reader).readCollapser},
-	}
+var roots = []root{
+	{path: nativeRoot, read: (*reader).readSetting},
+	{path: "lagom.circuit-breaker", read: (*reader).readSetting},
+	{path: "akka.circuit-breaker", read: (*reader).readSetting},
+	{path: "pekko.circuit-breaker", read: (*reader).readSetting},
+	{path: panelRoot, read: (*reader).readPanel},
+	{path: "black.door.breaker", relaxed: true, read: (*reader).readBlackdoor},
+	{path: "hystrix.command", relaxed: true, read: (*reader).readCommand},
+	{path: "hystrix.threadpool", relaxed: true, read: (*reader).readThreadPool},
+	{path: "hystrix.collapser", relaxed: true, read: (*reader).readCollapser},
 }
 
 // locate returns the root that path is at or under, and its length in path. If
 // there is none, above says whether one lies further down.
 func locate(path string) (found *root, length int, above bool) {
-	for _, r := range roots() {
+	for i, r := range roots {
+		if !strings.EqualFold(path[:min(len(path), 1)], r.path[:1]) {
+			continue
+		}
 		depth := strings.Count(r.path, ".") + 1
 		parts := strings.SplitN(path, ".", depth+1)
 		head := strings.Join(parts[:min(depth, len(parts))], ".")
@@ -49,7 +50,7 @@ func locate(path string) (found *root, length int, above bool) {
 			spelt = spring.Relax(head)
 		}
 		if spelt == r.path {
-			return &r, len(head), false
+			return &roots[i], len(head), false
 		}
 		above = above || strings.HasPrefix(r.path, spelt+".")
 	}

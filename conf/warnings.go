@@ -11,11 +11,12 @@ import (
 // Warnings returns the settings that are legal but probably not what was meant.
 func (c *Config) Warnings() []*Problem {
 	var found problems
+	lists := nameSets{}
 	usedPools := map[string]bool{defaultID: true}
 	for name, a := range c.answers {
 		usedPools[a.client.Pool] = true
 		if _, written := c.ids[name]; written {
-			c.resolve(name).advise(&a.client, &found)
+			c.resolve(name).advise(&a.client, lists, &found)
 		}
 	}
 	for name, pool := range c.pools {
@@ -50,7 +51,7 @@ func earliest(b block) *entry {
 	return first
 }
 
-func (r *resolution) advise(s *Settings, found *problems) {
+func (r *resolution) advise(s *Settings, lists nameSets, found *problems) {
 	if !s.Enabled {
 		return
 	}
@@ -78,7 +79,8 @@ func (r *resolution) advise(s *Settings, found *problems) {
 		"max-reset-timeout is below reset-timeout", keyMaxResetTimeout, keyResetTimeout)
 	warn(s.MaxQueuedCalls > 0 && s.MaxConcurrentCalls == 0,
 		"nothing ever queues, since max-concurrent-calls is off", keyMaxQueuedCalls)
-	warn(shareAName(s.ExceptionWhitelist, s.IgnoredErrors),
+	whitelist, ignored := r.get(keyWhitelist), r.get(keyIgnoredErrors)
+	warn(strongest(whitelist, ignored).depth < layersPerLevel && lists.overlap(whitelist.entry, ignored.entry),
 		"an error is in both exception-whitelist and ignored-errors", keyIgnoredErrors, keyWhitelist)
 
 	for _, name := range poolKeys {
@@ -88,12 +90,30 @@ func (r *resolution) advise(s *Settings, found *problems) {
 	}
 }
 
-func shareAName(a, b []string) bool {
-	sorted := slices.Sorted(slices.Values(a))
-	return slices.ContainsFunc(b, func(name string) bool {
-		_, found := slices.BinarySearch(sorted, name)
-		return found
-	})
+// nameSets indexes each list of error names once, however many ids inherit it.
+type nameSets map[*entry]map[string]bool
+
+func (sets nameSets) of(list *entry) map[string]bool {
+	if sets[list] == nil {
+		sets[list] = map[string]bool{}
+		for _, name := range list.value.([]string) {
+			sets[list][name] = true
+		}
+	}
+	return sets[list]
+}
+
+func (sets nameSets) overlap(a, b *entry) bool {
+	shorter, longer := sets.of(a), sets.of(b)
+	if len(shorter) > len(longer) {
+		shorter, longer = longer, shorter
+	}
+	for name := range shorter {
+		if longer[name] {
+			return true
+		}
+	}
+	return false
 }
 
 // noticeMisspeltRoot only warns, since the key may well be the application's own.
@@ -102,7 +122,7 @@ func (r *reader) noticeMisspeltRoot(v *hocon.Value, path string) {
 	if v.Kind() != hocon.Object {
 		return
 	}
-	for _, root := range roots() {
+	for _, root := range roots {
 		if gap := len(path) - len(root.path); gap*gap <= maxEdits*maxEdits &&
 			strings.Count(path, ".") == strings.Count(root.path, ".") && distance(path, root.path) <= maxEdits {
 			r.warnings.add(originOf(v), path, "is not read; did you mean "+root.path+"?")

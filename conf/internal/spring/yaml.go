@@ -22,6 +22,9 @@ const (
 	expansionRatio     = 8
 	// nodeSize is what a node counts besides its text.
 	nodeSize = 16
+	// maxMarks bounds the library's own tree, which takes hundreds of bytes for
+	// each two of input before anything here can stop it.
+	maxMarks = 1_000_000
 )
 
 var (
@@ -30,6 +33,13 @@ var (
 )
 
 func readYAML(file string, text []byte) ([][]Property, error) {
+	marks := 0
+	for _, mark := range []string{",", ":", "?", "[", "{", "- ", "-\t", "-\r", "-\n"} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	if marks > maxMarks {
+		return nil, &hocon.Error{Origin: hocon.Origin{File: file}, Err: fmt.Errorf("%w: more than %d colons, commas, brackets and list dashes", hocon.ErrLimit, maxMarks)}
+	}
 	f := flattener{file: file, room: expansionAllowance + expansionRatio*len(text)}
 	var documents [][]Property
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
