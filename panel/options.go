@@ -52,8 +52,8 @@ func (o *options) name(name string, match func(error) bool) {
 }
 
 // WithDefaults sets an id's or a group's settings from code. They beat the
-// files' default block; files that name the id beat them. The function runs in
-// [New] and in each [Panel.Reload].
+// files' default block; files that name the id beat them. The function runs a
+// few times in [New] and in each [Panel.Reload], so it should only assign.
 func WithDefaults(id string, set func(*conf.Settings)) Option {
 	return func(o *options) { o.defaults = append(o.defaults, conf.Defaults{ID: id, Set: set}) }
 }
