@@ -34,7 +34,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 	switch {
 	case err == nil:
 		b.permit.Pause()
-	case err == io.EOF:
+	case err == io.EOF: //nolint:errorlint // Only io.EOF itself is a clean end.
 		_ = adapter.Finish(b.permit, panel.Success, b.status)
 	case b.closed.Load(): // Close cut this Read short, and counts the call.
 	default:

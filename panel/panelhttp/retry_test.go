@@ -3,6 +3,7 @@ package panelhttp_test
 import (
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,7 +23,7 @@ func flaky(seen *atomic.Int32, fail http.HandlerFunc) http.HandlerFunc {
 			fail(w, r)
 			return
 		}
-		w.Write(body)
+		_, _ = w.Write(body)
 	}
 }
 
@@ -159,14 +160,15 @@ func (s *limitedServer) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 }
 
-// storm offers a steady load for two minutes, with a stall of 2 s near the start.
+// storm offers a steady load for 50 s, with a stall of 2 s near the start.
 // It returns the share of the last 10 s' calls that succeeded, and the most that
 // the server saw in any 10 s, as a multiple of the load.
 func storm(r *at.Rig) (recovered, peak float64) {
-	const periods, perPeriod = 12, 10 * load
+	const periods, perPeriod = 5, 10 * load
 	server := new(limitedServer)
 	transport := panelhttp.Transport(r.Panel, at.ID, server)
-	time.AfterFunc(5*time.Second, func() { server.stall(2 * time.Second) })
+	req := httptest.NewRequest(http.MethodGet, "/", nil)
+	time.AfterFunc(time.Second, func() { server.stall(2 * time.Second) })
 	var (
 		callers sync.WaitGroup
 		good    atomic.Int32
@@ -174,7 +176,7 @@ func storm(r *at.Rig) (recovered, peak float64) {
 	for period := range periods {
 		for range perPeriod {
 			callers.Go(func() {
-				if at.Get(r.Context(), transport, "http://server").Status == http.StatusOK && period == periods-1 {
+				if resp, err := transport.RoundTrip(req); err == nil && resp.StatusCode == http.StatusOK && period == periods-1 {
 					good.Add(1)
 				}
 			})

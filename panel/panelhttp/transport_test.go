@@ -31,7 +31,7 @@ func dependency() http.Handler {
 	mux := http.NewServeMux()
 	drip := func(w http.ResponseWriter, r *http.Request, pause time.Duration) {
 		for range 20 {
-			io.WriteString(w, "x")
+			_, _ = io.WriteString(w, "x")
 			w.(http.Flusher).Flush()
 			if at.Sleep(r.Context(), pause) != nil {
 				return
@@ -40,9 +40,9 @@ func dependency() http.Handler {
 	}
 	mux.HandleFunc("/status/{code}", func(w http.ResponseWriter, r *http.Request) {
 		code, _ := strconv.Atoi(r.PathValue("code"))
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		w.WriteHeader(code)
-		io.WriteString(w, "body of "+r.PathValue("code"))
+		_, _ = io.WriteString(w, "body of "+r.PathValue("code"))
 	})
 	mux.HandleFunc("/wait/{time}", func(_ http.ResponseWriter, r *http.Request) {
 		wait, _ := time.ParseDuration(r.PathValue("time"))
@@ -56,10 +56,10 @@ func dependency() http.Handler {
 	mux.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) {
 		w.(http.Flusher).Flush()
 		time.Sleep(300 * ms)
-		w.Write(large)
+		_, _ = w.Write(large)
 	})
 	mux.HandleFunc("/broken", func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, "half")
+		_, _ = io.WriteString(w, "half")
 		w.(http.Flusher).Flush()
 		time.Sleep(ms)
 		panic(http.ErrAbortHandler)
@@ -74,8 +74,8 @@ func echo(w http.ResponseWriter, _ *http.Request) {
 		panic(err)
 	}
 	defer conn.Close()
-	io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
-	io.Copy(conn, buffers)
+	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+	_, _ = io.Copy(conn, buffers)
 }
 
 type client struct {
@@ -260,7 +260,7 @@ func upgrade(c client) {
 	c.Is(err, nil)
 	defer resp.Body.Close()
 	c.Pass(time.Hour)
-	io.WriteString(resp.Body.(io.Writer), "ping")
+	_, _ = io.WriteString(resp.Body.(io.Writer), "ping")
 	answer, err := io.ReadAll(io.LimitReader(resp.Body, 4))
 	c.Is(err, nil)
 	at.Equal(c, string(answer), "ping")

@@ -63,7 +63,7 @@ func (r *rows) NextResultSet() error {
 // pause counts an error at once, but leaves the call to end at Close: some
 // drivers drop a connection whose context ends while it has rows open.
 func (r *rows) pause(err error) error {
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // Only io.EOF itself is a clean end.
 		r.permit.Judge(classify(err), err)
 		err = r.conn.seen(r.permit.Err(err))
 	}
