@@ -11,31 +11,44 @@ import (
 // fewestVotes keeps one sick instance from cutting off the others.
 const fewestVotes = 2
 
-// carries reports whether the votes should open a breaker that has status s
-// here, in a fleet of the given size.
+// standing is what the others' votes on a breaker are judged by.
+type standing struct {
+	// quorum is a percentage, or 0 if the breaker cannot borrow a trip now.
+	quorum float64
+	// used is about calls alone: a breaker also comes to exist by an act of control.
+	used      bool
+	recovered time.Time
+}
+
+func standingOf(s *panel.Status) standing {
+	own := standing{used: s.Totals.Calls() > 0 || s.InFlight > 0, recovered: lastRecovery(s)}
+	if s.State == panel.Closed && s.Settings.Enabled {
+		own.quorum = s.Settings.FleetQuorum
+	}
+	return own
+}
+
+// carries reports whether the votes open the breaker, in a fleet of the given size.
 //
 // An instance counts as a user until it says that it is none, and the fleet is
 // as large as anyone sees it. So news that is late or lost never eases a trip.
-func (p poll) carries(s *panel.Status, size int) bool {
-	if s.State != panel.Closed || !s.Settings.Enabled || s.Settings.FleetQuorum == 0 {
-		return false
-	}
+func (p poll) carries(own standing, size int) bool {
 	users := max(size, p.members) - p.unused
-	if !used(s) {
+	if !own.used {
 		users--
 	}
-	votes, recovered := 0, lastRecovery(s)
+	votes := 0
 	for _, began := range p.began {
-		if began.After(recovered) {
+		if began.After(own.recovered) {
 			votes++
 		}
 	}
 	// In whole millionths, so that no rounding slips under the quorum.
-	return votes >= fewestVotes && float64(votes)*1e6 >= math.Round(s.Settings.FleetQuorum*1e4)*float64(users)
+	return own.quorum > 0 && votes >= fewestVotes && float64(votes)*1e6 >= math.Round(own.quorum*1e4)*float64(users)
 }
 
-// used is about calls alone: a breaker also comes to exist by an act of control.
-func used(s *panel.Status) bool { return s.Totals.Calls() > 0 || s.InFlight > 0 }
+// needsWord reports whether the others must be told not to count this instance.
+func (p poll) needsWord(own standing) bool { return !own.used && len(p.began) >= fewestVotes }
 
 // lastRecovery is when a good probe or an operator last outdated all votes.
 func lastRecovery(s *panel.Status) time.Time {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -23,6 +24,7 @@ type roster struct {
 
 type member struct {
 	report
+	// started is when its Clock read 0.
 	started, heard time.Time
 	// breakers are from the last view that it answered.
 	breakers []admin.Summary
@@ -33,8 +35,7 @@ func (m *member) alive(now time.Time) bool { return now.Sub(m.heard) < m.Lifetim
 // A ballot is a vote, or else says that the breaker is unused.
 type ballot struct {
 	vote  bool
-	clock time.Duration // as the voter wrote it
-	began time.Time
+	began time.Duration // by the voter's Clock
 }
 
 func newRoster() *roster {
@@ -45,61 +46,76 @@ func newRoster() *roster {
 func (r *roster) update(next report, now time.Time) (news []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	m := r.members[next.From]
+	m, started := r.members[next.From], now.Add(-next.Clock)
 	if m == nil {
-		m = &member{started: now.Add(-next.Clock)}
+		m = &member{started: started, heard: now}
 		r.members[next.From] = m
 	}
 	if next.Clock < m.Clock {
 		return nil // A greeting was overtaken.
 	}
+	// Delay on the way would make old votes look new, so the quickest report sets
+	// the time. It may creep forward, since clocks run at slightly different rates.
+	if m.started = m.started.Add(now.Sub(m.heard) / 100); started.Before(m.started) {
+		m.started = started
+	}
 	slices.Sort(next.Unused)
-	r.withdraw(m, next)
+	if !maps.Equal(m.Votes, next.Votes) || !slices.Equal(m.Unused, next.Unused) {
+		news = r.recast(m, next)
+	}
 	m.report, m.heard = next, now
-	for id, clock := range next.Votes {
-		b := ballot{vote: true, clock: clock, began: now.Add(clock - next.Clock)}
-		old := r.ballots[id][m]
-		if !old.vote || old.clock != clock {
-			news = append(news, id)
-		} else if old.began.Before(b.began) {
-			continue // Delay on the way makes a vote look newer than it is.
-		}
-		r.cast(id, m, b)
-	}
-	for _, id := range next.Unused {
-		if old, ok := r.ballots[id][m]; !ok || old.vote {
-			news = append(news, id)
-			r.cast(id, m, ballot{})
-		}
-	}
 	if next.Lifetime == 0 {
-		r.withdraw(m, report{})
+		r.recast(m, report{})
 		delete(r.members, next.From)
 	}
 	return news
 }
 
-func (r *roster) cast(id string, m *member, b ballot) {
-	if r.ballots[id] == nil {
-		r.ballots[id] = map[*member]ballot{}
+// recast replaces the ballots of m with those of next, and returns the ids of
+// the new ones.
+func (r *roster) recast(m *member, next report) (news []string) {
+	for id := range m.ballots() {
+		if _, still := next.ballotOn(id); !still {
+			if delete(r.ballots[id], m); len(r.ballots[id]) == 0 {
+				delete(r.ballots, id)
+			}
+		}
 	}
-	r.ballots[id][m] = b
+	for id, b := range next.ballots() {
+		if old, had := m.ballotOn(id); had && old == b {
+			continue
+		}
+		if r.ballots[id] == nil {
+			r.ballots[id] = map[*member]ballot{}
+		}
+		r.ballots[id][m], news = b, append(news, id)
+	}
+	m.Votes, m.Unused = next.Votes, next.Unused
+	return news
 }
 
-// withdraw removes the ballots of m that next does not repeat.
-func (r *roster) withdraw(m *member, next report) {
-	for _, id := range slices.AppendSeq(slices.Clip(m.Unused), maps.Keys(m.Votes)) {
-		if _, voted := next.Votes[id]; voted {
-			continue
+func (r *report) ballots() iter.Seq2[string, ballot] {
+	return func(yield func(string, ballot) bool) {
+		for id, began := range r.Votes {
+			if !yield(id, ballot{vote: true, began: began}) {
+				return
+			}
 		}
-		if _, unused := slices.BinarySearch(next.Unused, id); unused {
-			continue
-		}
-		if delete(r.ballots[id], m); len(r.ballots[id]) == 0 {
-			delete(r.ballots, id)
+		for _, id := range r.Unused {
+			if !yield(id, ballot{}) {
+				return
+			}
 		}
 	}
-	m.Votes, m.Unused = nil, nil
+}
+
+// ballotOn needs Unused to be sorted.
+func (r *report) ballotOn(id string) (ballot, bool) {
+	if began, ok := r.Votes[id]; ok {
+		return ballot{vote: true, began: began}, true
+	}
+	_, unused := slices.BinarySearch(r.Unused, id)
+	return ballot{}, unused
 }
 
 // expire drops what has run out, and returns the ids that still have ballots.
@@ -108,7 +124,7 @@ func (r *roster) expire(now time.Time) []string {
 	defer r.mu.Unlock()
 	for from, m := range r.members {
 		if !m.alive(now) {
-			r.withdraw(m, report{})
+			r.recast(m, report{})
 		}
 		if now.Sub(m.heard) > m.Lifetime+remembrance {
 			delete(r.members, from)
@@ -155,6 +171,7 @@ type poll struct {
 func (r *roster) poll(id string, now time.Time) (p poll) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	p.began = make([]time.Time, 0, len(r.ballots[id]))
 	var youngest time.Time
 	for m, b := range r.ballots[id] {
 		if b.vote && m.alive(now) && m.started.After(youngest) {
@@ -169,7 +186,7 @@ func (r *roster) poll(id string, now time.Time) (p poll) {
 		// Voters must have lived at the same time, or one sick instance that
 		// crashes and comes back would second its own vote.
 		case !m.heard.Before(youngest):
-			p.began = append(p.began, b.began)
+			p.began = append(p.began, m.started.Add(b.began))
 			p.members = max(p.members, m.Members)
 		}
 	}

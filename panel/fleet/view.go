@@ -48,7 +48,7 @@ func (r *roster) view(self string, replies map[string]*reply, now time.Time) map
 		case replies[from] != nil:
 			m.breakers = replies[from].breakers
 		case answered[m.Name] && !m.alive(now): // It was restarted.
-			r.withdraw(m, report{})
+			r.recast(m, report{})
 			delete(r.members, from)
 		default:
 			all[from] = admin.Instance{Name: m.Name, Silent: true, Breakers: m.breakers}

@@ -24,8 +24,11 @@ func heartbeat(size int) time.Duration {
 // lifetime lets a report outlast two lost heartbeats and a change of server.
 func lifetime(size int) time.Duration { return 3*heartbeat(size) + 2*time.Second }
 
-// pause is the least time between two reports, however fast breakers move.
-func pause(size int) time.Duration { return heartbeat(size) / 40 }
+// pause is the least time after a report with so many ballots before the next,
+// however fast breakers move.
+func pause(size, ballots int) time.Duration {
+	return min(heartbeat(size)/40*time.Duration(1+ballots/20), heartbeat(size))
+}
 
 // voter tells the others of this instance's trips, and borrows theirs. It knows
 // breakers by their ids as idtext writes them.
@@ -39,29 +42,39 @@ type voter struct {
 	tripped   map[string]time.Time // breakers that are not closed, and their evidence
 	votes     map[string]time.Duration
 	unused    map[string]bool
-	changed   bool // since the last report
+	standings map[string]standing // as last read, within this tick
+	changed   bool                // since the last report
 	settledAt time.Time
 
 	staleMu sync.Mutex
-	stale   map[string]bool // breakers to look at again
+	stale   map[string]change // breakers to look at again
 
 	sendMu sync.Mutex // keeps reports in the order of their clocks
 	latest report
 }
 
+// change says where a breaker has changed, or may have.
+type change uint8
+
+const (
+	elsewhere change = iota
+	here
+)
+
 func newVoter(l *link) *voter {
 	return &voter{
 		link: l, panel: l.fleet.panel, started: time.Now(), connected: newSignal(), news: newSignal(),
-		tripped: map[string]time.Time{}, votes: map[string]time.Duration{}, unused: map[string]bool{}, stale: map[string]bool{},
+		tripped: map[string]time.Time{}, votes: map[string]time.Duration{}, unused: map[string]bool{},
+		standings: map[string]standing{}, stale: map[string]change{},
 	}
 }
 
 // run asks, on each connection, that the others send their reports to greetings.
 func (v *voter) run(greetings string) {
-	defer v.panel.Subscribe(func(e panel.Event) { v.touch(idtext.Encode(e.ID)) })()
+	defer v.panel.Subscribe(func(e panel.Event) { v.touch(here, idtext.Encode(e.ID)) })()
 	for _, s := range v.panel.Statuses() {
 		if s.State != panel.Closed {
-			v.touch(idtext.Encode(s.ID))
+			v.touch(here, idtext.Encode(s.ID))
 		}
 	}
 	ticker, due := time.NewTicker(tick), time.NewTimer(tick)
@@ -80,7 +93,8 @@ func (v *voter) run(greetings string) {
 			beat = true
 		case <-v.news:
 		case <-ticker.C:
-			v.touch(slices.Concat(v.link.roster.expire(time.Now()),
+			clear(v.standings)
+			v.touch(here, slices.Concat(v.link.roster.expire(time.Now()),
 				slices.Collect(maps.Keys(v.tripped)), slices.Collect(maps.Keys(v.unused)))...)
 		}
 		now := time.Now()
@@ -92,7 +106,7 @@ func (v *voter) run(greetings string) {
 		switch {
 		case beat || v.changed && !now.Before(quietUntil):
 			v.report(replyTo, size)
-			quietUntil = now.Add(pause(size))
+			quietUntil = now.Add(pause(size, len(v.votes)+len(v.unused)))
 			due.Reset(heartbeat(size))
 		case v.changed:
 			due.Reset(time.Until(quietUntil))
@@ -103,7 +117,7 @@ func (v *voter) run(greetings string) {
 // hear takes in another instance's report, and greets it if it is new.
 func (v *voter) hear(r report, replyTo string) {
 	now := time.Now()
-	v.touch(v.link.roster.update(r, now)...)
+	v.touch(elsewhere, v.link.roster.update(r, now)...)
 	if replyTo == "" {
 		return
 	}
@@ -115,14 +129,14 @@ func (v *voter) hear(r report, replyTo string) {
 	}
 }
 
-func (v *voter) touch(ids ...string) {
+func (v *voter) touch(c change, ids ...string) {
 	if len(ids) == 0 {
 		return
 	}
 	v.staleMu.Lock()
 	defer v.staleMu.Unlock()
 	for _, id := range ids {
-		v.stale[id] = true
+		v.stale[id] = max(v.stale[id], c)
 	}
 	v.news.raise()
 }
@@ -130,13 +144,27 @@ func (v *voter) touch(ids ...string) {
 func (v *voter) reviewStale(now time.Time, size int) {
 	v.staleMu.Lock()
 	stale := v.stale
-	v.stale = map[string]bool{}
+	v.stale = map[string]change{}
 	v.staleMu.Unlock()
-	for text := range stale {
-		if id := idtext.Decode(text); shareable(id) {
+	for text, c := range stale {
+		if id := idtext.Decode(text); shareable(id) && (c == here || v.mayMatter(text, now, size)) {
 			v.review(id, text, now, size)
 		}
 	}
+}
+
+// mayMatter judges the others' news by the last standing, which saves asking
+// the breaker for its status after each of many votes.
+func (v *voter) mayMatter(text string, now time.Time, size int) bool {
+	own, known := v.standings[text]
+	switch {
+	case !known:
+		return true
+	case own.used && own.quorum == 0:
+		return false
+	}
+	others := v.link.roster.poll(text, now)
+	return others.carries(own, size) || others.needsWord(own) != v.unused[text]
 }
 
 // review brings this instance's ballot on a breaker up to date, and opens the
@@ -153,12 +181,13 @@ func (v *voter) review(id, text string, now time.Time, size int) {
 	} else {
 		v.tripped[text] = evidence(&s, v.tripped[text])
 	}
-	others := v.link.roster.poll(text, now)
+	own, others := standingOf(&s), v.link.roster.poll(text, now)
+	v.standings[text] = own
 	newVote := keep(v.votes, text, v.tripped[text].Sub(v.started), votes(&s))
-	newUse := keep(v.unused, text, true, len(others.began) >= fewestVotes && !used(&s))
+	newUse := keep(v.unused, text, true, others.needsWord(own))
 	v.changed = v.changed || newVote || newUse
 
-	if !now.Before(v.settledAt) && others.carries(&s, size) {
+	if !now.Before(v.settledAt) && others.carries(own, size) {
 		// The breaker is made if need be, so that even its first call is spared.
 		v.panel.Breaker(id).Borrow(rand.N(s.Settings.ResetTimeout/2 + 1))
 	}
