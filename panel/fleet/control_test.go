@@ -3,8 +3,10 @@ package fleet_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -224,4 +226,17 @@ func TestDeletedBucketIsRestored(t *testing.T) {
 	order(t, gather(t, url, 1, "")[0], "db", admin.ForceOpen)
 	check(t, must(jetstream.New(outsider(t, url))).DeleteKeyValue(t.Context(), "breakerpanel-shop"))
 	become(t, "db", panel.Open, join(t, url, "late", ""))
+}
+
+func TestManyStoredForces(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	first := gather(t, url, 1, "")[0]
+	for i := range 1000 {
+		order(t, first, fmt.Sprint(i), admin.ForceOpen)
+	}
+	statuses := caughtUp(t, join(t, url, "late", "")).panel.Statuses()
+	if open := slices.DeleteFunc(statuses, func(s panel.Status) bool { return s.Force != panel.ForceOpen }); len(open) != 1000 {
+		t.Errorf("%d are forced", len(open))
+	}
 }

@@ -209,3 +209,29 @@ func TestMoreVotesThanAMessageHolds(t *testing.T) {
 		return s.Dropped == 0 && (s.Instances == 3 || !s.Connected)
 	})
 }
+
+// The reports are written out, as instances of other releases and ages send them.
+func TestVotesAreDatedByTheirSendersOwnClocks(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	in, sender := gather(t, url, 1, "")[0], outsider(t, url)
+	uptimes := map[string]time.Duration{"young": time.Minute, "old": 900 * 24 * time.Hour}
+	send := func(since time.Duration, id string) {
+		for from, uptime := range uptimes {
+			check(t, sender.Publish("breakerpanel.shop.reports", fmt.Appendf(nil,
+				`{"version":1,"from":%q,"name":"n","clock":%d,"lifetime":%d,"members":3,"votes":{%q:%[2]d},"added":"later"}`,
+				from, uptime+since, time.Minute*5, id)))
+		}
+	}
+	send(0, "first")
+	become(t, "first", panel.Open, in)
+
+	// These were cast before the reset, and arrive after it.
+	time.Sleep(aWhile)
+	in.panel.Breaker("db").Reset()
+	send(time.Millisecond, "db")
+	stay(t, "db", panel.Closed, in)
+
+	send(time.Hour, "db")
+	become(t, "db", panel.Open, in)
+}

@@ -207,3 +207,27 @@ func TestReloadMovesTheInstance(t *testing.T) {
 	b.reload(t, "")
 	become(t, "db", panel.Open, b)
 }
+
+// The subjects are those that docs/fleet.md lists.
+func TestLeastPermissions(t *testing.T) {
+	t.Parallel()
+	subscribe := []string{"breakerpanel.shop.*", "_INBOX.>"}
+	publish := append([]string{
+		"$KV.breakerpanel-shop.>", "$JS.API.INFO", "$JS.API.*.*.KV_breakerpanel-shop", "$JS.API.*.*.KV_breakerpanel-shop.>", "$JS.FC.>",
+	}, subscribe...)
+	url := serve(t, func(o *server.Options) {
+		o.Users = []*server.User{{Username: "u", Password: "p", Permissions: &server.Permissions{
+			Publish: &server.SubjectPermission{Allow: publish}, Subscribe: &server.SubjectPermission{Allow: subscribe},
+		}}}
+	}).URL()
+	user := block("user = u, password = p")
+	all := gather(t, url, 2, user)
+	order(t, all[0], "db", admin.ForceOpen)
+	all = append(all, join(t, url, "c", user))
+	become(t, "db", panel.Open, all...)
+	fullView(t, all[0], 3)
+	met(t, 3, all...)
+
+	stranger := join(t, url, "d", user+"\n"+block("name = other"))
+	eventually(t, "it names the problem", func() bool { return strings.Contains(stranger.Status().Problem, "denies") })
+}

@@ -12,8 +12,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-// settling is how long no trip is borrowed after NATS was away. The first few
-// instances to come back must not take themselves for the whole fleet.
+// settling is how long no trip is lent or borrowed after NATS was away. The first
+// few instances to come back must not take themselves for the whole fleet.
 const settling = 2 * time.Second
 
 // heartbeat grows with the fleet, so that no instance hears over 100 a second.
@@ -214,8 +214,9 @@ func (v *voter) report(replyTo string, size int) {
 		room -= len(quoted) + len(":-9223372036854775808,")
 		return room >= 0
 	}
+	settled := !time.Now().Before(v.settledAt)
 	for _, id := range slices.Sorted(maps.Keys(v.votes)) {
-		if fits(id) {
+		if settled && fits(id) {
 			r.Votes[id] = v.votes[id]
 		}
 	}
