@@ -17,39 +17,51 @@ type body struct {
 	next   io.ReadCloser
 	permit *panel.Permit
 	status error
-	ended  error // what Read returns from now on
-	closed atomic.Bool
+	err    error // what Read returns from now on
+	state  atomic.Uint32
 }
+
+const (
+	bodyEnded = 1 << iota // Read has finished the call
+	bodyClosed
+)
+
+func (b *body) isClosed() bool { return b.state.Load()&bodyClosed != 0 }
 
 func (b *body) Read(p []byte) (n int, err error) {
 	switch {
-	case b.closed.Load():
+	case b.isClosed():
 		return 0, http.ErrBodyReadAfterClose
-	case b.ended != nil:
-		return 0, b.ended
+	case b.err != nil:
+		return 0, b.err
 	}
 	if err = adapter.Resume(b.permit); err == nil {
 		n, err = b.next.Read(p)
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		b.permit.Pause()
+		return n, nil
+	}
+	switch {
+	case b.state.Or(bodyEnded) != 0: // Close cut this Read short, and finishes the call.
 	case err == io.EOF: //nolint:errorlint // Only io.EOF itself is a clean end.
 		_ = adapter.Finish(b.permit, panel.Success, b.status)
-	case b.closed.Load(): // Close cut this Read short, and counts the call.
 	default:
 		err = adapter.Finish(b.permit, panel.Failure, err)
 	}
-	b.ended = err
+	b.err = err
 	return n, err
 }
 
 // Close may run beside a Read.
 func (b *body) Close() error {
-	if b.closed.Swap(true) {
+	state := b.state.Or(bodyClosed)
+	if state&bodyClosed != 0 {
 		return nil
 	}
-	defer adapter.Finish(b.permit, panel.Success, b.status) //nolint:errcheck // It only hands back the status.
+	if state&bodyEnded == 0 {
+		defer adapter.Finish(b.permit, panel.Success, b.status) //nolint:errcheck // It only hands back the status.
+	}
 	return b.next.Close()
 }
 
