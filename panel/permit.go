@@ -176,15 +176,20 @@ func (p *Permit) Pause() {
 	p.call.pause(true)
 }
 
-// Resume ends a pause.
-func (p *Permit) Resume() {
+// Resume ends a pause, and returns the context's error if that has ended. So the
+// timeout can hold even for a source that does not look at its context.
+func (p *Permit) Resume() error {
 	if p.call == nil {
-		if p.caller.Err() == nil { // Or else it ended during the pause.
+		err := p.caller.Err()
+		if err == nil { // Or else it ended during the pause.
 			p.state.And(^uint32(permitPaused))
 		}
-		return
+		return err
 	}
-	p.call.pause(false)
+	if p.call.pause(false); p.call.Reason() == deadline.None {
+		return nil
+	}
+	return p.call.Err()
 }
 
 // Lift is for work that turns out to be a stream: it takes away the timeout.

@@ -35,7 +35,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 	case b.err != nil:
 		return 0, b.err
 	}
-	if err = adapter.Resume(b.permit); err == nil {
+	if err = b.permit.Resume(); err == nil {
 		n, err = b.next.Read(p)
 	}
 	if err == nil {
@@ -89,7 +89,7 @@ func (u *upload) Read(p []byte) (int, error) {
 		if err != nil && err != io.EOF {
 			permit.Judge(panel.Ignored, nil)
 		}
-		permit.Resume()
+		_ = permit.Resume() // The transport watches the context.
 	})
 	return n, err
 }

@@ -41,7 +41,7 @@ type rows struct {
 }
 
 func (r *rows) Next(dest []driver.Value) error {
-	err := adapter.Resume(r.permit)
+	err := r.permit.Resume()
 	if err == nil {
 		err = r.next.Next(dest)
 	}
@@ -53,7 +53,7 @@ func (r *rows) NextResultSet() error {
 	if !ok {
 		return io.EOF
 	}
-	err := adapter.Resume(r.permit)
+	err := r.permit.Resume()
 	if err == nil {
 		err = sets.NextResultSet()
 	}
@@ -72,7 +72,7 @@ func (r *rows) pause(err error) error {
 }
 
 func (r *rows) Close() error {
-	r.permit.Resume() // Drivers read what is left.
+	_ = r.permit.Resume() // Drivers read what is left.
 	returned := false
 	defer adapter.FailUnless(&returned, r.permit)
 	err := r.next.Close()

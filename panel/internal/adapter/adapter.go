@@ -28,13 +28,6 @@ func FailUnless(returned *bool, permit *panel.Permit) {
 	}
 }
 
-// Resume ends a pause, and fails if the call's context has ended meanwhile. So
-// the timeout holds also for a source that does not look at its context.
-func Resume(permit *panel.Permit) error {
-	permit.Resume()
-	return permit.Context().Err()
-}
-
 // HasPrefix reports whether text begins with one of the prefixes. Client
 // libraries refuse bad input with errors that have no type to tell them by.
 func HasPrefix(text string, prefixes ...string) bool {
