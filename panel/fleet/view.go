@@ -13,8 +13,8 @@ import (
 )
 
 // View asks every instance for its breakers, and returns the instances by name.
-// Those that are known but do not answer are marked silent, as are all the
-// others while NATS is away. It fails only if ctx ends.
+// Those that are known but do not answer in time are marked silent, as are all
+// the others while NATS is away. The error is always nil.
 func (f *Fleet) View(ctx context.Context) ([]admin.Instance, error) {
 	self := admin.Instance{Name: f.settings.Load().instance, Breakers: admin.Summaries(f.panel)}
 	l := f.link.Load()
@@ -26,9 +26,6 @@ func (f *Fleet) View(ctx context.Context) ([]admin.Instance, error) {
 		if q, err := l.ask(views, l.header); err == nil {
 			replies, _ = q.wait(ctx, answerLimit)
 		}
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
 	}
 	all := l.roster.view(self.Name, replies, time.Now())
 	all[l.header.From] = self

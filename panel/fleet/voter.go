@@ -24,8 +24,8 @@ func heartbeat(size int) time.Duration {
 // lifetime lets a report outlast two lost heartbeats and a change of server.
 func lifetime(size int) time.Duration { return 3*heartbeat(size) + 2*time.Second }
 
-// pause is the least time after a report with so many ballots before the next,
-// however fast breakers move.
+// pause is the least time after a changed report with so many ballots before
+// the next, however fast breakers move.
 func pause(size, ballots int) time.Duration {
 	return min(heartbeat(size)/40*time.Duration(1+ballots/20), heartbeat(size))
 }
@@ -105,8 +105,10 @@ func (v *voter) run(greetings string) {
 		v.reviewStale(now, size)
 		switch {
 		case beat || v.changed && !now.Before(quietUntil):
+			if v.changed { // A mere heartbeat must not hold up the next vote.
+				quietUntil = now.Add(pause(size, len(v.votes)+len(v.unused)))
+			}
 			v.report(replyTo, size)
-			quietUntil = now.Add(pause(size, len(v.votes)+len(v.unused)))
 			due.Reset(heartbeat(size))
 		case v.changed:
 			due.Reset(time.Until(quietUntil))
