@@ -1,6 +1,7 @@
 package hocon
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -36,9 +37,11 @@ func (p part) describe() string {
 func (r *resolver) concatenate(s *slot, c *concatenation, tail *growing) {
 	parts := make([]part, 0, len(c.parts))
 	var failed, objects, lists, texts int
+	var via *substitution
 	for i, n := range c.parts {
 		p := part{node: n}
-		if sub, ok := n.(*substitution); ok && i == 0 && sub.self && int(sub.own) == len(sub.path) && s.defined() {
+		sub, ok := n.(*substitution)
+		if via = cmp.Or(via, sub); ok && i == 0 && sub.isWholeSelf() && s.defined() {
 			p.result = s.result // not looked up, so that s may go on adding to it in place
 		} else if _, written := n.(*objectNode); !written {
 			if p.result = r.evaluate(s, n); s.state == settled {
@@ -66,6 +69,11 @@ func (r *resolver) concatenate(s *slot, c *concatenation, tail *growing) {
 	switch {
 	case len(parts) == 0:
 	case failed > 0 || objects == len(parts):
+		for _, p := range parts {
+			if via != nil && p.isObject() {
+				r.lookBack(s, via, p)
+			}
+		}
 		r.mergeParts(s, c.at, parts)
 	case texts > 0 && objects+lists > 0:
 		r.merge(s, mismatch(c, parts))

@@ -108,6 +108,7 @@ var growth = map[string]struct{ first, line string }{
 	"append":    {"", "a += itemTHIS"},
 	"extend":    {"a = x\n", "a = ${a}-itemTHIS"},
 	"selfmerge": {"a {}\n", "a = ${a} { kTHIS = 1 }"},
+	"selfsubst": {"a {}\nb = 1\n", "a = ${a} { kTHIS = ${b} }"},
 	"chain":     {"k0 = 1\n", "kNEXT = ${kTHIS}"},
 }
 

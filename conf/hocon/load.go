@@ -54,7 +54,7 @@ func (l Loader) Load(sources ...Source) (root *Value, files []string, err error)
 
 func (l Loader) load(in *reader, sources []Source) (_ *Value, err error) {
 	defer catch(&err)
-	r := resolver{lookupEnv: l.LookupEnv, lenient: l.Lenient}
+	r := resolver{lookupEnv: l.LookupEnv, lenient: l.Lenient, earlierObjects: map[sighting]*object{}}
 	if r.lookupEnv == nil {
 		r.lookupEnv = os.LookupEnv
 	}

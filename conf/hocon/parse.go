@@ -236,7 +236,7 @@ func (p *parser) list() node {
 }
 
 func (p *parser) substitution() node {
-	n := &substitution{at: p.at, optional: p.accept("?")}
+	n := &substitution{at: p.at, field: p.keys[len(p.keys)-1], optional: p.accept("?")}
 	p.spaces()
 	n.path = p.path(nil)
 	if len(n.path) == 0 || !p.accept("}") {

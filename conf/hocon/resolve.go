@@ -14,6 +14,8 @@ type resolver struct {
 	active []*substitution
 	// earlier is the waiting count of the innermost slot being settled that has an earlier value to look back to.
 	earlier int32
+	// earlierObjects has what lookBack has marked.
+	earlierObjects map[sighting]*object
 	// lenient says to go on after an error.
 	lenient      bool
 	chain, spent int
@@ -51,11 +53,17 @@ func (r *resolver) settle(s *slot) {
 		first--
 	}
 	var tail growing
-	for _, n := range s.definitions[first:] {
+	definitions, marked := s.definitions[first:], 0
+	for i, n := range definitions {
 		if s.state == settled {
 			break
 		} else if s.defined() {
 			r.earlier = s.waiting
+		}
+		// What is inside the earlier value looks back too. Marking each definition once keeps a long run linear.
+		if via := wholeSelf(n); via != nil && s.object != nil {
+			r.lookBack(s, via, part{node: &listNode{items: definitions[marked:i]}})
+			marked = i
 		}
 		if c, ok := n.(*concatenation); ok {
 			r.concatenate(s, c, &tail)
@@ -83,6 +91,9 @@ func (r *resolver) apply(s *slot, n node) {
 			o.define(key, v)
 		}
 	} else if res := r.evaluate(s, n); s.state != settled {
+		if via, ok := n.(*substitution); ok && res.object != nil {
+			r.lookBack(s, via, part{result: res})
+		}
 		r.merge(s, res)
 	}
 }
@@ -138,12 +149,12 @@ func (r *resolver) substitute(s *slot, n *substitution) result {
 	var found result
 	var blocked *slot
 	if n.self {
-		found, blocked = r.follow(n.at, s, n.path[n.own:])
+		found, blocked = r.follow(n, s, n.path[n.own:])
 	} else {
-		found, blocked = r.follow(n.at, &r.root, scope, n.path)
+		found, blocked = r.follow(n, &r.root, scope, n.path)
 	}
 	if !found.defined() && blocked == nil && len(scope) > 0 {
-		found, blocked = r.follow(n.at, &r.root, n.path)
+		found, blocked = r.follow(n, &r.root, n.path)
 	}
 	if !found.defined() && blocked == nil {
 		if text, ok := r.lookupEnv(strings.Join(n.path, ".")); ok {
@@ -169,21 +180,30 @@ func (r *resolver) substitute(s *slot, n *substitution) result {
 
 // follow walks down from s. A slot that is being settled gives what it holds so far, which is how a cycle is broken by
 // looking back; if that is nothing, the slot is returned as blocked.
-func (r *resolver) follow(at place, s *slot, paths ...[]string) (found result, blocked *slot) {
-	for _, path := range paths {
-		for _, key := range path {
-			if found, blocked = r.look(s); found.err() != nil {
-				return failure(at, found.err()), nil
+func (r *resolver) follow(n *substitution, s *slot, paths ...[]string) (found result, blocked *slot) {
+	found, blocked = r.look(s)
+	for i, path := range paths {
+		for j, key := range path {
+			if found.err() != nil {
+				return failure(n.at, found.err()), nil
 			} else if found.object == nil {
 				return result{}, blocked
 			}
-			r.spend(at, len(key)/overhead)
+			r.spend(n.at, len(key)/overhead)
 			if s = found.object.slots.get(key); s == nil {
 				return result{}, nil
 			}
+			found, blocked = r.look(s)
+			if o := r.earlierObjects[sighting{n, s}]; o != nil {
+				earlier := &slot{state: settled, result: result{at: s.at, object: o}}
+				// What was not there yet is better found ahead than refused.
+				if back, _ := r.follow(n, earlier, append([][]string{path[j+1:]}, paths[i+1:]...)...); back.defined() || n.optional {
+					return back, nil
+				}
+			}
 		}
 	}
-	return r.look(s)
+	return found, blocked
 }
 
 func (r *resolver) look(s *slot) (found result, blocked *slot) {

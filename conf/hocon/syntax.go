@@ -20,6 +20,8 @@ type listNode struct {
 type substitution struct {
 	at   place
 	path []string
+	// field is the last key of the field that is being defined.
+	field string
 	// self is set if the path leads to or through the field that is being defined, which takes its first own keys.
 	self bool
 	own  uint8
@@ -44,6 +46,8 @@ func (n *listNode) place() place      { return n.at }
 func (n *substitution) place() place  { return n.at }
 func (n *concatenation) place() place { return n.at }
 func (gap) place() place              { return place{} }
+
+func (n *substitution) isWholeSelf() bool { return n.self && int(n.own) == len(n.path) }
 
 // String returns the substitution much as it was written.
 func (n *substitution) String() string {

@@ -36,6 +36,16 @@ func TestDocuments(t *testing.T) {
 		"a = x, a = ${a}y, a = ${a}z${a}":                   `{"a": "xyzxy"}`,
 		"a += 1, a += 2, a = ${a} [${a}] ${a}":              `{"a": [1, 2, [1, 2], 1, 2]}`,
 
+		// What a definition lays over an earlier object, by way of a substitution, sees that object as it was.
+		"a.x = 1, b {}, a = ${b} { x = 2, y = ${a.x} }":        `{"a": {"x": 2, "y": 1}, "b": {}}`,
+		"a.x = 1, a = ${a} { x = 2, y { z = [${a.x}] } }":      `{"a": {"x": 2, "y": {"z": [1]}}}`,
+		"a { x = 1, y = ${a.x} }, a = ${a} { x = 2 }":          `{"a": {"x": 2, "y": 1}}`,
+		"b { x = 2, y = ${a.x} }, a.x = 1, a = ${b}":           `{"a": {"x": 2, "y": 1}, "b": {"x": 2, "y": 1}}`,
+		"a.x = 1, a = ${b}, a.x = 3, b.y = ${a.x}, c = ${a.x}": `{"a": {"x": 3, "y": 1}, "b": {"y": 1}, "c": 3}`,
+		"c = ${a.x}, a.x = 1, a = ${b}, b.y = ${c}":            `{"a": {"x": 1, "y": 1}, "b": {"y": 1}, "c": 1}`,
+		"a.z = 1, a = ${a} { x = 2, y = ${a.x}, o = ${?a.x} }": `{"a": {"x": 2, "y": 2, "z": 1}}`,
+		"a.x = 1, a = ${a}, a { x = 2, y = ${a.x} }":           `{"a": {"x": 2, "y": 2}}`,
+
 		// Inheritance leaves what is inherited from alone.
 		"b { l += 1 }, c = ${b}, d = ${b}, c.l += 2, d.l += 3":        `{"b": {"l": [1]}, "c": {"l": [1, 2]}, "d": {"l": [1, 3]}}`,
 		"b { x = 1, y = ${b.x} }, a = ${b} { x = 2 }":                 `{"b": {"x": 1, "y": 1}, "a": {"x": 2, "y": 1}}`,
