@@ -24,8 +24,8 @@ type Config struct {
 
 // An answer serves one name, and the ids in its group that have none of their own.
 type answer struct {
-	client, server Settings
-	poolFromID     bool
+	settings   Settings
+	poolFromID bool
 }
 
 // compile works out every answer, so that faults show now and look-ups are cheap.
@@ -36,10 +36,8 @@ func (c *Config) compile(found *problems) {
 			return
 		}
 		r := c.resolve(name)
-		a := &answer{client: r.settings(), poolFromID: r.poolFromID}
-		r.check(&a.client, found)
-		r.restrictToServer()
-		a.server = r.withDerived(a.client)
+		a := &answer{settings: r.settings(), poolFromID: r.poolFromID}
+		r.check(&a.settings, found)
 		c.answers[name] = a
 	}
 	add(defaultID)
@@ -53,11 +51,13 @@ func (c *Config) compile(found *problems) {
 
 // Settings returns the values in force for an id, which may be any string.
 func (c *Config) Settings(id string) Settings {
-	a := c.answerFor(id)
-	s := a.client
 	if c.forServers {
-		s = a.server
+		r := c.resolve(id)
+		r.restrictToServer()
+		return r.settings().clone()
 	}
+	a := c.answerFor(id)
+	s := a.settings
 	if a.poolFromID {
 		s.Pool = groupOrID(id)
 	}

@@ -257,3 +257,24 @@ func TestMembersOfAPoolAgree(t *testing.T) {
 		t.Errorf("only %d files loaded", loaded)
 	}
 }
+
+func TestSpringSourcesLoadBeforeTheBuildFillsThemIn(t *testing.T) {
+	const text = "info:\r\n  name: @project.name@ # Maven\r\n  all:\r\n    - @a@-@b@ c\r\n  mail: a@b@c\r\n" +
+		"hystrix.command.a.circuitBreaker.sleepWindowInMilliseconds: 60_000\r\n"
+	expect(t, mustLoad(t, "app.yml", text), "a: reset-timeout=1m0s")
+	tree, err := conf.Resolve("app.yml")
+	if got, _ := tree.Get("info").MarshalJSON(); err != nil || string(got) != `{"all":["@a@-@b@ c"],"mail":"a@b@c","name":"@project.name@"}` {
+		t.Errorf("got %s, %v", got, err)
+	}
+	_, err = loadFiles(t, "app.yml", "hystrix.threadpool.a.coreSize: @size@")
+	expectError(t, err, "app.yml:1: ", `found "@size@"`)
+}
+
+func TestLongPropertiesFilesKeepTheirLines(t *testing.T) {
+	long := manyBreakers("", "# comment\nhystrix.command.c%d.fallback.enabled=\\\n  false\n\n", 1000)
+	if got := explained(t, mustLoad(t, "a.properties", long), "c1000", "fallback"); got.Source != "a.properties:3998" || got.Value != false {
+		t.Errorf("got %+v", got)
+	}
+	_, err := loadFiles(t, "a.properties", long+`dir=C:\users`)
+	expectError(t, err, "a.properties:4001: ", "hexadecimal")
+}

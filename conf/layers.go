@@ -18,8 +18,8 @@ type entry struct {
 	origin origin
 	// written is the key in full, as its author spelt it.
 	written string
-	// rank orders the files: the higher one wins.
-	rank int
+	// rank orders the files, and part a file and its includes: the higher one wins.
+	rank, part int
 	// hystrix marks a value that was written as a Hystrix property.
 	hystrix bool
 	// items holds the origin of each element of a list.

@@ -49,7 +49,7 @@ func Resolve(files ...string) (*hocon.Value, error) {
 }
 
 func parse(name, text string) (*Config, error) {
-	c, _, err := build([]hocon.Source{hocon.Text(name, []byte(text))}, &spring.Files{}, includeOrder{texts: map[string]string{name: text}})
+	c, _, err := build([]hocon.Source{hocon.Text(name, []byte(text))}, &spring.Files{})
 	return c, err
 }
 
@@ -60,7 +60,7 @@ func load(files []string) (*Config, []string, error) {
 	if err != nil {
 		return nil, slices.Clone(files), err
 	}
-	c, consulted, err := build(sources, springFiles, includeOrder{files: files})
+	c, consulted, err := build(sources, springFiles)
 	if err == nil && len(files) > 0 && c.isEmpty() {
 		c.warnings = append(c.warnings, &Problem{Source: strings.Join(files, ", "), Message: "no breaker settings were found, so the defaults apply"})
 	}
@@ -79,7 +79,7 @@ func open(files []string, springFiles *spring.Files) (sources []hocon.Source, er
 	return sources, err
 }
 
-func build(sources []hocon.Source, springFiles *spring.Files, includes includeOrder) (*Config, []string, error) {
+func build(sources []hocon.Source, springFiles *spring.Files) (*Config, []string, error) {
 	defaults, fallback, err := readReference()
 	if err != nil {
 		return nil, nil, err
@@ -90,7 +90,7 @@ func build(sources []hocon.Source, springFiles *spring.Files, includes includeOr
 	}
 
 	r := newReader(defaults)
-	r.placeholders, r.includes = springFiles.Placeholders(tree), includes
+	r.placeholders = springFiles.Placeholders(tree)
 	r.search(tree, "")
 	r.judgeSpring(springFiles)
 	r.chooseDefaultPreset()

@@ -115,9 +115,13 @@ func TestSpellingsInOneFileMustAgree(t *testing.T) {
 func TestSpellingsAcrossIncludes(t *testing.T) {
 	const include, own = "include \"_base.conf\"\n", "circuit-breaker.a.max-failures = 2\n"
 	load := func(text string) (*conf.Config, error) {
-		return loadFiles(t, "_base.conf", "lagom.circuit-breaker.a.max-failures = 1", "app.conf", text)
+		return loadFiles(t, "_base.conf", "lagom.circuit-breaker.a.max-failures = 1", "app.conf", text,
+			"_middle.conf", include+"akka.circuit-breaker.a.max-failures = 3")
 	}
-	for text, want := range map[string]int{include + own: 2, own + include: 1} {
+	for text, want := range map[string]int{
+		include + own: 2, own + include: 1, include + own + `include "absent"`: 2, include + own + `# include "x"`: 2,
+		`include "_middle.conf"`: 3, "include \"_middle.conf\"\n" + include: 1,
+	} {
 		if cfg, err := load(text); err != nil || cfg.Settings("a").MaxFailures != want {
 			t.Errorf("%q: want max-failures %d; error %v", text, want, err)
 		}
@@ -125,8 +129,8 @@ func TestSpellingsAcrossIncludes(t *testing.T) {
 			t.Errorf("Parse(%q): max-failures %d", text, got)
 		}
 	}
-	_, err := load(include + own + `include "other.conf"`)
-	expectError(t, err, "app.conf:2: ", "disagrees", "_base.conf:1")
+	_, err := load(own + "include \"absent\"\nakka.circuit-breaker.a.max-failures = 4")
+	expectError(t, err, "app.conf:3: ", "disagrees", "app.conf:1")
 }
 
 func TestUnreadableFiles(t *testing.T) {
@@ -138,6 +142,7 @@ func TestUnreadableFiles(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"a.conf": "\na = ]", "a.json": "{\n a: 1}", "a.yml": "a: 1\nb: c: d", "list.yml": "\n- a", "a.properties": "\na=c:\\users",
+		"key.properties": "a=1\n\\u12=1\nb=2",
 	} {
 		_, err := loadFiles(t, name, text)
 		expectError(t, err, name+":2: ")
@@ -156,11 +161,15 @@ func TestLimits(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"aliases.yml": aliases.String(), "merges.yml": merges.String(), "doubling.properties": doubling.String(),
-		"items.yml":       "a: [" + strings.Repeat("x,", 1_000_000) + "]",
-		"itself.yml":      "a: &a {b: *a}",
-		"large.yml":       strings.Repeat("#", hocon.MaxInput+1),
-		"deep.yml":        strings.Repeat("[", 200) + strings.Repeat("]", 200) + ": " + strings.Repeat("[", 200) + strings.Repeat("]", 200),
-		"deep.properties": strings.Repeat("a.", 200) + "b=1",
+		"items.yml":            "a: [" + strings.Repeat("x,", 1_000_000) + "]",
+		"parts.yml":            manyBreakers("", "k%d"+strings.Repeat(".a", 90)+"1: 1\n", 12_000),
+		"keys.properties":      strings.Repeat("a\n", 1_000_001),
+		"documents.properties": strings.Repeat("a\n#---\n", 10_001),
+		"documents.yml":        strings.Repeat("a: 1\n---\n", 10_001),
+		"itself.yml":           "a: &a {b: *a}",
+		"large.yml":            strings.Repeat("#", hocon.MaxInput+1),
+		"deep.yml":             strings.Repeat("[", 200) + strings.Repeat("]", 200) + ": " + strings.Repeat("[", 200) + strings.Repeat("]", 200),
+		"deep.properties":      strings.Repeat("a.", 200) + "b=1",
 	} {
 		_, err := loadFiles(t, name, text)
 		expectError(t, err, name, "limit exceeded")

@@ -87,7 +87,6 @@ type reader struct {
 	panel        block
 	builtIn      builtIn
 	placeholders *spring.Placeholders
-	includes     includeOrder
 
 	// Which dialects are present decides the preset of default.
 	firstHystrix    *entry
@@ -214,7 +213,7 @@ func (r *reader) parse(n node, s syntax) *entry {
 		r.refuse(n, fmt.Sprintf("expected %s, found %s", s.want, found))
 		return nil
 	}
-	e := &entry{value: value, origin: originOf(n.Value), written: n.path, rank: n.Origin().Source}
+	e := &entry{value: value, origin: originOf(n.Value), written: n.path, rank: n.Origin().Source, part: n.Origin().Part}
 	for _, item := range v.Items() {
 		at := originOf(item)
 		if item.Origin().Source == hocon.FallbackSource {
@@ -238,11 +237,11 @@ func (r *reader) put(b block, name string, e *entry) {
 	switch old := b[name]; {
 	case old == nil || old.rank < e.rank:
 		b[name] = e
-	case old.rank > e.rank || equal(old.value, e.value):
-	case old.origin.file != e.origin.file && r.includes.later(old, e) != nil:
-		b[name] = r.includes.later(old, e)
-	default:
+	case old.rank > e.rank:
+	case old.origin.file == e.origin.file && !equal(old.value, e.value):
 		r.disagree(old, e)
+	case old.part < e.part:
+		b[name] = e
 	}
 }
 

@@ -58,10 +58,6 @@ func (r *resolution) settings() Settings {
 	for _, b := range slices.Backward(r.chain[:r.presetDepth()]) {
 		b.apply(&s)
 	}
-	return r.withDerived(s)
-}
-
-func (r *resolution) withDerived(s Settings) Settings {
 	for name, c := range r.derived {
 		keyNamed(name).set(&s, c.value)
 	}

@@ -14,9 +14,9 @@ func (c *Config) Warnings() []*Problem {
 	lists := nameSets{}
 	usedPools := map[string]bool{defaultID: true}
 	for name, a := range c.answers {
-		usedPools[a.client.Pool] = true
+		usedPools[a.settings.Pool] = true
 		if _, written := c.ids[name]; written {
-			c.resolve(name).advise(&a.client, lists, &found)
+			c.resolve(name).advise(&a.settings, lists, &found)
 		}
 	}
 	for name, pool := range c.pools {

@@ -16,6 +16,8 @@ type Origin struct {
 	Line int
 	// Source is the index of the argument of Load that holds the place or includes it. Load sets it.
 	Source int
+	// Part orders places in different files: it grows wherever a file begins, or goes on after an include. Load sets it.
+	Part int
 }
 
 // String returns "file:line", or the file alone when there is no line.
@@ -54,19 +56,21 @@ type place struct {
 }
 
 type file struct {
-	name   string
-	source int
+	name         string
+	source, part int
 	// scope is the path at which the file was included. Its substitutions look there before they look at the root.
 	scope []string
 }
 
-func placeOf(o Origin) place { return place{&file{name: o.File, source: o.Source}, o.Line} }
+func placeOf(o Origin) place {
+	return place{&file{name: o.File, source: o.Source, part: o.Part}, o.Line}
+}
 
 func (p place) origin() Origin {
 	if p.file == nil {
 		return Origin{}
 	}
-	return Origin{File: p.file.name, Line: p.line, Source: p.file.source}
+	return Origin{File: p.file.name, Line: p.line, Source: p.file.source, Part: p.file.part}
 }
 
 func (p place) errorf(format string, args ...any) *Error {

@@ -31,6 +31,7 @@ func (p *parser) include(into *objectNode) {
 	inc := p.inclusion()
 	where := position{slices.Concat(p.scope, p.keys), p.depth, p.inList}
 	p.reader.include(inc, where, into)
+	p.at.file = p.reader.nextPart(p.at.file.name, p.scope)
 }
 
 func (p *parser) inclusion() inclusion {

@@ -65,7 +65,9 @@ func TestInputLimit(t *testing.T) {
 	wantLimit(t, "8 MiB", hocon.File("over.conf"))
 	wantLimit(t, "8 MiB", hocon.File("whole.conf"), text("a", " "))
 	wantLimit(t, "8 MiB", text("a", lines(2, `include "half.conf"`)))
-	wantLimit(t, "keys and values", text("a", lines(12_000, strings.Repeat("a.", 90)+"a=1")))
+	wantLimit(t, "keys and values", text("a", lines(12_000, "kTHIS."+strings.Repeat("a.", 90)+"a=1")))
+	wantLimit(t, "keys and values", text("a.properties", strings.Repeat("a\n", 2_000_001)))
+	wantLoad(t, text("a", lines(12_000, strings.Repeat("a.", 90)+"kTHIS=1")))
 }
 
 func TestIncludeLimits(t *testing.T) {

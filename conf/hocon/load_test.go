@@ -51,12 +51,12 @@ func TestSourcesMergeBeforeTheyResolve(t *testing.T) {
 		t.Errorf("keys are %v", got)
 	}
 	for v, want := range map[*hocon.Value]hocon.Origin{
-		root.Get("z"):            {"a.conf", 1, 0},
-		root.Get("url"):          {"a.conf", 2, 0},
-		root.Get("z", "host"):    {"b.yaml", 7, 1},
-		root.Get("l").Items()[1]: {"c.conf", 2, 2},
-		root.Get("copy"):         {"c.conf", 4, 2},
-		root.Get("copy", "host"): {"b.yaml", 7, 1},
+		root.Get("z"):            {File: "a.conf", Line: 1, Source: 0, Part: 1},
+		root.Get("url"):          {File: "a.conf", Line: 2, Source: 0, Part: 1},
+		root.Get("z", "host"):    {File: "b.yaml", Line: 7, Source: 1, Part: 2},
+		root.Get("l").Items()[1]: {File: "c.conf", Line: 2, Source: 2, Part: 3},
+		root.Get("copy"):         {File: "c.conf", Line: 4, Source: 2, Part: 3},
+		root.Get("copy", "host"): {File: "b.yaml", Line: 7, Source: 1, Part: 2},
 	} {
 		if v.Origin() != want {
 			t.Errorf("%v has origin %#v, want %#v", v.Any(), v.Origin(), want)

@@ -59,7 +59,7 @@ func (p *parser) fields(into *objectNode) {
 		if p.acceptInclude() {
 			p.include(into)
 		} else {
-			into.fields = append(into.fields, p.assignment())
+			p.assignment(into)
 		}
 	}
 }
@@ -74,7 +74,7 @@ func (p *parser) separator(closer string) {
 	}
 }
 
-func (p *parser) assignment() entry[node] {
+func (p *parser) assignment(into *objectNode) {
 	at, outerKeys, outerDepth := p.at, len(p.keys), p.depth
 	p.keys = p.path(p.keys)
 	added := len(p.keys) - outerKeys
@@ -83,7 +83,6 @@ func (p *parser) assignment() entry[node] {
 	}
 	p.depth += added - 1
 	at.checkDepth(p.depth)
-	p.reader.count(at, 2*added-1) // each dot stands for a key and an object
 
 	var value node
 	switch p.skipBlank(); {
@@ -98,9 +97,23 @@ func (p *parser) assignment() entry[node] {
 	default:
 		p.unexpectedInKey(at, p.keys[outerKeys:])
 	}
-	field := nest(at, p.keys[outerKeys:], value)
+	p.assign(into, at, p.keys[outerKeys:], value)
 	p.keys, p.depth = p.keys[:outerKeys], outerDepth
-	return field
+}
+
+// assign adds a field. As far as its dotted key begins like the one before, it goes into that one's objects, which means
+// the same and keeps a flat file as cheap as a nested one.
+func (p *parser) assign(into *objectNode, at place, path []string, value node) {
+	for len(path) > 1 && len(into.fields) > 0 {
+		last := into.fields[len(into.fields)-1]
+		inner, ok := last.value.(*objectNode)
+		if !ok || last.key != path[0] {
+			break
+		}
+		into, path = inner, path[1:]
+	}
+	p.reader.count(at, 2*len(path)-1) // each dot stands for a key and an object
+	into.fields = append(into.fields, nest(at, path, value))
 }
 
 func (p *parser) appended(at place) node {

@@ -18,6 +18,8 @@ import (
 type reader struct {
 	// source is the index of the source that is being read.
 	source int
+	// parts is the last [Origin.Part] that was given out.
+	parts int
 	// opened has every file that was looked for, so that one which is included twice is read once.
 	opened table[*content]
 	// stack has the files that are being parsed, outermost first.
@@ -104,7 +106,7 @@ func (r *reader) parse(from place, c *content, where position, into *objectNode)
 	if r.bytes += len(c.data); r.bytes > MaxInput {
 		from.failLimit("more than %d MiB of input", MaxInput>>20)
 	}
-	at := place{&file{c.name, r.source, where.scope}, 1}
+	at := place{r.nextPart(c.name, where.scope), 1}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), c.data)
 	if err != nil {
 		at.fail("%w", err)
@@ -121,6 +123,11 @@ func (r *reader) parse(from place, c *content, where position, into *objectNode)
 		p.document(into)
 	}
 	r.stack = r.stack[:len(r.stack)-1]
+}
+
+func (r *reader) nextPart(name string, scope []string) *file {
+	r.parts++
+	return &file{name: name, source: r.source, part: r.parts, scope: scope}
 }
 
 // checkJSON refuses what only HOCON allows. The rest means the same in both, so one parser serves.
@@ -156,7 +163,7 @@ func (r *reader) adopt(root *Value) *Value {
 	clone = func(v *Value, depth int) *Value {
 		r.count(v.at, 1)
 		if name := v.Origin().File; last == nil || last.name != name {
-			last = &file{name: name, source: r.source}
+			last = r.nextPart(name, nil)
 		}
 		c := &Value{at: place{last, v.at.line}, kind: v.kind, text: v.text, body: v.body}
 		if v.kind == List || v.kind == Object {

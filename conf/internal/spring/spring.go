@@ -19,7 +19,17 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
 
-const shallowParts = 3
+const (
+	shallowParts = 3
+	// maxParts and maxDocuments bound memory where the size of the input does not:
+	// two bytes of it can make an object.
+	maxParts     = 1_000_000
+	maxDocuments = 10_000
+)
+
+func tooMany(at hocon.Origin, limit int, what string) error {
+	return &hocon.Error{Origin: at, Err: fmt.Errorf("%w: more than %d %s", hocon.ErrLimit, limit, what)}
+}
 
 // Property is one value under its whole key, joined with dots.
 type Property struct {
@@ -38,8 +48,8 @@ type Files struct {
 	// ForProfiles are the documents that were left out.
 	ForProfiles [][]Property
 
-	applied [][]Property
-	size    int
+	applied     [][]Property
+	size, parts int
 }
 
 // Reads reports whether a file's name says that it is in one of Spring's formats.
@@ -66,6 +76,11 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 	documents, err := read(file, text)
 	if err != nil {
 		return nil, err
+	}
+	for _, document := range documents {
+		if f.parts += countParts(document); f.parts > maxParts {
+			return nil, tooMany(hocon.Origin{File: file}, maxParts, "keys and parts of keys")
+		}
 	}
 	var sources []hocon.Source
 	for _, document := range documents {
@@ -95,6 +110,22 @@ func (f *Files) readAll(file string) ([]byte, error) {
 		return nil, fmt.Errorf("%w: more than %d MiB of input", hocon.ErrLimit, hocon.MaxInput>>20)
 	}
 	return text, err
+}
+
+// countParts estimates the work of nesting a document. Parts that a key shares with
+// the one before make no new object, and count for little.
+func countParts(document []Property) (parts int) {
+	const sharedPerPart = 8
+	previous := ""
+	for _, p := range document {
+		same := 0
+		for same < min(len(previous), len(p.Key)) && previous[same] == p.Key[same] {
+			same++
+		}
+		parts += 1 + strings.Count(p.Key[same:], ".") + strings.Count(p.Key[:same], ".")/sharedPerPart
+		previous = p.Key
+	}
+	return parts
 }
 
 func namesProfile(p Property) bool {

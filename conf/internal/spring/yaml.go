@@ -30,6 +30,7 @@ const (
 var (
 	yamlFault     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	mavenToken    = regexp.MustCompile(`^( *(?:- +)?(?:[\w.-]+ *: +)?)(@[\w.-]+@(?:[^\s']| +[^\s'#])*)`)
 )
 
 func readYAML(file string, text []byte) ([][]Property, error) {
@@ -38,8 +39,9 @@ func readYAML(file string, text []byte) ([][]Property, error) {
 		marks += bytes.Count(text, []byte(mark))
 	}
 	if marks > maxMarks {
-		return nil, &hocon.Error{Origin: hocon.Origin{File: file}, Err: fmt.Errorf("%w: more than %d colons, commas, brackets and list dashes", hocon.ErrLimit, maxMarks)}
+		return nil, tooMany(hocon.Origin{File: file}, maxMarks, "colons, commas, brackets and list dashes")
 	}
+	text = quoteMavenTokens(text)
 	f := flattener{file: file, room: expansionAllowance + expansionRatio*len(text)}
 	var documents [][]Property
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -53,6 +55,9 @@ func readYAML(file string, text []byte) ([][]Property, error) {
 		if isNull(top) {
 			continue
 		}
+		if len(documents) == maxDocuments {
+			return nil, tooMany(f.origin(top), maxDocuments, "documents")
+		}
 		if top.Kind != yaml.MappingNode {
 			return nil, &hocon.Error{Origin: f.origin(top), Err: errors.New(`expected "key: value" lines at the top of the document`)}
 		}
@@ -62,6 +67,19 @@ func readYAML(file string, text []byte) ([][]Property, error) {
 		}
 		documents = append(documents, properties)
 	}
+}
+
+// quoteMavenTokens quotes values such as @project.version@. Spring projects keep them
+// in their sources for the build to fill in, and until then the file is not YAML.
+func quoteMavenTokens(text []byte) []byte {
+	quoted := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		if bytes.Count(line, []byte("@")) > 1 {
+			line = mavenToken.ReplaceAll(line, []byte("$1'$2'"))
+		}
+		quoted = append(quoted, line...)
+	}
+	return quoted
 }
 
 // yamlError puts the file and line first.
@@ -142,6 +160,8 @@ func (f *flattener) value(at hocon.Origin, n *yaml.Node, depth int) *hocon.Value
 			items[i] = f.value(f.origin(item), target(item), depth+1)
 		}
 		return hocon.NewList(at, items...)
+	case n.Tag == "!!int":
+		return hocon.NewString(at, strings.ReplaceAll(n.Value, "_", "")) // 60_000
 	}
 	return hocon.NewString(at, n.Value)
 }
