@@ -2,7 +2,6 @@ package panelgrpc_test
 
 import (
 	"context"
-	"net"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -15,7 +14,6 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/status"
-	"google.golang.org/grpc/test/bufconn"
 
 	at "github.com/breakerpanel/breakerpanel/panel/internal/adaptertest"
 	"github.com/breakerpanel/breakerpanel/panel/panelgrpc"
@@ -78,11 +76,11 @@ func connect(r *at.Rig, serverOpts []grpc.ServerOption, opts ...grpc.DialOption)
 	c := client{Rig: r, server: grpc.NewServer(serverOpts...), service: new(service)}
 	pb.RegisterTestServiceServer(c.server, c.service)
 	healthpb.RegisterHealthServer(c.server, health.NewServer())
-	listener := bufconn.Listen(64 << 10)
+	listener := at.Listen()
 	go c.server.Serve(listener) //nolint:errcheck // It ends with Stop.
 	r.Cleanup(c.server.Stop)
 	conn, err := grpc.NewClient("passthrough:server", append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))...)
+		grpc.WithContextDialer(listener.Dial))...)
 	r.Is(err, nil)
 	r.Cleanup(func() { conn.Close() })
 	c.conn, c.TestServiceClient = conn, pb.NewTestServiceClient(conn)

@@ -41,9 +41,10 @@ func TestAServerNeitherTripsNorTimesOutByDefault(t *testing.T) {
 func TestAServerShedsAndObeysAForce(t *testing.T) {
 	at.Run(t, "b.max-concurrent-calls = 1", func(r *at.Rig) {
 		c := guarded(r, dependency(), false)
-		c.open("/drip")
+		running := c.open("/drip")
 		refused(c, "BulkheadFull", "1")
-		r.Pass(time.Minute)
+		_, err := io.ReadAll(running.Body)
+		r.Is(err, nil)
 		r.Breaker().Force(panel.ForceOpen)
 		refused(c, "CircuitBreakerOpen", "1")
 		r.Totals(panel.Totals{Successes: 1, Shed: 1, Rejected: 1})

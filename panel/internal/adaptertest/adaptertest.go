@@ -13,8 +13,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"google.golang.org/grpc/test/bufconn"
-
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
@@ -134,18 +132,18 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-// Serve runs an HTTP server on connections in memory, which fake time allows,
-// and returns a transport that reaches it under any host name.
+// Serve runs an HTTP server on a [Listener], and returns a transport that
+// reaches it under any host name.
 func (r *Rig) Serve(handler http.Handler, http2 bool) *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(!http2)
 	protocols.SetUnencryptedHTTP2(http2)
-	listener := bufconn.Listen(64 << 10)
+	listener := Listen()
 	server := &http.Server{Handler: handler, Protocols: &protocols, ErrorLog: log.New(io.Discard, "", 0)}
 	go server.Serve(listener) //nolint:errcheck // It ends with Close.
 	transport := &http.Transport{
 		Protocols:   &protocols,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return listener.Dial(ctx, address) },
 	}
 	r.Cleanup(func() {
 		transport.CloseIdleConnections()
