@@ -222,8 +222,7 @@ func (r *reader) parse(n node, s syntax) *entry {
 		e.items = append(e.items, at)
 	}
 	if _, ok := value.(time.Duration); ok {
-		_, notNumber := v.Float()
-		e.unitless = notNumber == nil
+		e.unitless = !v.HasUnit()
 	}
 	return e
 }

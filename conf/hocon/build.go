@@ -1,31 +1,11 @@
 package hocon
 
-import (
-	"slices"
-	"strconv"
-)
+import "slices"
 
 // NewString returns a string. Its text is literal: nothing in it is substituted.
 func NewString(at Origin, text string) *Value {
 	return &Value{at: placeOf(at), kind: String, text: text}
 }
-
-// NewNumber returns the number written as text, or a string if HOCON would not read that text as a number.
-func NewNumber(at Origin, text string) *Value {
-	v := NewString(at, text)
-	if isNumber(text) {
-		v.kind = Number
-	}
-	return v
-}
-
-// NewBool returns a boolean.
-func NewBool(at Origin, b bool) *Value {
-	return &Value{at: placeOf(at), kind: Bool, text: strconv.FormatBool(b)}
-}
-
-// NewNull returns null.
-func NewNull(at Origin) *Value { return &Value{at: placeOf(at), kind: Null, text: "null"} }
 
 // NewList returns a list of the items that are not nil.
 func NewList(at Origin, items ...*Value) *Value {
@@ -65,9 +45,9 @@ func buildObject(at place, fields []Field) *Value {
 			byKey.add(f.Path[0], []Field{rest})
 		}
 	}
-	object := &Value{at: at, kind: Object, body: &body{}}
-	for _, e := range byKey.entries {
-		object.body.addField(e.key, buildValue(e.value))
+	object := &Value{at: at, kind: Object, body: &body{fields: sameKeys[*Value](byKey)}}
+	for i, e := range byKey.entries {
+		object.body.setField(i, buildValue(e.value))
 	}
 	return object
 }

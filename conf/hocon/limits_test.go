@@ -47,7 +47,7 @@ func TestNestingLimit(t *testing.T) {
 		"substituted objects": func(n int) hocon.Source { return text("a", "k0=1\n"+lines(n, "kNEXT.a=${kTHIS}")) },
 		"substituted lists":   func(n int) hocon.Source { return text("a", "k=1\n"+lines(n, "k=${?no} [${k}]")) },
 		"tree": func(n int) hocon.Source {
-			return hocon.Tree(hocon.NewObject(at, hocon.Field{Path: slices.Repeat([]string{"a"}, n+1), Value: hocon.NewNull(at)}))
+			return hocon.Tree(hocon.NewObject(at, hocon.Field{Path: slices.Repeat([]string{"a"}, n+1), Value: hocon.NewString(at, "")}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,7 +96,7 @@ func TestExpansionLimits(t *testing.T) {
 	// Each level of this object is a new merge, so it never comes back to the same one.
 	wantLimit(t, "levels of nesting", text("a", "a.x=${b} {x{z=1}}, b.x=${a} {x{x{y=1}}} ${b}, b.x.x=${a} {}"+"\nc=${d}\nd.a=${c} {}\nc=${c} {a.a={b=${d} {}} ${d}}"))
 
-	shared := hocon.NewNull(hocon.Origin{})
+	shared := hocon.NewString(hocon.Origin{}, "")
 	for range 90 {
 		shared = hocon.NewList(hocon.Origin{}, shared, shared)
 	}

@@ -41,12 +41,12 @@ func keys(v *hocon.Value) (keys []string) {
 
 func TestSourcesMergeBeforeTheyResolve(t *testing.T) {
 	at := hocon.Origin{File: "b.yaml", Line: 7}
-	tree := hocon.NewObject(at, field("z.host", hocon.NewString(at, "${literal}")), field("l", hocon.NewList(at, hocon.NewNumber(at, "1"))))
+	tree := hocon.NewObject(at, field("z.host", hocon.NewString(at, "${literal}")), field("l", hocon.NewList(at, hocon.NewString(at, "1"))))
 	root, err := hocon.Load(text("a.conf", "z.host = a\nurl = ${z.host}/${last}"), hocon.Tree(tree), text("c.conf", "\nl += 2\nlast = 3\ncopy = ${z}"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantJSON(t, root, `{"z": {"host": "${literal}"}, "url": "${literal}/3", "l": [1, 2], "last": 3, "copy": {"host": "${literal}"}}`)
+	wantJSON(t, root, `{"z": {"host": "${literal}"}, "url": "${literal}/3", "l": ["1", 2], "last": 3, "copy": {"host": "${literal}"}}`)
 	if got := keys(root); !slices.Equal(got, []string{"z", "url", "l", "last", "copy"}) {
 		t.Errorf("keys are %v", got)
 	}
@@ -66,11 +66,12 @@ func TestSourcesMergeBeforeTheyResolve(t *testing.T) {
 
 func TestNewObjectMergesLikeRepeatedKeys(t *testing.T) {
 	var at hocon.Origin
-	yes, null := hocon.NewBool(at, true), hocon.NewNull(at)
+	scalars := mustLoad(t, "yes = true, none = null")
+	yes, null := scalars.Get("yes"), scalars.Get("none")
 	wantJSON(t, hocon.NewObject(at,
 		field("a.x", yes), field("a", hocon.NewObject(at, field("y", yes))),
 		field("b.x", yes), field("b", null), field("b.y", yes),
-		field("c.x", yes), field("c", hocon.NewNumber(at, "0x1")),
+		field("c.x", yes), field("c", hocon.NewString(at, "0x1")),
 		field("d", nil),
 	), `{"a": {"x": true, "y": true}, "b": {"y": true}, "c": "0x1"}`)
 

@@ -168,12 +168,12 @@ func (r *reader) adopt(root *Value) *Value {
 		c := &Value{at: place{last, v.at.line}, kind: v.kind, text: v.text, body: v.body}
 		if v.kind == List || v.kind == Object {
 			v.at.checkDepth(depth)
-			c.body = &body{}
+			c.body = &body{fields: sameKeys[*Value](v.body.fields)}
 			for _, item := range v.body.items {
 				c.body.addItem(clone(item, depth+1))
 			}
-			for key, field := range v.Fields() {
-				c.body.addField(key, clone(field, depth+1))
+			for i, e := range v.body.fields.entries {
+				c.body.setField(i, clone(e.value, depth+1))
 			}
 		}
 		return c

@@ -79,14 +79,13 @@ func (r *resolver) settle(s *slot) {
 func (r *resolver) apply(s *slot, n node) {
 	if literal, ok := n.(*objectNode); ok {
 		o := r.writable(s, literal.at)
-		if o.slots.entries == nil {
-			o.slots.entries = make([]entry[*slot], 0, len(literal.fields))
-		}
+		o.slots.entries = slices.Grow(o.slots.entries, len(literal.fields))
 		for _, f := range literal.fields {
 			o.define(f.key, f.value)
 		}
 	} else if tree, ok := n.(*Value); ok && tree.kind == Object {
 		o := r.writable(s, tree.at)
+		o.slots.entries = slices.Grow(o.slots.entries, tree.Len())
 		for key, v := range tree.Fields() {
 			o.define(key, v)
 		}

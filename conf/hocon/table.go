@@ -15,6 +15,15 @@ type entry[T any] struct {
 
 const longestScan = 64
 
+// sameKeys returns a table with the keys of t and no values yet. They share an index, so neither may gain a key.
+func sameKeys[T, U any](t table[U]) table[T] {
+	entries := make([]entry[T], len(t.entries))
+	for i, e := range t.entries {
+		entries[i].key = e.key
+	}
+	return table[T]{entries, t.index}
+}
+
 // find returns the position of key, or -1.
 func (t *table[T]) find(key string) int {
 	if t.index == nil {

@@ -57,6 +57,11 @@ func (b *body) addField(key string, v *Value) {
 	b.account(key, v)
 }
 
+func (b *body) setField(i int, v *Value) {
+	b.fields.entries[i].value = v
+	b.account(b.fields.entries[i].key, v)
+}
+
 func (b *body) account(key string, v *Value) {
 	b.size += valueSize + len(key) + len(v.text)
 	if v.body != nil {

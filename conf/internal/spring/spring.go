@@ -173,7 +173,7 @@ func gatherLists(document []Property) []Property {
 		value *hocon.Value
 	}
 	lists := map[string][]item{}
-	var gathered []Property
+	gathered := make([]Property, 0, len(document))
 	for _, p := range document {
 		if !strings.Contains(p.Key, "[") {
 			gathered = append(gathered, p)
