@@ -25,8 +25,11 @@ func (v *Value) Duration() (time.Duration, error) {
 // HasUnit reports whether the value is a duration that was written with a unit.
 func (v *Value) HasUnit() bool {
 	text := strings.ToLower(v.trimmed())
+	if numberPrefix(text) == text {
+		return false
+	}
 	_, ok := parseDuration(text)
-	return ok && numberPrefix(text) != text
+	return ok
 }
 
 func parseDuration(text string) (time.Duration, bool) {
