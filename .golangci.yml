@@ -10,6 +10,8 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    misspell:
+      ignore-rules: [collapsers]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -24,6 +24,7 @@ type Breaker struct {
 	sampler  metrics.Sampler
 	lastUsed atomic.Int64
 	firstUse atomic.Uint64
+	replaced atomic.Pointer[chan struct{}]
 
 	// Fallbacks counts those running under a limit, Queued the waiting calls.
 	Fallbacks, Queued atomic.Int32
@@ -39,6 +40,23 @@ type Breaker struct {
 
 // Gate returns the gate in force.
 func (b *Breaker) Gate() *Gate { return b.gate.Load() }
+
+// Replaced returns a channel that is closed when a new gate is published.
+func (b *Breaker) Replaced() <-chan struct{} {
+	for {
+		if replaced := b.replaced.Load(); replaced != nil {
+			return *replaced
+		}
+		b.replaced.CompareAndSwap(nil, new(make(chan struct{})))
+	}
+}
+
+func (b *Breaker) publish(gate *Gate) {
+	b.gate.Store(gate)
+	if replaced := b.replaced.Swap(nil); replaced != nil {
+		close(*replaced)
+	}
+}
 
 // Awake returns the gate, after waking the actor if it slept.
 func (b *Breaker) Awake() *Gate {

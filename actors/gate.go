@@ -41,8 +41,6 @@ const (
 type Gate struct {
 	Mode  Mode
 	State circuit.State
-	// Forced is true under a force from a file or from code.
-	Forced bool
 	// Plain is true if Mode is Pass and calls need nothing but a timeout and a
 	// count. Such calls then read only this cache line, hence the copies below.
 	Plain           bool
@@ -55,6 +53,8 @@ type Gate struct {
 	// Rejection is shared by all rejected calls, so that they allocate nothing.
 	Rejection *OpenError
 	epoch     *epoch
+	// Force is the one in effect, from a file or from code.
+	Force conf.Force
 }
 
 func (g *Gate) setPolicy(p *Policy) {
@@ -107,7 +107,7 @@ type OpenError struct {
 }
 
 func (e *OpenError) Error() string {
-	if e == ErrOpen {
+	if e.ID == "" {
 		return "circuit breaker is open"
 	}
 	return fmt.Sprintf("circuit breaker %q is open", e.ID)

@@ -205,12 +205,14 @@ func (k *keeper) record(cause circuit.Cause, err error) {
 	if to == k.state {
 		return
 	}
+	if k.state == circuit.Open {
+		k.breaker.system.recoveries.Add(1)
+	}
 	k.state, k.since, k.epoch = to, event.Time, new(epoch)
 	k.transitions[to]++
 	k.books.drained = circuit.Health{}
 	if to == circuit.Closed {
 		k.books.health.Clear()
-		k.breaker.system.closings.Add(1)
 	}
 	k.unsent = append(k.unsent, event)
 }
@@ -242,7 +244,7 @@ func (k *keeper) allow() bool {
 
 func (k *keeper) publish() {
 	old := k.breaker.gate.Load()
-	gate := Gate{Mode: k.mode(), State: k.state, Forced: k.force() != conf.ForceNone, Breaker: k.breaker, epoch: k.epoch}
+	gate := Gate{Mode: k.mode(), State: k.state, Force: k.force(), Breaker: k.breaker, epoch: k.epoch}
 	gate.setPolicy(k.policy)
 	if k.state != circuit.Closed {
 		rejection := OpenError{ID: k.breaker.id, until: k.nextProbe()}
@@ -253,7 +255,7 @@ func (k *keeper) publish() {
 		}
 	}
 	if old == nil || *old != gate {
-		k.breaker.gate.Store(new(gate))
+		k.breaker.publish(new(gate))
 	}
 }
 

@@ -29,8 +29,8 @@ type System struct {
 	logger     *slog.Logger
 	notify     func(Event)
 	// firstUses numbers the breakers in order of first use.
-	firstUses atomic.Uint64
-	closings  atomic.Uint64
+	firstUses  atomic.Uint64
+	recoveries atomic.Uint64
 }
 
 // NewSystem returns a system whose actors pass each transition to notify,
@@ -55,8 +55,8 @@ func (s *System) Close() {
 	s.actors.Shutdown()
 }
 
-// Closings counts the times that any of its circuits has closed.
-func (s *System) Closings() uint64 { return s.closings.Load() }
+// Recoveries counts the times that any of its circuits has ceased to be open.
+func (s *System) Recoveries() uint64 { return s.recoveries.Load() }
 
 // Spawn starts the actor of a closed breaker.
 func (s *System) Spawn(id string, policy *Policy) *Breaker {

@@ -1,8 +1,10 @@
 package actors
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
@@ -54,6 +56,8 @@ type Ticket struct {
 	stripe *metrics.Stripe
 	probe  circuit.ProbeID
 	weight uint16
+	// Watched says that, sampled or not, the call is timed if it lasts.
+	Watched bool
 }
 
 // Admit lets a call with the given timeout through a gate whose mode is Pass,
@@ -99,13 +103,14 @@ func (t *Ticket) admitUnclosed(timeout time.Duration) bool {
 // IsProbe reports whether the call is a probe.
 func (t *Ticket) IsProbe() bool { return t.probe != 0 }
 
-// Current reports whether the call came through a closed circuit that has not
-// moved since.
-func (t *Ticket) Current() bool {
-	return t.Gate.Mode == Pass && t.Gate.Breaker.gate.Load().epoch == t.Gate.epoch
+// MayRepeat reports whether the circuit has no objection to another attempt: it
+// is closed and has not moved since the call began, or it is in shadow mode.
+func (t *Ticket) MayRepeat() bool {
+	now := t.Gate.Breaker.gate.Load()
+	return t.Gate.Mode == Pass && now.epoch == t.Gate.epoch || now.Force == conf.ForceClosed
 }
 
-// Linger, before Report, says that the call runs on after it until Leave.
+// Linger is called before Report if the call runs on after that, until Leave.
 func (t *Ticket) Linger() { t.stripe.Count(metrics.Started) }
 
 // Leave ends a call that lingered.
@@ -117,8 +122,9 @@ type Result struct {
 	// Cancelled marks an Ignored call that its caller gave up on.
 	Cancelled bool
 	Err       error
-	// End is a clock reading. It is needed if the ticket has a Start.
-	End time.Duration
+	// End is a clock reading, needed if the ticket has a Start. If it has none
+	// but was Watched, Began may be a reading from just after the start.
+	Began, End time.Duration
 }
 
 // Succeed is Report for the commonest case: the success of a call that was not
@@ -140,7 +146,7 @@ func (t *Ticket) Succeed() bool {
 func (t *Ticket) Report(r Result) {
 	b := t.Gate.Breaker
 	gate := b.Awake()
-	slow := t.Start != 0 && t.measure(r)
+	slow := r.End != 0 && t.measure(r)
 	if gate.epoch != t.Gate.epoch || t.Gate.Mode != Pass {
 		t.count(r.Outcome)
 		if t.probe != 0 {
@@ -180,12 +186,15 @@ func (t *Ticket) count(o Outcome) {
 	}
 }
 
+// lasting is long enough for every Watched call to have been timed.
+const lasting = 2 * time.Millisecond
+
 // measure records the call's duration and reports whether it was slow.
 func (t *Ticket) measure(r Result) (slow bool) {
-	b, took := t.Gate.Breaker, r.End-t.Start
-	if t.weight != 0 {
+	b, took := t.Gate.Breaker, r.End-cmp.Or(t.Start, r.Began)
+	if sure := t.Watched && took >= lasting; sure || t.weight != 0 {
 		b.lastUsed.Store(int64(r.End))
-		b.sampler.Call(took, t.weight, r.Outcome.kind())
+		b.sampler.Call(took, t.weight, sure, r.Outcome.kind())
 	}
 	limit := t.Gate.Policy.SlowCallDuration
 	return limit > 0 && took > limit

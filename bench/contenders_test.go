@@ -108,7 +108,7 @@ type failsafeBreaker = circuitbreaker.CircuitBreaker[int]
 // newFailsafe counts failures in a row in a ring of that many bits, so its
 // threshold cannot be out of reach. It closes again at once instead.
 func newFailsafe() failsafeBreaker {
-	return circuitbreaker.NewBuilder[int]().WithFailureThreshold(1 << 10).WithDelay(0).
+	return circuitbreaker.NewBuilder[int]().WithFailureThreshold(1<<10).WithDelay(0).
 		WithSuccessThresholdRatio(1, 1<<10).Build()
 }
 

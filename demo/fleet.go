@@ -1,7 +1,10 @@
 package demo
 
 import (
+	"net/url"
 	"os"
+	"path/filepath"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/natsembed"
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -11,15 +14,15 @@ import (
 
 // joinFleet joins the fleet that the flags or the files name, if any.
 func joinFleet(p *panel.Panel, o Options) (options []admin.Option, leave func(), err error) {
-	url, stopServer := o.Fleet, func() {}
+	address, stopServer := o.Fleet, func() {}
 	if o.FleetServe != "" {
-		if url, stopServer, err = serveNATS(o.FleetServe); err != nil {
+		if address, stopServer, err = serveNATS(o.FleetServe); err != nil {
 			return nil, nil, err
 		}
 	}
 	var join []fleet.Option
-	if url != "" {
-		join = append(join, fleet.WithURL(url))
+	if address != "" {
+		join = append(join, fleet.WithURL(address))
 	} else if p.Config().Fleet().URL == "" {
 		return nil, stopServer, nil
 	}
@@ -28,19 +31,24 @@ func joinFleet(p *panel.Panel, o Options) (options []admin.Option, leave func(),
 		stopServer()
 		return nil, nil, err
 	}
+	// A moment's wait lets a stored force hold from the very first request.
+	select {
+	case <-f.CaughtUp():
+	case <-time.After(time.Second):
+	}
 	return []admin.Option{admin.WithFleet(f)}, func() { f.Close(); stopServer() }, nil
 }
 
-// serveNATS runs a server whose store lasts as long as the demo.
-func serveNATS(addr string) (url string, stop func(), err error) {
-	store, err := os.MkdirTemp("", "breakerpanel-nats-")
+// serveNATS runs a server. Its store, one for each address, outlasts the demo,
+// and so do the forces in it.
+func serveNATS(addr string) (address string, stop func(), err error) {
+	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", nil, err
 	}
-	server, err := natsembed.Start(addr, store)
+	server, err := natsembed.Start(addr, filepath.Join(cache, "breakerpanel-demo", url.QueryEscape(addr)))
 	if err != nil {
-		os.RemoveAll(store)
 		return "", nil, err
 	}
-	return server.URL(), func() { server.Close(); os.RemoveAll(store) }, nil
+	return server.URL(), server.Close, nil
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/actors"
-	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
 
@@ -14,6 +13,9 @@ type ticket struct {
 	actors.Ticket
 	handle *Breaker
 	route  route
+	// nested marks a call that is part of an outer one. It has its timeout, but
+	// no place and no count.
+	nested bool
 }
 
 // route is how a call is to run.
@@ -21,7 +23,7 @@ type route uint8
 
 const (
 	refused   route = iota
-	uncounted       // the breaker is off, or the call is part of an outer one
+	uncounted       // the breaker is off
 	direct          // under the caller's own context
 	tracked         // under a context of its own
 )
@@ -58,10 +60,12 @@ func (b *Breaker) admit(ctx context.Context, t *ticket) admission {
 			case gate.Mode == actors.Retired:
 				actor = nil
 				continue
-			case gate.Mode == actors.Disabled,
-				(gate.Policy.Bulkhead != nil || gate.State == HalfOpen) && nested(ctx, actor):
+			case gate.Mode == actors.Disabled:
 				t.route = uncounted
 				return admission{}
+			case nested(ctx, gate):
+				t.route, t.nested = tracked, true
+				return admission{start: b.panel.clock.Now(), timeout: b.timeout(ctx, gate)}
 			case gate.Mode == actors.Reject:
 				actor.Count(metrics.Rejected)
 				return admission{outcome: Rejected, err: gate.Rejection}
@@ -78,7 +82,7 @@ func (b *Breaker) admit(ctx context.Context, t *ticket) admission {
 			return admission{}
 		default:
 			t.route = tracked
-			return admission{start: t.Start, timeout: timeout}
+			return t.watched(timeout)
 		}
 	}
 }
@@ -89,7 +93,7 @@ func (t *ticket) enter(ctx context.Context, timeout time.Duration) admission {
 	if timeout == 0 {
 		t.timeDeadline(ctx)
 	}
-	a := admission{start: t.Start, timeout: timeout}
+	a := t.watched(timeout)
 	if policy.Bulkhead != nil && !policy.Bulkhead.TryEnter() {
 		if a = t.queue(ctx, timeout); a.err != nil {
 			t.Report(result{Outcome: a.outcome, Err: a.err, End: t.now()})
@@ -106,7 +110,25 @@ func (t *ticket) enter(ctx context.Context, timeout time.Duration) admission {
 // timeDeadline fixes the start of a call that has no timeout, if the caller has
 // a deadline: that is judged by how long the work had.
 func (t *ticket) timeDeadline(ctx context.Context) {
-	if _, ok := ctx.Deadline(); ok && t.Start == 0 {
+	if _, ok := ctx.Deadline(); ok {
+		t.Watched = true
+		t.time()
+	}
+}
+
+// shortTimeout is one that busy work can overrun before any timer gets to run.
+const shortTimeout = 20 * time.Millisecond
+
+// watched is the admission of a call whose start the watch will fix if it lasts.
+func (t *ticket) watched(timeout time.Duration) admission {
+	if t.Watched = t.Watched || timeout > 0; 0 < timeout && timeout < shortTimeout {
+		t.time()
+	}
+	return admission{start: t.Start, timeout: timeout}
+}
+
+func (t *ticket) time() {
+	if t.Start == 0 {
 		t.Start = t.handle.panel.clock.Now()
 	}
 }
@@ -117,58 +139,4 @@ func (t *ticket) now() time.Duration {
 		return 0
 	}
 	return t.handle.panel.clock.Now()
-}
-
-// queue waits for a place in the bulkhead, or says why the call gets none.
-func (t *ticket) queue(ctx context.Context, timeout time.Duration) admission {
-	p, bulkhead := t.handle.panel, t.Gate.Policy.Bulkhead
-	waiter := bulkhead.Enqueue()
-	if waiter == nil {
-		return admission{outcome: Shed, err: ErrBulkheadFull}
-	}
-	t.Gate.Breaker.Queued.Add(1)
-	defer t.Gate.Breaker.Queued.Add(-1)
-	if t.Start == 0 {
-		t.Start = p.clock.Now()
-	}
-	due := clock.Never
-	var expired <-chan time.Time
-	if timeout > 0 {
-		due = clock.Add(t.Start, timeout)
-		timer := time.NewTimer(due - p.clock.Now())
-		defer timer.Stop()
-		expired = timer.C
-	}
-	select {
-	case <-waiter.Ready:
-	case <-expired:
-	case <-ctx.Done():
-	case <-p.Closed():
-	}
-	// Several of those may have happened, so the select's choice is no guide.
-	a := admission{start: p.clock.Now()}
-	if a.outcome, a.err = t.afterQueue(ctx, a.start >= due); a.err != nil {
-		bulkhead.Abandon(waiter)
-	} else if timeout > 0 {
-		a.timeout = due - a.start
-	}
-	return a
-}
-
-func (t *ticket) afterQueue(ctx context.Context, late bool) (Outcome, error) {
-	switch {
-	case t.handle.panel.isClosed():
-		return Ignored, ErrShutdown
-	case late:
-		return Timeout, ErrTimeout
-	case ctx.Err() != nil:
-		return Ignored, ctx.Err()
-	}
-	// The circuit may have opened meanwhile, and then nothing more gets in.
-	gate := t.Gate.Breaker.Awake()
-	stillProbing := t.IsProbe() && gate.State == HalfOpen
-	if (gate.Mode == actors.Reject || gate.Mode == actors.Probe && !gate.Forced) && !stillProbing {
-		return Rejected, gate.Rejection
-	}
-	return 0, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/actors"
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/registry"
 )
 
 // Breaker is a handle on the circuit breaker of one id. It is safe for
@@ -26,12 +27,14 @@ func (p *Panel) newBreaker(id string, actor *actors.Breaker) *Breaker {
 }
 
 // live returns the id's actor. With an error it returns the last one, or nil.
-func (b *Breaker) live() (*actors.Breaker, error) {
+func (b *Breaker) live() (*actors.Breaker, error) { return b.find(false) }
+
+func (b *Breaker) find(urgent bool) (*actors.Breaker, error) {
 	actor := b.actor.Load()
 	if actor != nil && actor.Gate().Mode != actors.Retired {
 		return actor, nil
 	}
-	e, err := b.panel.registry.Get(b.id, b.server.Load())
+	e, err := b.panel.registry.Get(b.id, registry.Need{Server: b.server.Load(), Urgent: urgent})
 	if err != nil {
 		return actor, err
 	}
@@ -103,7 +106,11 @@ func (b *Breaker) Force(f Force) {
 	if f != ForceOpen && f != ForceClosed {
 		f = ForceNone
 	}
-	b.command(func(a *actors.Breaker) bool { return a.Force(f) })
+	for { // A force must hold, so it gets a breaker even past max-breakers.
+		if actor, err := b.find(f != ForceNone); err != nil || actor.Force(f) {
+			return
+		}
+	}
 }
 
 // WithTimeout returns a context under which calls through b, and no other

@@ -118,3 +118,35 @@ func TestReloadResizesTheBulkhead(t *testing.T) {
 		r.is(<-queued, nil)
 	})
 }
+
+func TestANestedCallKeepsItsTimeout(t *testing.T) {
+	for _, limit := range []string{"off", "10"} {
+		t.Run("background/"+limit, func(t *testing.T) {
+			scenario(t, "max-concurrent-calls = "+limit, func(r *rig) {
+				done := make(chan time.Duration, 1)
+				_ = r.do(func(ctx context.Context) error {
+					go func() { done <- took(func() { _, _ = panel.Call(context.WithoutCancel(ctx), r.b, hangs) }) }()
+					time.Sleep(ms)
+					return nil
+				})
+				between(r, <-done, 0, 1100*ms)
+			})
+		})
+		t.Run("WithTimeout/"+limit, func(t *testing.T) {
+			scenario(t, "max-concurrent-calls = "+limit, func(r *rig) {
+				between(r, took(func() {
+					_ = r.do(func(ctx context.Context) error { return r.b.Do(r.b.WithTimeout(ctx, 10*ms), heeding) })
+				}), 0, 20*ms)
+			})
+		})
+	}
+}
+
+func TestOpeningRejectsQueuedCallsAtOnce(t *testing.T) {
+	scenario(t, "call-timeout = off, max-concurrent-calls = 1, max-queued-calls = 1", func(r *rig) {
+		r.start(r.Context(), sleeping(time.Hour, nil))
+		queued := r.start(r.Context(), returning(nil))
+		r.b.Force(panel.ForceOpen)
+		between(r, took(func() { r.is(<-queued, panel.ErrOpen) }), 0, time.Second)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/breakerpanel/breakerpanel/actors"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
 
@@ -26,7 +27,8 @@ type cacheEntry[T any] struct {
 // *sql.Rows or io.Reader, is never shared: each caller gets a call of its own.
 //
 // Outside a scope, or with request-cache off, it is Call. Callers share the
-// value itself, so none of them should change it.
+// value itself, so none of them should change it, and the first caller's
+// timeout. Use one result type for each breaker and key.
 func Cached[K comparable, T any](ctx context.Context, b *Breaker, key K, fn func(context.Context) (T, error)) (T, error) {
 	return CachedWithFallback(ctx, b, key, fn, nil)
 }
@@ -41,47 +43,54 @@ func CachedWithFallback[K comparable, T any](ctx context.Context, b *Breaker, ke
 	if s == nil || err != nil || ctx.Err() != nil || !actor.Gate().Policy.RequestCache || !actor.Gate().Policy.Enabled {
 		return CallWithFallback(ctx, b, fn, fallback)
 	}
-	entry, first := joinCached[T](ctx, s, b, cacheKey[K]{b.panel, b.id, key})
-	if first {
-		if ctx.Done() == nil { // This caller cannot leave, so it can do the work.
-			entry.fill(fn, fallback)
-		} else {
-			go entry.fill(fn, fallback)
-		}
+	entry, first := joinCached[T](ctx, s, cacheKey[K]{b.panel, b.id, key})
+	switch {
+	case entry == nil:
+		return CallWithFallback(ctx, b, fn, fallback)
+	case first && ctx.Done() == nil: // This caller cannot give up, so it can do the work.
+		entry.fly(b, fn, fallback)
+	case first:
+		go entry.fly(b, fn, fallback)
 	}
-	if err := entry.wait(ctx); err != nil {
-		return value, err
-	}
-	if readOnce(entry.value) {
-		if entry.claimed.Swap(true) {
-			return CallWithFallback(ctx, b, fn, fallback)
+	switch {
+	case !entry.wait(ctx, nil):
+		return leftEarly(ctx, b, fallback)
+	case !readOnce(entry.value):
+		if !first {
+			countHit(actor, s, b.id, entry.log.events)
 		}
-	} else if !first {
-		policy := actor.Awake().Policy
-		actor.Count(metrics.CacheHits)
-		if policy.RequestLog {
-			s.log.add(b.id, entry.events|eventFromCache)
-		}
+	case entry.claimed.Swap(true):
+		return CallWithFallback(ctx, b, fn, fallback)
+	case entry.cancel != nil: // The result is this caller's alone now, and so is its context.
+		context.AfterFunc(ctx, func() { entry.cancel(ctx.Err()) })
 	}
 	return entry.value, entry.err
 }
 
-func (e *cacheEntry[T]) fill(fn func(context.Context) (T, error), fallback fallbackFunc[T]) {
-	if deserted := e.fly(work[T]{call: fn}, fallback); deserted {
-		discard(e.breaker, e.value)
-	}
-}
-
-func joinCached[T any, K comparable](ctx context.Context, s *scope, b *Breaker, key cacheKey[K]) (entry *cacheEntry[T], first bool) {
+// joinCached returns nil for a call made inside the run that it would wait for.
+func joinCached[T any, K comparable](ctx context.Context, s *scope, key cacheKey[K]) (entry *cacheEntry[T], first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if entry, ok := s.shared[key].(*cacheEntry[T]); ok && entry.join() {
-		return entry, false
+	if entry, ok := s.shared[key].(*cacheEntry[T]); ok {
+		if !entry.landed.Load() && ctx.Value(&entry.flight) != nil {
+			return nil, false
+		}
+		if entry.join() {
+			return entry, false
+		}
 	}
 	entry = new(cacheEntry[T])
-	entry.begin(ctx, b, ctx.Done() != nil)
+	entry.begin(ctx, ctx.Done() != nil)
 	s.put(key, entry)
 	return entry, true
+}
+
+func countHit(actor *actors.Breaker, s *scope, id string, original events) {
+	policy := actor.Awake().Policy
+	actor.Count(metrics.CacheHits)
+	if policy.RequestLog {
+		s.log.add(id, original|eventFromCache)
+	}
 }
 
 // Forget drops what [Cached] holds for a key, as one should after changing it.

@@ -2,6 +2,7 @@ package panel
 
 import (
 	"context"
+	"database/sql"
 
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
 )
@@ -9,10 +10,12 @@ import (
 // Call runs fn through the breaker and returns what it returns, or one of the
 // panel's errors if it did not run or its time was up.
 //
-// fn's context ends at the timeout, with the caller's, and when fn returns,
-// unless fn returns a *http.Response, a *sql.Row, a *sql.Tx or an io.Closer:
-// those stay usable until the timeout. fn may outlive Call, so it must not
-// write to the caller's variables. A panic in fn counts as a failure and is
+// fn's context ends with the caller's. If there is a timeout, it also ends
+// then, and when fn returns, unless fn returns a *http.Response, a *sql.Row, a
+// *sql.Tx or an io.Closer: those stay usable until the timeout. fn may outlive
+// Call, so it must not write to the caller's variables.
+//
+// A panic in fn counts as a failure and is
 // raised again in the caller, as a [*PanicError] if it crossed goroutines.
 func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (T, error) {
 	return run(ctx, b, work[T]{call: fn}, nil)
@@ -55,7 +58,7 @@ func run[T any](ctx context.Context, b *Breaker, w work[T], fallback fallbackFun
 		outcome, err = a.outcome, a.err
 	case t.route != tracked:
 		value, outcome, err = perform(ctx, &t, nil, w)
-	case a.timeout > 0 && !t.Gate.Inline:
+	case a.timeout > 0 && !t.Gate.Inline && !t.nested: // The outer call keeps its place only while it waits.
 		value, outcome, err = isolate(ctx, &t, a, w)
 	default:
 		c := new(trackedCall)
@@ -78,6 +81,11 @@ func perform[T any](ctx context.Context, t *ticket, c *trackedCall, w work[T]) (
 			t.finish(ctx, c, result{Outcome: Failure, Err: errPanicked}, false)
 		}
 	}()
+	if _, begins := any(value).(*sql.Tx); begins && c != nil {
+		var end func(outlive bool)
+		ctx, end = c.forTransaction()
+		defer func() { end(needsContext(value)) }()
+	}
 	if t.retries() {
 		value, err = attempt(ctx, t, c, w)
 	} else {

@@ -1,10 +1,11 @@
 package panel
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"sync"
-	"time"
+
+	"github.com/breakerpanel/breakerpanel/actors"
 )
 
 // Collapser turns calls for single keys into batches. Those that arrive within
@@ -38,106 +39,43 @@ func (c *Collapser[K, V]) WithFallback(fallback func(ctx context.Context, keys [
 	return &Collapser[K, V]{breaker: c.breaker, fetch: c.fetch, fallback: fallback, perRequest: c.perRequest}
 }
 
-// batcher holds the batch that is being filled.
-type batcher[K comparable, V any] struct {
-	mu   sync.Mutex
-	open *batch[K, V]
-}
-
-type batch[K comparable, V any] struct {
-	flight[map[K]V]
-	// Guarded by the batcher's lock.
-	keys    []K
-	callers map[K]int
-	claimed map[K]bool // answers that can be read only once
-	stop    func() bool
-}
-
 // Get returns the answer for one key. If the batch has none for it, the error is
 // the batch's, or else [ErrNoAnswer].
-func (c *Collapser[K, V]) Get(ctx context.Context, key K) (value V, err error) {
-	for {
-		if err := ctx.Err(); err != nil {
-			return value, err
+func (c *Collapser[K, V]) Get(ctx context.Context, key K) (V, error) {
+	if br, policy := c.batcherFor(ctx); br != nil {
+		bt := br.join(ctx, c, policy, key)
+		defer bt.depart(c.breaker)
+		if !bt.wait(ctx, func() { bt.withdraw(key) }) {
+			_, fallback := c.functions([]K{key})
+			found, err := leftEarly(ctx, c.breaker, fallback)
+			return found.get(key, err)
 		}
-		br, bt, err := c.join(ctx, key)
-		if err != nil {
-			return value, err
-		}
-		if err := bt.wait(ctx); err != nil {
-			br.withdraw(bt, key)
-			return value, err
-		}
-		answer, ok := bt.value[key]
-		switch {
-		case !ok && bt.err != nil:
-			return value, bt.err
-		case !ok:
-			return value, ErrNoAnswer
-		case !readOnce(answer) || br.claim(bt, key):
-			return answer, nil
+		// A caller that has given up may have taken its key out of the batch.
+		if answer, err := bt.value.get(key, cmp.Or(bt.err, ctx.Err())); !readOnce(answer) || bt.claim(key) {
+			return answer, err
 		}
 	}
+	fetch, fallback := c.functions([]K{key})
+	found, err := CallWithFallback(ctx, c.breaker, fetch, fallback)
+	return found.get(key, err)
 }
 
-func (c *Collapser[K, V]) join(ctx context.Context, key K) (*batcher[K, V], *batch[K, V], error) {
+// batcherFor returns nil if the call is to go alone.
+func (c *Collapser[K, V]) batcherFor(ctx context.Context) (*batcher[K, V], *actors.Policy) {
 	actor, err := c.breaker.live()
-	if err != nil {
-		return nil, nil, err
+	if err != nil || ctx.Err() != nil {
+		return nil, nil
 	}
-	policy := actor.Gate().Policy
-	br, values, size := &c.process, context.Background(), policy.BatchSize
-	if c.perRequest {
-		values = ctx
-		if br = c.batcherOf(ctx); br == nil {
-			br, size = new(batcher[K, V]), 1
+	gate := actor.Gate()
+	if !c.perRequest {
+		if nested(ctx, gate) { // A batch of others' would wait for this caller's own place.
+			return nil, nil
 		}
+		return &c.process, gate.Policy
 	}
-
-	br.mu.Lock()
-	defer br.mu.Unlock()
-	bt := br.open
-	if bt == nil || !bt.join() {
-		bt = &batch[K, V]{callers: map[K]int{}}
-		bt.begin(values, c.breaker, true)
-		bt.collapsed = true
-		br.open = bt
-	}
-	if _, known := bt.callers[key]; !known {
-		bt.keys = append(bt.keys, key)
-	}
-	bt.callers[key]++
-	switch {
-	case size > 0 && len(bt.keys) >= size:
-		br.open = nil
-		if bt.stop == nil || bt.stop() {
-			go c.send(br, bt)
-		}
-	case bt.stop == nil:
-		bt.stop = c.sendAfter(policy.BatchDelay, br, bt)
-	}
-	return br, bt, nil
-}
-
-// sendAfter sends the batch after the delay, or when the panel closes: its
-// callers are then told so at once.
-func (c *Collapser[K, V]) sendAfter(delay time.Duration, br *batcher[K, V], bt *batch[K, V]) (stop func() bool) {
-	timer := time.AfterFunc(delay, func() { c.send(br, bt) })
-	onClose := context.AfterFunc(c.breaker.panel.life, func() {
-		if timer.Stop() {
-			c.send(br, bt)
-		}
-	})
-	return func() bool {
-		onClose()
-		return timer.Stop()
-	}
-}
-
-func (c *Collapser[K, V]) batcherOf(ctx context.Context) *batcher[K, V] {
 	s := scopeOf(ctx)
 	if s == nil {
-		return nil
+		return nil, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -146,79 +84,45 @@ func (c *Collapser[K, V]) batcherOf(ctx context.Context) *batcher[K, V] {
 		br = new(batcher[K, V])
 		s.put(c, br)
 	}
-	return br
+	return br, gate.Policy
 }
 
-func (c *Collapser[K, V]) send(br *batcher[K, V], bt *batch[K, V]) {
-	keys, requests := br.seal(bt)
-	if len(keys) == 0 {
-		close(bt.done)
-		return
-	}
-	if actor, err := c.breaker.live(); err == nil && actor.Gate().Policy.Enabled {
-		actor.CountBatch(len(keys), requests)
-	}
-	var fallback fallbackFunc[map[K]V]
+// functions gives each run a copy of the keys: an abandoned one may still be using its own.
+func (c *Collapser[K, V]) functions(keys []K) (fetch func(context.Context) (answers[K, V], error), fallback fallbackFunc[answers[K, V]]) {
+	fetch = func(ctx context.Context) (answers[K, V], error) { return c.fetch(ctx, slices.Clone(keys)) }
 	if c.fallback != nil {
-		fallback = func(ctx context.Context, cause error) (map[K]V, error) {
+		fallback = func(ctx context.Context, cause error) (answers[K, V], error) {
 			return c.fallback(ctx, slices.Clone(keys), cause)
 		}
 	}
-	// Each gets a copy of the keys: an abandoned fetch may still be using its own.
-	fetch := func(ctx context.Context) (map[K]V, error) { return c.fetch(ctx, slices.Clone(keys)) }
-	deserted := bt.fly(work[map[K]V]{call: fetch}, fallback)
-	for _, key := range br.unwanted(bt, keys, deserted) {
-		discard(c.breaker, bt.value[key])
-	}
+	return fetch, fallback
 }
 
-// seal closes a batch to newcomers, and returns the keys that are still wanted.
-func (br *batcher[K, V]) seal(bt *batch[K, V]) (keys []K, requests int) {
-	br.mu.Lock()
-	defer br.mu.Unlock()
-	if br.open == bt {
-		br.open = nil
+// answers is the result of a batch.
+type answers[K comparable, V any] map[K]V
+
+func (a answers[K, V]) get(key K, err error) (V, error) {
+	answer, ok := a[key]
+	switch {
+	case ok:
+		return answer, nil
+	case err != nil:
+		return answer, err
 	}
-	if bt.stop != nil {
-		bt.stop()
-	}
-	return slices.DeleteFunc(bt.keys, func(key K) bool {
-		requests += bt.callers[key]
-		return bt.callers[key] == 0
-	}), requests
+	return answer, ErrNoAnswer
 }
 
-// unwanted returns the keys whose callers left after the batch was sent.
-func (br *batcher[K, V]) unwanted(bt *batch[K, V], keys []K, all bool) []K {
-	br.mu.Lock()
-	defer br.mu.Unlock()
-	if all {
-		return keys
-	}
-	var gone []K
-	for _, key := range keys {
-		if bt.callers[key] == 0 {
-			gone = append(gone, key)
+func (a answers[K, V]) needsContext() bool {
+	for _, answer := range a {
+		if needsContext(answer) {
+			return true
 		}
 	}
-	return gone
+	return false
 }
 
-func (br *batcher[K, V]) withdraw(bt *batch[K, V], key K) {
-	br.mu.Lock()
-	defer br.mu.Unlock()
-	bt.callers[key]--
-}
-
-func (br *batcher[K, V]) claim(bt *batch[K, V], key K) bool {
-	br.mu.Lock()
-	defer br.mu.Unlock()
-	if bt.claimed[key] {
-		return false
+func (a answers[K, V]) discard(b *Breaker) {
+	for _, answer := range a {
+		discard(b, answer)
 	}
-	if bt.claimed == nil {
-		bt.claimed = map[K]bool{}
-	}
-	bt.claimed[key] = true
-	return true
 }

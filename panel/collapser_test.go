@@ -3,6 +3,7 @@ package panel_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -113,5 +114,74 @@ func TestABatchsErrorGoesToUnansweredKeys(t *testing.T) {
 		c = c.WithFallback(func(ctx context.Context, keys []int, _ error) (map[int]int, error) { return s.fetch(ctx, keys) })
 		equal(r, <-get(r.Context(), c, 2), "4 <nil>")
 		r.totals(panel.Totals{Failures: 2})
+	})
+}
+
+func TestACollapserWorksInsideAProbe(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		c := panel.NewCollapser(r.b, func(context.Context, []int) (map[int]int, error) { return map[int]int{1: 1}, nil })
+		call := func(ctx context.Context) error { _, err := c.Get(ctx, 1); return err }
+		r.is(r.do(call), nil)
+		r.b.Trip()
+		for range 20 {
+			r.pass(10 * time.Second)
+			_ = r.do(call)
+		}
+		r.state(panel.Closed)
+	})
+}
+
+func TestALateBatchIsClosed(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		body := new(countingBody)
+		c := panel.NewCollapser(r.b, func(context.Context, []int) (map[int]*http.Response, error) {
+			time.Sleep(2 * time.Second)
+			return map[int]*http.Response{1: {Body: body}}, nil
+		})
+		_, err := c.Get(r.Context(), 1)
+		r.is(err, panel.ErrTimeout)
+		r.pass(time.Minute)
+		equal(r, body.closed.Load(), 1)
+	})
+}
+
+func TestACollapserFallsBackWithoutRoom(t *testing.T) {
+	scenarioWith(t, parse(t, "breaker-panel.max-breakers = 1"), func(r *rig) {
+		r.b.Force(panel.ForceOpen)
+		_, err := panel.NewCollapser(r.p.Breaker("other"), func(context.Context, []int) (map[int]int, error) { return nil, nil }).
+			WithFallback(func(context.Context, []int, error) (map[int]int, error) { return map[int]int{1: 7}, nil }).Get(r.Context(), 1)
+		r.is(err, nil)
+	})
+}
+
+func TestCallsInAFallbackAreNotLoggedAsCollapsed(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		ctx := r.p.WithRequestScope(r.Context())
+		_, _ = panel.NewRequestCollapser(r.b, func(context.Context, []int) (map[int]int, error) { return nil, errDown }).
+			WithFallback(func(ctx context.Context, _ []int, _ error) (map[int]int, error) {
+				return nil, r.p.Breaker("spare").Do(ctx, returning(nil))
+			}).Get(ctx, 1)
+		contains(r, panel.RequestLog(ctx), "spare[SUCCESS][")
+	})
+}
+
+func TestAnAnswerWhoseCallerJustLeftIsClosed(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		leaked := 0
+		for range 2000 {
+			ctx, cancel := context.WithCancel(r.Context())
+			body := new(countingBody)
+			c := panel.NewCollapser(r.b, func(context.Context, []int) (map[int]*http.Response, error) {
+				cancel()
+				return map[int]*http.Response{1: {Body: body}}, nil
+			})
+			go func() { _, _ = c.Get(r.Context(), 2) }()
+			_, err := c.Get(ctx, 1)
+			synctest.Wait()
+			if err != nil && body.closed.Load() == 0 {
+				leaked++
+			}
+		}
+		equal(r, leaked, 0)
 	})
 }

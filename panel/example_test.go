@@ -166,13 +166,15 @@ func ExampleWithCallHook() {
 	// Output: prices failure connection refused
 }
 
-func upload(ctx context.Context, b *panel.Breaker, send func(context.Context) error) (err error) {
+func upload(ctx context.Context, b *panel.Breaker, send func(context.Context) error) error {
 	permit, err := b.Acquire(b.WithTimeout(ctx, time.Minute))
 	if err != nil {
 		return err
 	}
-	defer func() { permit.Done(err) }()
-	return send(permit.Context())
+	defer permit.Done(errors.New("panic")) // which does nothing after the Done below
+	err = send(permit.Context())
+	permit.Done(err)
+	return err
 }
 
 func ExampleBreaker_Acquire() {

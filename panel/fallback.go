@@ -34,6 +34,7 @@ func fallBack[T any](ctx context.Context, t *ticket, seen *observation, fallback
 	result := metrics.FallbackFailures // unless it returns well
 	defer func() {
 		if t.Gate.Policy.Enabled {
+			t.Gate.Breaker.Awake() // It may have lasted, and its bucket must be the current one.
 			t.Gate.Breaker.Count(result)
 		}
 		seen.fellBack(result)

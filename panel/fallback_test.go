@@ -59,3 +59,37 @@ func TestAFailedFallbackKeepsBothErrors(t *testing.T) {
 		equal(r, r.b.Status().Activity, panel.Activity{FallbackSuccesses: 1, FallbackFailures: 2, FallbackRejections: 1})
 	})
 }
+
+func TestTheFallbackAnswersAtTheCallersDeadline(t *testing.T) {
+	fallback := func(context.Context, error) (int, error) { return 7, nil }
+	for _, how := range []string{"Call", "Cached", "Collapser"} {
+		t.Run(how, func(t *testing.T) {
+			scenario(t, "", func(r *rig) {
+				ctx := r.p.WithRequestScope(r.within(500 * ms))
+				var v int
+				var err error
+				switch how {
+				case "Call":
+					v, err = panel.CallWithFallback(ctx, r.b, hangs, fallback)
+				case "Cached":
+					v, err = panel.CachedWithFallback(ctx, r.b, 1, hangs, fallback)
+				default:
+					v, err = panel.NewCollapser(r.b, func(ctx context.Context, _ []int) (map[int]int, error) { return nil, heeding(ctx) }).
+						WithFallback(func(context.Context, []int, error) (map[int]int, error) { return map[int]int{1: 7}, nil }).Get(ctx, 1)
+				}
+				r.pass(time.Second)
+				if s := r.b.Status(); v != 7 {
+					r.Fatalf("got %v, %v; timeouts %d, fallback successes %d", v, err, s.Totals.Timeouts, s.Activity.FallbackSuccesses)
+				}
+			})
+		})
+	}
+}
+
+func TestASlowFallbackIsInTheRollingCounts(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		_, _ = panel.CallWithFallback(r.Context(), r.b, func(context.Context) (int, error) { return 0, errDown },
+			func(context.Context, error) (int, error) { time.Sleep(15 * time.Second); return 1, nil })
+		equal(r, r.b.Status().RollingActivity.FallbackSuccesses, 1)
+	})
+}

@@ -274,3 +274,12 @@ func contains(t testing.TB, text string, parts ...string) {
 		}
 	}
 }
+
+func hangs(ctx context.Context) (int, error) {
+	select {
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	case <-time.After(time.Hour):
+		return 0, errDown
+	}
+}

@@ -47,7 +47,9 @@ func (c *isolatedCall[T]) Run() {
 			c.err = crash{newPanicError(recover())}
 		}
 	}()
-	c.value, _, c.err = perform(&c.trackedCall, &c.ticket, &c.trackedCall, c.work)
+	w := c.work
+	c.work = work[T]{} // The context may be kept; what the function holds need not be.
+	c.value, _, c.err = perform(&c.trackedCall, &c.ticket, &c.trackedCall, w)
 	returned = true
 }
 

@@ -309,6 +309,12 @@ func (m *model) runUntil(until time.Duration) {
 			consider(c.probeDue, func() { m.move(panel.Open, panel.CauseProbeTimeout) })
 		}
 		for i, c := range m.queue {
+			if m.shown != panel.Closed && m.force() != panel.ForceClosed && (!c.wasProbe || m.shown != panel.HalfOpen) {
+				consider(m.now, func() {
+					m.queue = slices.Delete(m.queue, i, i+1)
+					m.count(c, panel.Rejected, false)
+				})
+			}
 			at, byCaller := c.interruptedAt()
 			consider(at, func() {
 				m.queue = slices.Delete(m.queue, i, i+1)

@@ -29,6 +29,7 @@ type observation struct {
 	log     *requestLog
 	line    int // in the log, or 0
 	events  events
+	flight  *flightLog
 }
 
 func (b *Breaker) observe(ctx context.Context) *observation {
@@ -37,6 +38,9 @@ func (b *Breaker) observe(ctx context.Context) *observation {
 		o.log = &s.log
 	} else if len(b.panel.options.hooks) == 0 {
 		return nil
+	}
+	if f, ok := ctx.(interface{ takeLog() *flightLog }); ok {
+		o.flight = f.takeLog()
 	}
 	o.start = b.panel.clock.Now()
 	return new(o)
@@ -49,7 +53,7 @@ func (o *observation) admitted(t *ticket) {
 }
 
 func (o *observation) begin(t *ticket) {
-	o.skip = t.route == uncounted
+	o.skip = t.route == uncounted || t.nested
 	// This stands if the work panics.
 	o.info, o.events = CallInfo{Outcome: Failure, Err: errPanicked, Duration: -1}, eventFailure
 	o.enter(t)
@@ -97,8 +101,12 @@ func (o *observation) end() {
 		o.info.Duration = o.elapsed()
 		o.took = o.info.Duration
 	}
+	if o.flight != nil {
+		o.events |= o.flight.events
+		o.flight.events = o.events
+	}
 	if o.line != 0 {
-		o.log.finish(o.line, o.events|extraEvents(o.ctx, o.events), o.took)
+		o.log.finish(o.line, o.events, o.took)
 	}
 	for _, hook := range o.breaker.panel.options.hooks {
 		o.call(hook)

@@ -222,3 +222,27 @@ func TestCallHook(t *testing.T) {
 		panel.WithCallHook(func(context.Context, panel.CallInfo) { panic("hook") }),
 		panel.WithCallHook(func(_ context.Context, call panel.CallInfo) { got = append(got, call) }))
 }
+
+func TestASlowTurnIsSeenWhileSampling(t *testing.T) {
+	wrong, tripped := 0, 0
+	for i := range 20 {
+		scenario(t, "", func(r *rig) {
+			r.times(5000+37*i, nil)
+			for range 150 { // Over 2.5% of the calls, so p99 is 5 ms.
+				_ = r.do(sleeping(5*ms, nil))
+			}
+			if r.b.Status().Latency.P99 < 4*ms {
+				wrong++
+			}
+			for range 3 {
+				_ = r.b.Do(r.within(3*ms), heeding)
+			}
+			if r.b.State() == panel.Open {
+				tripped++
+			}
+		})
+	}
+	if wrong+tripped > 0 {
+		t.Fatalf("of 20 runs, p99 was wrong in %d and impatient callers opened it in %d", wrong, tripped)
+	}
+}

@@ -94,7 +94,7 @@ func (p *Panel) ServerBreaker(id string) *Breaker {
 }
 
 func (p *Panel) get(id string, server bool) *Breaker {
-	e, err := p.registry.Get(id, server)
+	e, err := p.registry.Get(id, registry.Need{Server: server})
 	if err != nil {
 		return p.newBreaker(id, nil)
 	}

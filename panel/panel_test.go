@@ -254,3 +254,31 @@ func TestPanelLinksNoFramework(t *testing.T) {
 		}
 	}
 }
+
+func TestIdleHalfOpenBreakersGoBeforeLiveOnes(t *testing.T) {
+	cfg := parse(t, "breaker-panel.max-breakers = 3, circuit-breaker.default.max-failures = 3")
+	scenarioWith(t, cfg, func(r *rig) {
+		r.p.Breaker("gone1").Trip()
+		r.p.Breaker("gone2").Trip()
+		r.pass(24 * time.Hour)
+		ran := 0
+		for range 100 {
+			for _, id := range []string{"x", "y"} {
+				_ = r.p.Breaker(id).Do(r.Context(), func(context.Context) error { ran++; return errDown })
+			}
+		}
+		if ran != 6 {
+			r.Fatalf("%d failing calls ran, want 6", ran)
+		}
+	})
+}
+
+func TestAForceHoldsEvenWithoutRoom(t *testing.T) {
+	scenarioWith(t, parse(t, "breaker-panel.max-breakers = 1"), func(r *rig) {
+		permit := r.acquire(r.Context())
+		other := r.p.Breaker("other")
+		other.Force(panel.ForceOpen)
+		permit.Done(nil)
+		r.is(other.Do(r.Context(), returning(nil)), panel.ErrOpen)
+	})
+}

@@ -25,7 +25,8 @@ type Permit struct {
 }
 
 const (
-	permitJudged = 1 << iota
+	permitJudged  = 1 << iota
+	permitCounted // which follows permitJudged, if that came ahead of Done
 	permitLeft
 	permitPaused   // for a direct call; a tracked one keeps its own
 	permitTimedOut // likewise
@@ -63,8 +64,9 @@ func (p *Permit) acquire(ctx context.Context, b *Breaker) error {
 	return nil
 }
 
-// Context is the context for the work. It ends at the timeout, with the
-// caller's, and at Done. After [Permit.Retry] it must be asked for again.
+// Context is the context for the work. It ends with the caller's and, if there
+// is a timeout, then or at Done.
+// After [Permit.Retry] it must be asked for again.
 func (p *Permit) Context() context.Context { return p.ctx }
 
 // Done ends the call with the work's error. A second Done does nothing.
@@ -81,7 +83,7 @@ func (p *Permit) Done(err error) {
 		return
 	}
 	p.Judge(presume(err), err)
-	p.leave()
+	p.leaveAfter(permitLeft)
 }
 
 func (p *Permit) endContexts() {
@@ -100,6 +102,7 @@ func (p *Permit) Judge(outcome Outcome, err error) {
 		outcome = Failure
 	}
 	if p.state.Or(permitJudged)&permitJudged == 0 {
+		defer p.leaveAfter(permitCounted)
 		p.judge(outcome, err, false)
 	}
 }
@@ -139,9 +142,11 @@ func (p *Permit) count(r result, leaving bool) {
 	}
 }
 
-// leave ends a call that was judged earlier.
-func (p *Permit) leave() {
-	if p.state.Or(permitLeft)&permitLeft != 0 {
+// leaveAfter ends a call that was judged ahead of Done, once it has been both
+// counted and left. Those can come in either order, from two goroutines.
+func (p *Permit) leaveAfter(step uint32) {
+	const both = permitCounted | permitLeft
+	if p.state.Or(step)&both != both&^step {
 		return
 	}
 	switch p.ticket.route {
@@ -193,7 +198,8 @@ func (p *Permit) Resume() error {
 }
 
 // Lift is for work that turns out to be a stream: it takes away the timeout.
-// The context still ends with the caller's, and at Done.
+// The context still ends with the caller's, and at Done. A context derived from
+// it earlier may have relied on that timeout in place of a longer one of its own.
 func (p *Permit) Lift() {
 	p.attempts.lift()
 	if p.call != nil {
@@ -206,7 +212,7 @@ func (p *Permit) Lift() {
 func (p *Permit) Detach() {
 	p.Judge(Success, nil)
 	p.Lift()
-	p.leave()
+	p.leaveAfter(permitLeft)
 }
 
 // Answered takes away attempt-timeout from an attempt whose answer has begun to

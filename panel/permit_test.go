@@ -3,6 +3,7 @@ package panel_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -117,4 +118,26 @@ func TestBoundEndsAtTheTimeoutAndCountsNothing(t *testing.T) {
 			r.totals(panel.Totals{})
 		})
 	}
+}
+
+func TestALiftedProbeStillReopensTheCircuit(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		r.halfOpen()
+		permit := r.acquire(context.Background())
+		defer permit.Done(nil)
+		permit.Lift()
+		r.pass(time.Hour)
+		r.is(r.do(returning(nil)), nil)
+	})
+}
+
+func TestDoneCannotOvertakeAJudge(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		permit := r.acquire(r.Context())
+		go permit.Judge(panel.Failure, errDown)
+		synctest.Wait()
+		permit.Done(errDown)
+		r.pass(10 * ms)
+		r.totals(panel.Totals{Failures: 1})
+	}, panel.WithClassifier(func(string, error) panel.Outcome { time.Sleep(time.Microsecond); return 0 }))
 }

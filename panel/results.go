@@ -8,35 +8,40 @@ import (
 	"reflect"
 )
 
+// bundle is a result that is made of others.
+type bundle interface {
+	needsContext() bool
+	discard(*Breaker)
+}
+
 // needsContext reports whether a result would break if its context ended.
 func needsContext[T any](value T) bool {
-	switch v := any(value).(type) {
-	case *http.Response:
-		return v != nil
-	case *sql.Row:
-		return v != nil
-	case *sql.Tx:
-		return v != nil
-	case io.Closer:
-		return true
+	switch any(value).(type) {
+	case *http.Response, *sql.Row, *sql.Tx, io.Closer:
+		return !isNil(value)
+	case bundle:
+		return any(value).(bundle).needsContext() // A second conversion, so that only a bundle escapes.
 	}
 	return false
 }
 
 // readOnce reports whether a result is used up by whoever reads it.
 func readOnce[T any](value T) bool {
-	v := reflect.ValueOf(value)
-	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-		return false
+	if _, reader := any(value).(io.Reader); reader {
+		return !isNil(value)
 	}
-	_, reader := any(value).(io.Reader)
-	return reader || v.Kind() == reflect.Chan || needsContext(value)
+	return needsContext(value) || reflect.ValueOf(value).Kind() == reflect.Chan
+}
+
+func isNil[T any](value T) bool {
+	v := reflect.ValueOf(value)
+	return v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // discard frees a result that nobody will get, if it is of a kind that only
 // its caller can own. Anything else may be shared, and is left alone.
 func discard[T any](b *Breaker, value T) {
-	if !readOnce(value) {
+	if !needsContext(value) {
 		return
 	}
 	defer b.panel.survive("closing a result", b.id)
@@ -56,5 +61,7 @@ func discard[T any](b *Breaker, value T) {
 		_ = v.Rollback()
 	case net.Conn:
 		_ = v.Close()
+	case bundle:
+		v.discard(b)
 	}
 }

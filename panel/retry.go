@@ -20,7 +20,7 @@ type attempts struct {
 }
 
 func (t *ticket) retries() bool {
-	return t.route >= direct && !t.Gate.Plain && t.Gate.Policy.Retries()
+	return !t.Gate.Plain && t.route >= direct && !t.nested && t.Gate.Policy.Retries()
 }
 
 // attempt runs the work until it gives an answer that is worth returning.
@@ -73,8 +73,7 @@ func (a *attempts) lift() {
 // time: the backoff, or atLeast if that is longer. c is nil for a direct call.
 func (a *attempts) again(ctx context.Context, t *ticket, c *trackedCall, err error, atLeast time.Duration) bool {
 	policy, p := t.Gate.Policy, t.handle.panel
-	// A probe, too, is not Current: it gets one attempt.
-	if err == nil || a.made >= policy.MaxAttempts || !t.Current() ||
+	if err == nil || a.made >= policy.MaxAttempts || !t.MayRepeat() ||
 		Refused(err) || errors.Is(err, CountAsFailure) || t.classify(err, Failure) != Failure {
 		return false
 	}
@@ -100,7 +99,7 @@ func (a *attempts) again(ctx context.Context, t *ticket, c *trackedCall, err err
 	case <-caller.Done():
 	case <-p.Closed():
 	}
-	if caller.Err() != nil || p.isClosed() || p.clock.Now() >= due || !t.Current() {
+	if caller.Err() != nil || p.isClosed() || p.clock.Now() >= due || !t.MayRepeat() {
 		return false
 	}
 	t.Gate.Breaker.Count(metrics.Retries)

@@ -68,3 +68,16 @@ func TestRetryBudget(t *testing.T) {
 		between(r, activity.RetriesDenied, 990, 1000)
 	})
 }
+
+func TestShadowModeKeepsRetries(t *testing.T) {
+	scenario(t, "force = closed, max-attempts = 2", func(r *rig) {
+		r.b.Trip()
+		n := 0
+		r.is(r.do(func(context.Context) error {
+			if n++; n == 1 {
+				return errDown
+			}
+			return nil
+		}), nil)
+	})
+}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -146,4 +148,86 @@ func TestRequestLog(t *testing.T) {
 		}
 		equal(r, panel.RequestLog(request), "b[SUCCESS][0ms]x1000")
 	})
+}
+
+func TestACachedCallIsCountedBeforeItReturns(t *testing.T) {
+	scenario(t, "max-failures = 1", func(r *rig) {
+		missed := 0
+		for range 200 {
+			r.b.Reset()
+			_, _ = panel.Cached(r.p.WithRequestScope(r.within(500*ms)), r.b, 1, hangs)
+			if r.b.State() != panel.Open {
+				missed++
+			}
+			r.pass(10 * ms)
+			r.state(panel.Open)
+		}
+		if missed > 0 {
+			r.Fatalf("still closed after the tripping call returned, %d times of 200", missed)
+		}
+	})
+}
+
+func TestABodyFollowsItsCallersCancel(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		w.(http.Flusher).Flush()
+		select {
+		case <-req.Context().Done():
+		case <-time.After(2 * time.Second):
+		}
+	}))
+	defer server.Close()
+	get := func(ctx context.Context) (*http.Response, error) {
+		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
+		return server.Client().Do(req)
+	}
+	for _, how := range []string{"Call", "Cached"} {
+		t.Run(how, func(t *testing.T) {
+			r := newRig(t, config(t, "call-timeout = 10s"))
+			ctx, cancel := context.WithCancel(r.p.WithRequestScope(context.Background()))
+			defer cancel()
+			var resp *http.Response
+			var err error
+			if how == "Call" {
+				resp, err = panel.Call(ctx, r.b, get)
+			} else {
+				resp, err = panel.Cached(ctx, r.b, 1, get)
+			}
+			r.is(err, nil)
+			defer resp.Body.Close()
+			cancel()
+			_, err = io.ReadAll(resp.Body)
+			r.is(err, context.Canceled)
+		})
+	}
+}
+
+func TestCachedDoesNotWaitForItself(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		ctx := r.p.WithRequestScope(r.within(time.Hour))
+		d := took(func() {
+			_, _ = panel.CachedWithFallback(ctx, r.b, 1, func(context.Context) (int, error) { return 0, errDown },
+				func(ctx context.Context, _ error) (int, error) {
+					ctx, cancel := context.WithTimeout(ctx, 2*time.Hour) // Without this, it waits for ever.
+					defer cancel()
+					return panel.Cached(ctx, r.b, 1, func(context.Context) (int, error) { return 7, nil })
+				})
+		})
+		between(r, d, 0, 2*time.Second)
+	})
+}
+
+func TestASharedFallbackMayMakeCallsAtOnce(t *testing.T) {
+	r := newRig(t, config(t, "max-failures = off"))
+	for range 200 {
+		_, _ = panel.CachedWithFallback(r.p.WithRequestScope(r.Context()), r.b, 1, func(context.Context) (int, error) { return 0, errDown },
+			func(ctx context.Context, _ error) (int, error) {
+				var wg sync.WaitGroup
+				for _, id := range []string{"x", "y"} {
+					wg.Go(func() { _ = r.p.Breaker(id).Do(ctx, sleeping(100*time.Microsecond, nil)) })
+				}
+				wg.Wait()
+				return 1, nil
+			})
+	}
 }

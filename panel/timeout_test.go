@@ -2,8 +2,7 @@ package panel_test
 
 import (
 	"context"
-	"io"
-	"net/http"
+	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -132,48 +131,6 @@ func TestAbandonedWorkCanKeepItsContext(t *testing.T) {
 	})
 }
 
-func TestAResultCanOutliveItsFunction(t *testing.T) {
-	for _, settings := range []string{"", "isolation = inline", "attempt-timeout = 100ms"} {
-		scenario(t, settings, func(r *rig) {
-			var kept context.Context
-			_, err := panel.Call(r.Context(), r.b, func(ctx context.Context) (io.ReadCloser, error) {
-				kept = ctx
-				return &countingBody{}, nil
-			})
-			r.is(err, nil)
-			equal(r, took(func() { <-kept.Done() }), time.Second)
-			r.totals(panel.Totals{Successes: 1})
-		})
-	}
-}
-
-func TestResultsThatNobodyGetsAreClosedOnce(t *testing.T) {
-	reply := func(delay time.Duration, err error, bodies *[]*countingBody) func(context.Context) (*http.Response, error) {
-		return func(context.Context) (*http.Response, error) {
-			body := &countingBody{}
-			*bodies = append(*bodies, body)
-			time.Sleep(delay)
-			return &http.Response{Body: body}, err
-		}
-	}
-	scenario(t, "max-attempts = 2", func(r *rig) {
-		var late, replaced []*countingBody
-		_, err := panel.Call(r.Context(), r.b, reply(time.Minute, nil, &late))
-		r.is(err, panel.ErrTimeout)
-		shared := &countingBody{}
-		_, _ = panel.Call(r.Context(), r.b, func(context.Context) (io.Closer, error) { time.Sleep(time.Minute); return shared, nil })
-		_, err = panel.CallWithFallback(r.Context(), r.b, reply(0, errDown, &replaced),
-			func(context.Context, error) (*http.Response, error) { return nil, nil })
-		r.is(err, nil)
-		r.pass(time.Minute)
-		equal(r, len(replaced), 2)
-		for _, body := range append(late, replaced...) {
-			equal(r, body.closed.Load(), 1)
-		}
-		equal(r, shared.closed.Load(), 0)
-	})
-}
-
 func TestCallsThatFailJustAsTheyTimeOut(t *testing.T) {
 	scenario(t, "max-failures = off", func(r *rig) {
 		var (
@@ -199,4 +156,39 @@ func TestCallsThatFailJustAsTheyTimeOut(t *testing.T) {
 		equal(r, fallbacks.Load(), 10_000)
 		equal(r, status.Activity.FallbackSuccesses, 10_000)
 	})
+}
+
+func TestTheCauseDoesNotChange(t *testing.T) {
+	scenario(t, "isolation = inline", func(r *rig) {
+		ctx, cancel := context.WithCancelCause(r.Context())
+		var kept context.Context
+		_ = r.b.Do(ctx, func(ctx context.Context) error { kept = ctx; return heeding(ctx) })
+		first := context.Cause(kept)
+		cancel(errSkipped)
+		equal(r, context.Cause(kept), first)
+	})
+}
+
+func TestBusyWorkCannotOverrunAShortTimeoutUnseen(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for _, warm := range []int{0, 5000} {
+		t.Run(fmt.Sprint(warm), func(t *testing.T) {
+			missed := 0
+			for range 10 {
+				r := newRig(t, config(t, "call-timeout = 3ms, max-failures = off"))
+				r.times(warm, nil)
+				before := r.b.Status().Totals.Timeouts
+				_ = r.do(func(context.Context) error {
+					for start := time.Now(); time.Since(start) < 8*ms; {
+						runtime.KeepAlive(start)
+					}
+					return nil
+				})
+				if r.b.Status().Totals.Timeouts == before {
+					missed++
+				}
+			}
+			equal(t, missed, 0)
+		})
+	}
 }

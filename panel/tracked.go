@@ -34,20 +34,21 @@ type placeKey struct{ actor *actors.Breaker }
 
 // Value implements context.Context.
 func (c *trackedCall) Value(key any) any {
-	if k, ok := key.(placeKey); ok && k.actor == c.Gate.Breaker && (c.IsProbe() || c.Gate.Policy.Bulkhead != nil) {
-		c.mu.Lock()
-		holds := !c.left && (c.outcome == 0 || c.Gate.Policy.Bulkhead != nil)
-		c.mu.Unlock()
-		if holds {
-			return c
-		}
+	if k, ok := key.(placeKey); ok && k.actor == c.Gate.Breaker && c.holdsPlace() {
+		return c
 	}
 	return c.Context.Value(key)
 }
 
+func (c *trackedCall) holdsPlace() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.nested && !c.left && (c.Gate.Policy.Bulkhead != nil || c.IsProbe() && c.outcome == 0)
+}
+
 // nested reports whether a call would wait for a place that its own caller holds.
-func nested(ctx context.Context, actor *actors.Breaker) bool {
-	return ctx.Value(placeKey{actor}) != nil
+func nested(ctx context.Context, gate *actors.Gate) bool {
+	return (gate.Policy.Bulkhead != nil || gate.State == HalfOpen) && ctx.Value(placeKey{gate.Breaker}) != nil
 }
 
 // Interrupted counts the call when its time is up, even if the work runs on.
@@ -69,25 +70,33 @@ func (c *trackedCall) count(r result, leaving bool) {
 	if c.left {
 		return
 	}
-	if c.outcome == 0 {
+	first := c.outcome == 0
+	if first {
 		c.judge(&r)
 		c.outcome = r.Outcome
-		if !leaving {
-			c.Linger()
-		}
+	}
+	switch c.left = leaving; {
+	case c.nested:
+		return
+	case first && leaving:
 		c.Report(r)
-	} else if leaving {
+	case first:
+		c.Linger()
+		c.Report(r)
+	case leaving:
 		c.Leave()
 	}
 	// The place is freed last, so that the next in the queue sees a trip.
-	if c.left = leaving; leaving && c.Gate.Policy.Bulkhead != nil {
+	if leaving && c.Gate.Policy.Bulkhead != nil {
 		c.Gate.Policy.Bulkhead.Leave()
 	}
 }
 
 // judge lets an interruption overrule the work's own result.
 func (c *trackedCall) judge(r *result) {
-	r.End = c.now()
+	if c.Start != 0 || c.Timed() {
+		r.Began, r.End = c.Started(), c.handle.panel.clock.Now()
+	}
 	reason := c.Check(r.End)
 	switch {
 	case reason != deadline.None && c.paused:

@@ -4,26 +4,27 @@ import (
 	"container/heap"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 )
 
-// rank orders breakers for eviction: closed ones first, then the longest idle.
+// rank orders breakers for eviction: the longest idle first, open ones last.
 type rank struct {
-	tripped  bool
+	open     bool
 	lastUsed time.Duration
 }
 
 func (e *Entry[H]) currentRank() rank {
-	return rank{tripped: e.Actor.Gate().State != circuit.Closed, lastUsed: e.Actor.LastUsed()}
+	return rank{open: e.Actor.Gate().State == circuit.Open, lastUsed: e.Actor.LastUsed()}
 }
 
 // evictionLine is a heap of the breakers that no file names. Calls do not touch
 // it, so its ranks are stale; each is brought up to date when it gets to the top.
-// That is exact because ranks only rise, except when a circuit closes.
+// That is exact because ranks only rise, except when a circuit ceases to be open.
 type evictionLine[H any] struct {
 	entries []*Entry[H]
-	// closings is the system's count when all ranks were last renewed.
-	closings uint64
+	// recoveries is the system's count when all ranks were last renewed.
+	recoveries uint64
 }
 
 func (l *evictionLine[H]) Len() int      { return len(l.entries) }
@@ -32,8 +33,8 @@ func (l *evictionLine[H]) Push(e any)    { l.entries = append(l.entries, e.(*Ent
 
 func (l *evictionLine[H]) Less(i, j int) bool {
 	a, b := l.entries[i].rank, l.entries[j].rank
-	if a.tripped != b.tripped {
-		return b.tripped
+	if a.open != b.open {
+		return b.open
 	}
 	return a.lastUsed < b.lastUsed
 }
@@ -73,8 +74,8 @@ func (r *Registry[H]) shrinkTo(size int) bool {
 	if r.Len() <= size {
 		return true
 	}
-	if closings := r.system.Closings(); closings != r.line.closings {
-		r.line.closings = closings
+	if recoveries := r.system.Recoveries(); recoveries != r.line.recoveries {
+		r.line.recoveries = recoveries
 		for _, e := range r.line.entries {
 			e.rank = e.currentRank()
 		}
@@ -91,7 +92,7 @@ func (r *Registry[H]) shrinkTo(size int) bool {
 			continue
 		}
 		heap.Pop(&r.line)
-		if e.Actor.Gate().Forced || e.Actor.Busy() || !e.Actor.Retire() {
+		if e.Actor.Gate().Force != conf.ForceNone || e.Actor.Busy() || !e.Actor.Retire() {
 			kept = append(kept, e)
 			continue
 		}

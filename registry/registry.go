@@ -72,9 +72,17 @@ func (r *Registry[H]) Find(id string) *Entry[H] {
 	return e
 }
 
-// Get returns the id's entry, and spawns its actor if it has none. Once asked
-// for with server set, a breaker takes its settings from Config.ForServers.
-func (r *Registry[H]) Get(id string, server bool) (*Entry[H], error) {
+// Need is what is asked of a breaker.
+type Need struct {
+	// Server makes it take its settings from Config.ForServers, from now on.
+	Server bool
+	// Urgent spawns it even if no room can be made.
+	Urgent bool
+}
+
+// Get returns the id's entry, and spawns its actor if it has none.
+func (r *Registry[H]) Get(id string, need Need) (*Entry[H], error) {
+	server := need.Server
 	if e := r.Find(id); e != nil && e.Actor.Gate().Mode != actors.Retired && (!server || e.server.Load()) {
 		return e, nil
 	}
@@ -90,7 +98,7 @@ func (r *Registry[H]) Get(id string, server bool) (*Entry[H], error) {
 		}
 		return e, nil
 	}
-	if !r.makeRoom() {
+	if !r.makeRoom() && !need.Urgent {
 		return nil, ErrTooManyBreakers
 	}
 	e := &Entry[H]{id: strings.Clone(id)} // The id may be a slice of something large.
@@ -151,7 +159,7 @@ func (r *Registry[H]) Reload(rules Rules) error {
 	if r.closed {
 		return ErrShutdown
 	}
-	r.rules, r.line.entries = rules, nil
+	r.rules, r.line.entries, r.refuseUntil = rules, nil, time.Time{}
 	for e := range r.all() {
 		e.Actor.Reconfigure(r.policy(e, e.server.Load()))
 		r.enlist(e)

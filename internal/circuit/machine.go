@@ -101,7 +101,8 @@ func (m *Machine) StartProbe(at Moment, callTimeout time.Duration) ProbeID {
 	case at.Settings.ProbeTimeout > 0:
 		lease = at.Settings.ProbeTimeout
 	case callTimeout > 0:
-		lease = clock.Never // The call's own timeout always reports.
+		// The call's own timeout reports first, unless it has been lifted.
+		lease = clock.Add(callTimeout, callTimeout/100+10*time.Millisecond)
 	}
 	m.lastProbe = max(m.lastProbe+1, 1)
 	m.probes = append(m.probes, probe{m.lastProbe, clock.Add(at.Now, lease)})

@@ -150,7 +150,13 @@ func (c *Context) Err() error {
 }
 
 // Value implements context.Context.
-func (c *Context) Value(key any) any { return c.parent.Value(key) }
+func (c *Context) Value(key any) any {
+	if c.state.Load()&ended != 0 && c.Reason() != CallerLeft && !c.mirrors() {
+		// This keeps context.Cause from finding a cause that the parent gets later.
+		return context.WithoutCancel(c.parent).Value(key)
+	}
+	return c.parent.Value(key)
+}
 
 // AfterFunc lets package context derive contexts from c without a goroutine.
 func (c *Context) AfterFunc(f func()) (stop func() bool) {

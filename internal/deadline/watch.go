@@ -62,7 +62,7 @@ func (c *Context) setAlarms() {
 	}
 	a := c.needAlarms()
 	if due := c.Due(); due != clock.Never {
-		a.timer = time.AfterFunc(due-c.watch.clock.Now(), func() { c.ring(TimedOut) })
+		a.timer = time.AfterFunc(max(due-c.watch.clock.Now(), 1), func() { c.ring(TimedOut) })
 	}
 	if c.parent.Done() != nil {
 		a.stopParent = context.AfterFunc(c.parent, func() { c.ring(CallerLeft) })

@@ -59,9 +59,11 @@ type Sampler struct {
 	cumulative   Cumulative
 }
 
-// Call records a sampled call in the given histogram, unless that is Neither.
-// Concurrency peaks just before some call ends, so it is looked at here.
-func (s *Sampler) Call(d time.Duration, weight uint16, kind Kind) {
+// Call records a call, in the histogram of its kind. A sure one is of a sort that
+// is timed whether sampled or not. While they are few, each then stands for
+// itself, so that a slow turn after a run of quick calls is seen at once.
+func (s *Sampler) Call(d time.Duration, weight uint16, sure bool, kind Kind) {
+	// Concurrency peaks just before some call ends, so it is looked at here.
 	inFlight := 1
 	if d >= quick {
 		counts := s.Counters.Read()
@@ -70,6 +72,11 @@ func (s *Sampler) Call(d time.Duration, weight uint16, kind Kind) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.peak = max(s.peak, inFlight)
+	if sure && s.taken < anyStep {
+		weight = 1
+	} else if weight == 0 {
+		return
+	}
 	s.taken++
 	if s.quick++; d >= quick {
 		s.quick = 0
