@@ -270,6 +270,17 @@ func TestSpringSourcesLoadBeforeTheBuildFillsThemIn(t *testing.T) {
 	expectError(t, err, "app.yml:1: ", `found "@size@"`)
 }
 
+func TestMistypedYAMLNamesItsCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"spring:\n  profiles:\n    active:dev":       "space after its colon",
+		"spring:\n  profiles:\n    active:\u00a0dev": "space after its colon",
+		"hystrix:\n\tcommand: {}":                    "not tabs",
+	} {
+		_, err := loadFiles(t, "app.yml", text)
+		expectError(t, err, "app.yml:2: ", want)
+	}
+}
+
 func TestLongPropertiesFilesKeepTheirLines(t *testing.T) {
 	long := manyBreakers("", "# comment\nhystrix.command.c%d.fallback.enabled=\\\n  false\n\n", 1000)
 	if got := explained(t, mustLoad(t, "a.properties", long), "c1000", "fallback"); got.Source != "a.properties:3998" || got.Value != false {

@@ -84,7 +84,12 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 	}
 	var sources []hocon.Source
 	for _, document := range documents {
-		if document = gatherLists(document); slices.ContainsFunc(document, namesProfile) {
+		document = gatherLists(document)
+		if i := slices.IndexFunc(document, namesProfile); i >= 0 {
+			// A mistyped active:dev would otherwise pass for a profile, and hide the whole document.
+			if v := document[i].Value; strings.Contains(v.Text(), ":") && !strings.Contains(v.Text(), "${") {
+				return nil, &hocon.Error{Origin: v.Origin(), Err: fmt.Errorf("%s: %.200q is no profile; a key needs a plain space after its colon", document[i].Key, v.Text())}
+			}
 			f.ForProfiles = append(f.ForProfiles, document)
 			continue
 		}

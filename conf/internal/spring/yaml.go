@@ -91,6 +91,8 @@ func yamlError(file string, text []byte, err error) error {
 	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
 		before, _, _ := bytes.Cut(text, []byte("*"+anchor[1]))
 		line, message = 1+bytes.Count(before, []byte("\n")), "an alias has no anchor; quote a value that begins with *"
+	} else if strings.Contains(message, "cannot start any token") {
+		message += "; indent with spaces, not tabs, and quote a value that begins with @, % or `"
 	}
 	return &hocon.Error{Origin: hocon.Origin{File: file, Line: line}, Err: errors.New("not valid YAML: " + message)}
 }
