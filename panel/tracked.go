@@ -3,6 +3,7 @@ package panel
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/breakerpanel/breakerpanel/actors"
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
@@ -16,9 +17,9 @@ type trackedCall struct {
 	ticket
 
 	mu      sync.Mutex
-	outcome Outcome // 0 until counted
-	left    bool    // it has given back its place
-	paused  bool    // nobody is waiting for the work: see Permit.Pause
+	outcome Outcome     // 0 until counted
+	left    bool        // it has given back its place
+	paused  atomic.Bool // nobody is waiting for the work: see Permit.Pause
 }
 
 func (c *trackedCall) begin(ctx context.Context, t *ticket, a admission, owner deadline.Owner) {
@@ -55,7 +56,7 @@ func nested(ctx context.Context, gate *actors.Gate) bool {
 func (c *trackedCall) Interrupted() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.count(result{Outcome: Ignored}, c.paused)
+	c.count(result{Outcome: Ignored}, c.paused.Load())
 }
 
 // settle counts the call unless that is done, and returns the outcome that stands.
@@ -99,7 +100,7 @@ func (c *trackedCall) judge(r *result) {
 	}
 	reason := c.Check(r.End)
 	switch {
-	case reason != deadline.None && c.paused:
+	case reason != deadline.None && c.paused.Load():
 		r.Outcome = Ignored
 	case reason == deadline.TimedOut:
 		timedOut(r)
@@ -117,22 +118,27 @@ func (c *trackedCall) close(outlive bool) {
 	}
 }
 
+// pause runs twice for each row or Read, so it takes no lock unless interrupted.
+// An interruption whose alarm is still on its way belongs to the time before
+// this change; one that was counted already frees the place now.
 func (c *trackedCall) pause(paused bool) {
+	if c.Reason() == deadline.None && c.Parent().Err() == nil {
+		c.paused.Store(paused)
+		if c.Reason() == deadline.None { // Any later alarm sees the change.
+			return
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// An interruption whose alarm is still on its way belongs to the time
-	// before this change; one that was counted already frees the place now.
-	if c.Reason() != deadline.None || c.Parent().Err() != nil {
-		c.count(result{Outcome: Ignored}, c.paused || paused)
-	}
-	c.paused = paused
+	c.count(result{Outcome: Ignored}, c.paused.Load() || paused)
+	c.paused.Store(paused)
 }
 
 func (c *trackedCall) timedOut() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.Reason() != deadline.None {
-		c.count(result{Outcome: Ignored}, c.paused) // Its alarm may still be on its way.
+		c.count(result{Outcome: Ignored}, c.paused.Load()) // Its alarm may still be on its way.
 	}
 	return c.outcome == Timeout || c.Reason() == deadline.TimedOut
 }
