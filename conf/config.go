@@ -77,7 +77,7 @@ func (c *Config) answerFor(id string) *answer {
 // meant for outgoing calls cannot take a route down. call-timeout, max-failures,
 // failure-rate and slow-call-duration are off unless files or code set them for
 // the id or a group around it; a preset does not turn on shed-is-failure;
-// caller-deadline is ignore and max-attempts is 1.
+// caller-deadline is ignore, max-attempts is 1 and attempt-timeout is off.
 func (c *Config) ForServers() *Config {
 	view := *c
 	view.forServers = true

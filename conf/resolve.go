@@ -90,6 +90,7 @@ func (r *resolution) restrictToServer() {
 	}
 	impose(keyCallerDeadline, CallerDeadlineIgnore, "a server does not trust its callers' deadlines")
 	impose(keyMaxAttempts, 1, "a server runs a request once")
+	impose(keyAttemptTimeout, noTime, "a server runs a request once")
 }
 
 // refusableKeys are those whose entries may have a refusal.

@@ -16,6 +16,8 @@ type ticket struct {
 	// nested marks a call that is part of an outer one. It has its timeout, but
 	// no place and no count.
 	nested bool
+	// refusal is the outcome of a refused call, if it was counted.
+	refusal Outcome
 }
 
 // route is how a call is to run.
@@ -28,13 +30,12 @@ const (
 	tracked         // under a context of its own
 )
 
-// admission is the rest of admit's answer.
+// admission is the rest of admit's answer. At four words, it stays in registers.
 type admission struct {
 	// For a tracked call: when its work begins, if known, and the time left to it.
 	start, timeout time.Duration
 	// For a refused one.
-	outcome Outcome
-	err     error
+	err error
 }
 
 // admit takes a call past the circuit and the bulkhead, and fills in t.
@@ -68,7 +69,8 @@ func (b *Breaker) admit(ctx context.Context, t *ticket) admission {
 				return admission{start: b.panel.clock.Now(), timeout: b.timeout(ctx, gate)}
 			case gate.Mode == actors.Reject:
 				actor.Count(metrics.Rejected)
-				return admission{outcome: Rejected, err: gate.Rejection}
+				t.refusal = Rejected
+				return admission{err: gate.Rejection}
 			}
 		}
 		timeout := b.timeout(ctx, gate)
@@ -96,7 +98,7 @@ func (t *ticket) enter(ctx context.Context, timeout time.Duration) admission {
 	a := t.watched(timeout)
 	if policy.Bulkhead != nil && !policy.Bulkhead.TryEnter() {
 		if a = t.queue(ctx, timeout); a.err != nil {
-			t.Report(result{Outcome: a.outcome, Err: a.err, End: t.now()})
+			t.Report(result{Outcome: t.refusal, Err: a.err, End: t.now()})
 			return a
 		}
 	}

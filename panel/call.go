@@ -55,7 +55,7 @@ func run[T any](ctx context.Context, b *Breaker, w work[T], fallback fallbackFun
 	seen.admitted(&t)
 	switch {
 	case t.route == refused:
-		outcome, err = a.outcome, a.err
+		outcome, err = t.refusal, a.err
 	case t.route != tracked:
 		value, outcome, err = perform(ctx, &t, nil, w)
 	case a.timeout > 0 && !t.Gate.Inline && !t.nested: // The outer call keeps its place only while it waits.

@@ -46,7 +46,7 @@ func (p *Permit) acquire(ctx context.Context, b *Breaker) error {
 	switch p.ticket.route {
 	case refused:
 		p.state.Store(permitJudged | permitLeft)
-		p.seen.returned(&p.ticket, a.outcome, a.err)
+		p.seen.returned(&p.ticket, p.ticket.refusal, a.err)
 		p.seen.end()
 		return a.err
 	case tracked:

@@ -13,7 +13,8 @@ func (t *ticket) queue(ctx context.Context, timeout time.Duration) admission {
 	p, actor, bulkhead := t.handle.panel, t.Gate.Breaker, t.Gate.Policy.Bulkhead
 	waiter := bulkhead.Enqueue()
 	if waiter == nil {
-		return admission{outcome: Shed, err: ErrBulkheadFull}
+		t.refusal = Shed
+		return admission{err: ErrBulkheadFull}
 	}
 	actor.Queued.Add(1)
 	defer actor.Queued.Add(-1)
@@ -30,7 +31,7 @@ func (t *ticket) queue(ctx context.Context, timeout time.Duration) admission {
 		// Several things may have happened, so the select's choice is no guide.
 		replaced := actor.Replaced()
 		a := admission{start: p.clock.Now()}
-		if a.outcome, a.err = t.turnedAway(ctx, a.start >= due); a.err != nil {
+		if t.refusal, a.err = t.turnedAway(ctx, a.start >= due); a.err != nil {
 			bulkhead.Abandon(waiter)
 			return a
 		}

@@ -29,7 +29,6 @@ func UnaryServerInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 		}
 		returned := false
 		defer adapter.FailUnless(&returned, permit)
-		permit.Answered() // attempt-timeout is for clients.
 		reply, err := handle(permit.Context(), req)
 		returned = true
 		return reply, finish(permit, withStatus(err))

@@ -45,7 +45,6 @@ func Refuse(w http.ResponseWriter, err error) {
 
 // Enter returns the request for the handler.
 func Enter(r *http.Request, permit *panel.Permit) *http.Request {
-	permit.Answered() // attempt-timeout is for clients.
 	// A permit's own context is a pointer. Comparing other kinds can panic.
 	if ctx := permit.Context(); reflect.TypeOf(ctx).Kind() == reflect.Pointer && ctx != r.Context() {
 		return r.WithContext(ctx)
