@@ -44,6 +44,7 @@ type Gate struct {
 	// Plain is true if Mode is Pass and calls need nothing but a timeout and a
 	// count. Such calls then read only this cache line, hence the copies below.
 	Plain           bool
+	Bare            bool // plain, and with no timeout either
 	Inline          bool
 	CancelOnTimeout bool
 	CallTimeout     time.Duration
@@ -61,6 +62,7 @@ func (g *Gate) setPolicy(p *Policy) {
 	g.Policy, g.CallTimeout, g.CancelOnTimeout = p, p.CallTimeout, p.CancelOnTimeout
 	g.Inline = p.Isolation == conf.IsolationInline
 	g.Plain = g.Mode == Pass && p.Bulkhead == nil && p.SlowCallDuration == 0 && p.CancelWithCaller && !p.Retries()
+	g.Bare = g.Plain && p.CallTimeout == 0
 }
 
 // An epoch lasts from one transition to the next. A result moves the circuit

@@ -18,12 +18,19 @@ import (
 // A panic in fn counts as a failure and is
 // raised again in the caller, as a [*PanicError] if it crossed goroutines.
 func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (T, error) {
+	if gate := b.bareGate(); gate != nil {
+		return runBare(ctx, b, gate, work[T]{call: fn})
+	}
 	return run(ctx, b, work[T]{call: fn}, nil)
 }
 
 // Do is [Call] for a function with no result.
-func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error {
-	_, err := run(ctx, b, work[struct{}]{do: fn}, nil)
+func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) (err error) {
+	if gate := b.bareGate(); gate != nil {
+		_, err = runBare(ctx, b, gate, work[struct{}]{do: fn})
+	} else {
+		_, err = run(ctx, b, work[struct{}]{do: fn}, nil)
+	}
 	return err
 }
 
@@ -77,8 +84,8 @@ func run[T any](ctx context.Context, b *Breaker, w work[T], fallback fallbackFun
 func perform[T any](ctx context.Context, t *ticket, c *trackedCall, w work[T]) (value T, outcome Outcome, err error) {
 	returned := false
 	defer func() {
-		if !returned { // A panic or runtime.Goexit is on its way up, with its stack.
-			t.finish(ctx, c, result{Outcome: Failure, Err: errPanicked}, false)
+		if !returned {
+			t.panicked(ctx, c)
 		}
 	}()
 	if _, begins := any(value).(*sql.Tx); begins && c != nil {
@@ -100,6 +107,11 @@ func perform[T any](ctx context.Context, t *ticket, c *trackedCall, w work[T]) (
 	returned = true
 	outcome = t.finish(ctx, c, r, outlive)
 	return value, outcome, asSeen(err, outcome)
+}
+
+// panicked counts a panic or runtime.Goexit, which goes on its way up with its stack.
+func (t *ticket) panicked(ctx context.Context, c *trackedCall) {
+	t.finish(ctx, c, result{Outcome: Failure, Err: errPanicked}, false)
 }
 
 // succeedPlainly is a short cut past finish for a success about which there is
