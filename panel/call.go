@@ -68,9 +68,8 @@ func run[T any](ctx context.Context, b *Breaker, w work[T], fallback fallbackFun
 	case a.timeout > 0 && !t.Gate.Inline && !t.nested: // The outer call keeps its place only while it waits.
 		value, outcome, err = isolate(ctx, &t, a, w)
 	default:
-		c := new(trackedCall)
-		c.begin(ctx, &t, a, c)
-		value, outcome, err = perform(c, &t, c, w)
+		c := track(ctx, &t, a)
+		value, outcome, err = perform(c.forWork(), &t, c, w)
 	}
 	seen.returned(&t, outcome, err)
 	if fallback != nil && err != nil {

@@ -5,6 +5,7 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/workers"
 )
 
@@ -23,19 +24,35 @@ type isolatedCall[T any] struct {
 type crash struct{ *PanicError }
 
 func isolate[T any](ctx context.Context, t *ticket, a admission, w work[T]) (value T, outcome Outcome, err error) {
-	c := &isolatedCall[T]{work: w}
-	c.begin(ctx, t, a, c)
-	if !t.handle.panel.workers.Do(&c.loan, c) {
+	pool := t.handle.panel.workers
+	worker := pool.Get()
+	c, ok := worker.Spare.(*isolatedCall[T])
+	if !ok {
+		c = new(isolatedCall[T])
+		worker.Spare = c
+	}
+	c.work = w
+	c.begin(ctx, new(deadline.Context), t, a, c)
+	if !worker.Do(&c.loan, c) {
 		if c.outcome == Timeout {
 			return value, Timeout, ErrTimeout
 		}
 		return value, c.outcome, ctx.Err()
 	}
-	if crashed, ok := c.err.(crash); ok { //nolint:errorlint // It is never wrapped.
+	value, c.value = c.value, value // The context may be kept; the value need not be.
+	outcome, err, c.err = c.outcome, c.err, nil
+	// Only the context must be new each time. The rest serves the worker's next
+	// call, unless the context or an alarm can still reach it.
+	if c.Gate.Plain && c.Disowned() {
+		c.outcome, c.left, c.loan = 0, false, workers.Loan{}
+	} else {
+		worker.Spare = nil
+	}
+	pool.Put(worker)
+	if crashed, ok := err.(crash); ok { //nolint:errorlint // It is never wrapped.
 		crashed.raise()
 	}
-	value, c.value = c.value, value // The context may be kept; the value need not be.
-	return value, c.outcome, c.err
+	return value, outcome, err
 }
 
 // Run is the worker's side.
@@ -49,7 +66,7 @@ func (c *isolatedCall[T]) Run() {
 	}()
 	w := c.work
 	c.work = work[T]{} // The context may be kept; what the function holds need not be.
-	c.value, _, c.err = perform(&c.trackedCall, &c.ticket, &c.trackedCall, w)
+	c.value, _, c.err = perform(c.forWork(), &c.ticket, &c.trackedCall, w)
 	returned = true
 }
 

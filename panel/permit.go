@@ -50,9 +50,8 @@ func (p *Permit) acquire(ctx context.Context, b *Breaker) error {
 		p.seen.end()
 		return a.err
 	case tracked:
-		c := new(trackedCall)
-		c.begin(ctx, &p.ticket, a, c)
-		p.call, p.ctx = c, c
+		p.call = track(ctx, &p.ticket, a)
+		p.ctx = p.call.forWork()
 	}
 	p.seen.admitted(&p.ticket)
 	if p.ticket.retries() {

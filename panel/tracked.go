@@ -10,10 +10,10 @@ import (
 )
 
 // trackedCall is a call with a context of its own: one with a timeout, a
-// bulkhead place or a probe's. It is that context. Its work and its alarms
-// race to count it, and the first wins.
+// bulkhead place or a probe's. Its work and its alarms race to count it, and
+// the first wins.
 type trackedCall struct {
-	deadline.Context
+	*deadline.Context
 	ticket
 
 	mu      sync.Mutex
@@ -22,12 +22,30 @@ type trackedCall struct {
 	paused  atomic.Bool // nobody is waiting for the work: see Permit.Pause
 }
 
-func (c *trackedCall) begin(ctx context.Context, t *ticket, a admission, owner deadline.Owner) {
-	c.ticket = *t
-	c.Begin(ctx, t.handle.panel.watch, owner, deadline.Options{
+// track begins a call whose work runs on the caller's goroutines.
+func track(ctx context.Context, t *ticket, a admission) *trackedCall {
+	both := new(struct {
+		call trackedCall
+		own  deadline.Context
+	})
+	both.call.begin(ctx, &both.own, t, a, &both.call)
+	return &both.call
+}
+
+func (c *trackedCall) begin(ctx context.Context, own *deadline.Context, t *ticket, a admission, owner deadline.Owner) {
+	c.Context, c.ticket = own, *t
+	own.Begin(ctx, t.handle.panel.watch, owner, deadline.Options{
 		Start: a.start, Timeout: a.timeout,
 		EndOnTimeout: t.Gate.CancelOnTimeout, EndWithCaller: t.Gate.Plain || t.Gate.Policy.CancelWithCaller,
 	})
+}
+
+// forWork is the context that the work gets: c itself if that may hold a place.
+func (c *trackedCall) forWork() context.Context {
+	if c.Gate.Plain {
+		return c.Context
+	}
+	return c
 }
 
 // placeKey finds, in a context, the running call that holds a place of a breaker.

@@ -13,10 +13,10 @@ import (
 func (c *trackedCall) forTransaction() (ctx context.Context, end func(outlive bool)) {
 	deadline, ok := c.Deadline()
 	if !ok || c.Due() == clock.Never || !c.Gate.Policy.CancelWithCaller || !c.Gate.CancelOnTimeout {
-		return c, func(bool) {}
+		return c.forWork(), func(bool) {}
 	}
 	ctx, cancel := context.WithDeadline(c.Parent(), deadline)
-	return transactionContext{ctx, c}, func(outlive bool) {
+	return transactionContext{ctx, c.forWork()}, func(outlive bool) {
 		if !outlive {
 			cancel()
 		}
@@ -25,7 +25,7 @@ func (c *trackedCall) forTransaction() (ctx context.Context, end func(outlive bo
 
 type transactionContext struct {
 	context.Context
-	call *trackedCall
+	call context.Context
 }
 
 func (t transactionContext) Value(key any) any {

@@ -34,7 +34,7 @@ type Options struct {
 	EndOnTimeout, EndWithCaller bool
 }
 
-// Context is made to be embedded in its owner, so that both are one allocation.
+// Context is begun in place, so that it can share its owner's allocation.
 type Context struct {
 	parent  context.Context
 	owner   Owner
@@ -214,6 +214,9 @@ func (c *Context) End() {
 		c.endAndUnlock(cancelled)
 	}
 }
+
+// Disowned reports whether the owner has heard nothing, and never will.
+func (c *Context) Disowned() bool { return c.state.Load()&(unwatched|reasonMask) == unwatched }
 
 // Outlive is End for a call whose result still depends on its context: that
 // stays usable until the timeout.

@@ -22,17 +22,17 @@ type Job interface {
 }
 
 // Pool has no limit: it never makes a caller wait.
-type Pool struct{ idle *tray.Tray[worker] }
+type Pool struct{ idle *tray.Tray[Worker] }
 
 // New returns an empty pool.
-func New() *Pool { return &Pool{idle: tray.New(idleLife, (*worker).wake)} }
+func New() *Pool { return &Pool{idle: tray.New(idleLife, (*Worker).wake)} }
 
 // Close dismisses the idle workers, and the others as they finish.
 func (p *Pool) Close() { p.idle.Close() }
 
 // Loan is one job's hold on a worker. The worker and Abandon race to end it.
 type Loan struct {
-	worker *worker
+	worker *Worker
 	fate   atomic.Uint32
 }
 
@@ -40,24 +40,31 @@ const (
 	unsent = iota
 	running
 	finished
-	finishedLast // and the worker's goroutine with it
 	abandoned
 )
 
-// Do runs the job and waits, and reports whether it finished before Abandon.
-func (p *Pool) Do(loan *Loan, job Job) bool {
+// Get lends a worker.
+func (p *Pool) Get() *Worker {
 	w := p.idle.Take()
 	if w == nil {
-		w = new(worker)
+		w = new(Worker)
 		w.callerWaits.L, w.workerWaits.L = (*handOver)(w), (*handBack)(w)
 	}
-	loan.worker, w.loan, w.job = w, loan, job
-	w.callerWaits.Wait()
-	fate := loan.fate.Load()
-	if fate == finished {
+	return w
+}
+
+// Put takes back a worker whose Do returned true.
+func (p *Pool) Put(w *Worker) {
+	if w.started {
 		p.idle.Put(w)
 	}
-	return fate != abandoned
+}
+
+// Do runs the job and waits, and reports whether it finished before Abandon.
+func (w *Worker) Do(loan *Loan, job Job) bool {
+	loan.worker, w.loan, w.job = w, loan, job
+	w.callerWaits.Wait()
+	return loan.fate.Load() == finished
 }
 
 // Abandon lets Do return, unless the job has finished. The job runs either way.
@@ -67,10 +74,15 @@ func (l *Loan) Abandon() {
 	}
 }
 
-// A worker and its caller take turns. Cond.Wait joins the list of waiters and
+// Worker is a goroutine that takes turns with its caller.
+//
+// Cond.Wait joins the list of waiters and
 // only then unlocks, so an Unlock that wakes the other side hands over the turn
 // with no wake-up lost and no lock taken. Two channels cost a sixth more.
-type worker struct {
+type Worker struct {
+	// Spare is for what one of its callers leaves to the next.
+	Spare any
+
 	callerWaits, workerWaits sync.Cond
 	loan                     *Loan
 	job                      Job
@@ -80,12 +92,12 @@ type worker struct {
 }
 
 // handOver is the lock of callerWaits.
-type handOver worker
+type handOver Worker
 
 func (*handOver) Lock() {}
 
 func (h *handOver) Unlock() {
-	w := (*worker)(h)
+	w := (*Worker)(h)
 	if !w.loan.fate.CompareAndSwap(unsent, running) {
 		w.callerWaits.Signal() // It was abandoned already.
 	}
@@ -98,20 +110,21 @@ func (h *handOver) Unlock() {
 }
 
 // handBack is the lock of workerWaits.
-type handBack worker
+type handBack Worker
 
 func (*handBack) Lock() {}
 
 func (h *handBack) Unlock() {
-	if w := (*worker)(h); !w.finish(finished) {
+	if w := (*Worker)(h); !w.finish() {
 		w.workerWaits.Signal() // With no job, which ends it.
 	}
 }
 
-func (w *worker) work() {
+func (w *Worker) work() {
 	defer func() {
 		if w.job != nil { // It called runtime.Goexit.
-			w.finish(finishedLast)
+			w.started = false
+			w.finish()
 		}
 	}()
 	for w.job != nil {
@@ -122,10 +135,10 @@ func (w *worker) work() {
 }
 
 // finish wakes the caller, and reports whether that was still waiting.
-func (w *worker) finish(fate uint32) bool {
+func (w *Worker) finish() bool {
 	loan, job := w.loan, w.job
 	w.loan, w.job = nil, nil
-	if !loan.fate.CompareAndSwap(running, fate) {
+	if !loan.fate.CompareAndSwap(running, finished) {
 		job.Abandoned()
 		return false
 	}
@@ -134,7 +147,7 @@ func (w *worker) finish(fate uint32) bool {
 }
 
 // wake gives an idle worker its turn. If it finds no job, it ends.
-func (w *worker) wake() {
+func (w *Worker) wake() {
 	w.turns.Add(1)
 	w.workerWaits.Signal()
 }
