@@ -73,7 +73,13 @@ func (b *Breaker) wake() *Gate {
 }
 
 // Count adds one to a counter that has no bearing on the circuit.
-func (b *Breaker) Count(c metrics.Counter) { b.counters.Stripe().Count(c) }
+func (b *Breaker) Count(c metrics.Counter) {
+	stripe := b.counters.Stripe()
+	if n := stripe.Count(c); n%512 == 0 {
+		b.clock.Now() // which takes long enough for a rival to show
+		b.counters.CheckAlone(stripe, c, n)
+	}
+}
 
 // CountBatch notes a collapser's batch of the given size, which served requests.
 func (b *Breaker) CountBatch(size, requests int) {

@@ -82,8 +82,8 @@ func (t *Ticket) admitWithCare(n uint64, timeout time.Duration) bool {
 	}
 	if t.weight != 0 || gate.Policy.SlowCallDuration > 0 {
 		t.Start = b.clock.Now()
-		if t.weight != 0 && t.stripe[metrics.Started].Load() != n {
-			b.counters.Collided()
+		if t.weight != 0 {
+			b.counters.CheckAlone(t.stripe, metrics.Started, n)
 		}
 	}
 	return true

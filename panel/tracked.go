@@ -140,7 +140,7 @@ func (c *trackedCall) close(outlive bool) {
 // An interruption whose alarm is still on its way belongs to the time before
 // this change; one that was counted already frees the place now.
 func (c *trackedCall) pause(paused bool) {
-	if c.Reason() == deadline.None && c.Parent().Err() == nil {
+	if c.Reason() == deadline.None {
 		c.paused.Store(paused)
 		if c.Reason() == deadline.None { // Any later alarm sees the change.
 			return

@@ -95,8 +95,12 @@ func (c *Counters) Stripe() *Stripe {
 	return &c.first
 }
 
-// Collided deals the goroutines out over the stripes anew.
-func (c *Counters) Collided() {
+// CheckAlone is called a moment after a count reached n. If it has moved on,
+// the stripe is shared, and goroutines are dealt out over the stripes anew.
+func (c *Counters) CheckAlone(s *Stripe, counter Counter, n uint64) {
+	if s[counter].Load() == n {
+		return
+	}
 	if old := c.spread.Load(); old != nil {
 		c.spread.Store(&spread{old.stripes, old.salt + 1})
 	} else {
