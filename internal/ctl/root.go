@@ -14,12 +14,13 @@ import (
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:   "panelctl",
-		Short: "Check and explain circuit breaker settings",
+		Short: "Check circuit breaker settings, and watch and control a running service",
 		// Errors are printed bare, so that each line begins with its file and line.
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(resolveCommand(), checkCommand(), explainCommand())
+	root.AddCommand(resolveCommand(), checkCommand(), explainCommand(), listCommand(), watchCommand())
+	root.AddCommand(controlCommands()...)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	root.SetOut(stdout)
 	root.SetErr(stderr)

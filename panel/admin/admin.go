@@ -1,61 +1,147 @@
-// Package admin serves a panel's status and control over HTTP.
+// Package admin serves a panel over HTTP: a dashboard, control, and the feeds
+// that Lagom's and Hystrix's tools read. By convention it is mounted at
+// /_status/circuit-breaker/, under which it answers:
+//
+//	GET  (the root)      the dashboard
+//	GET  current         the breakers used so far, with Lagom's fields
+//	GET  stream          the same every 2 s, over WebSocket or as server-sent events
+//	GET  hystrix.stream  Hystrix's feed
+//	GET  breaker?id=ID   one breaker, with its transitions and settings
+//	GET  fleet           each breaker's sum over the fleet, and its instances
+//	POST control         {"id": …, "action": …}, with the bearer token
+//
+// Requests without the token see no error texts and no file paths, and pages of
+// other origins can neither read nor control.
 package admin
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"net/http"
 	"path"
-	"time"
+	"strings"
 
-	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-// Option configures a handler.
+// Option configures a [Handler].
 type Option func(*handler)
 
-// WithToken turns control on, for requests that carry this bearer token.
-func WithToken(token string) Option { return func(h *handler) { h.token = token } }
+// WithToken turns control on for requests that carry this bearer token, and
+// shows them error texts and file paths. An empty token leaves control off.
+func WithToken(token string) Option {
+	return func(h *handler) {
+		h.tokenHash = nil
+		// A token read from a file ends in a newline, which no header can carry.
+		if token := strings.TrimSpace(token); token != "" {
+			h.tokenHash = new(sha256.Sum256([]byte(token)))
+		}
+	}
+}
+
+// WithPrivateReads demands the token for reads too. If there is no token,
+// nothing can be read.
+func WithPrivateReads() Option { return func(h *handler) { h.private = true } }
 
 // WithFleet makes control act on the whole fleet, and shows its instances.
 func WithFleet(f Fleet) Option { return func(h *handler) { h.fleet = f } }
 
+// WithMaxViewers limits the streams that are open at once; the default is 32.
+// Viewers with the token have as many places again, so others cannot lock them out.
+func WithMaxViewers(n int) Option { return func(h *handler) { h.audience.limit = max(n, 0) } }
+
 type handler struct {
-	panel *panel.Panel
-	token string
-	fleet Fleet
+	panel     *panel.Panel
+	fleet     Fleet
+	tokenHash *[sha256.Size]byte
+	private   bool
+
+	origins   http.CrossOriginProtection
+	audience  audience
+	snapshots *shared[*snapshot]
+	views     *shared[*fleetView]
 }
 
-// Handler serves the panel's status. It can be mounted at any prefix.
+// Handler serves the panel. It goes by the last element of the path, so it can
+// be mounted at any prefix, with or without [http.StripPrefix], and more than
+// once. It starts nothing, and costs nothing while nobody asks. Streams outlast
+// the server's timeouts, and end with their request's context or the panel.
 func Handler(p *panel.Panel, opts ...Option) http.Handler {
-	h := &handler{panel: p}
+	h := &handler{panel: p, audience: audience{limit: 32}}
 	for _, opt := range opts {
 		opt(h)
 	}
+	h.snapshots, h.views = newShared(h.takeSnapshot), newShared(h.takeView)
 	return h
 }
 
+// exchange is a request that has passed the checks.
+type exchange struct {
+	w http.ResponseWriter
+	r *http.Request
+	// trusted is whether it carries the token.
+	trusted bool
+}
+
+var endpoints = map[string]func(*handler, exchange){
+	"current":          (*handler).serveCurrent,
+	"stream":           (*handler).serveStream,
+	"hystrix.stream":   (*handler).serveHystrix,
+	"dashboard.stream": (*handler).serveOverview,
+	"breaker":          (*handler).serveBreaker,
+	"fleet":            (*handler).serveFleet,
+	"control":          (*handler).serveControl,
+}
+
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if path.Base(r.URL.Path) != "current" {
-		http.NotFound(w, r)
-		return
+	w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+	w.Header().Set("Cache-Control", "no-store")
+
+	target := r.URL.Path
+	if target == "" { // StripPrefix took it all.
+		target, _, _ = strings.Cut(r.RequestURI, "?")
 	}
-	all := []map[string]any{}
-	for _, s := range h.panel.Statuses() {
-		if s.FirstUse == 0 || !s.Settings.Enabled {
-			continue
-		}
-		l := s.Latency
-		all = append(all, map[string]any{
-			"id": idtext.Encode(s.ID), "timestamp": s.Time.UTC().Format(time.RFC3339Nano), "state": s.State,
-			"totalSuccessCount": s.Totals.Successes, "totalFailureCount": s.Totals.Failed(),
-			"latencyMicros": map[string]int64{
-				"median": l.P50.Microseconds(), "percentile98th": l.P98.Microseconds(), "percentile99th": l.P99.Microseconds(),
-				"percentile999th": l.P999.Microseconds(), "mean": l.Mean.Microseconds(), "min": l.Min.Microseconds(), "max": l.Max.Microseconds(),
-			},
-			"throughputOneMinute": s.Throughput, "failedThroughputOneMinute": s.FailedThroughput, "totals": Counts(s.Totals),
-		})
+	_, name := path.Split(target)
+	x, isControl := exchange{w, r, h.carriesToken(r)}, name == "control"
+	switch serve := endpoints[name]; {
+	case isControl && r.Method != http.MethodPost:
+		x.refuseMethod("POST")
+	case !isControl && r.Method != http.MethodGet && r.Method != http.MethodHead:
+		x.refuseMethod("GET, HEAD")
+	case serve == nil:
+		x.serveFile(name)
+	case h.admit(x, isControl):
+		serve(h, x)
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(all)
+}
+
+func (x exchange) refuseMethod(allowed string) {
+	x.w.Header().Set("Allow", allowed)
+	x.fail(http.StatusMethodNotAllowed, "MethodNotAllowed", "this path takes "+allowed)
+}
+
+func (x exchange) fail(status int, name, detail string) {
+	x.reply(status, encode(struct {
+		Name   string `json:"name"`
+		Detail string `json:"detail"`
+	}{name, detail}))
+}
+
+func (x exchange) reply(status int, body []byte) {
+	// A client that stops reading must not hold a large body for ever.
+	x.allowWriting()
+	x.w.Header().Set("Content-Type", "application/json")
+	x.w.WriteHeader(status)
+	_, _ = x.w.Write(body)
+}
+
+// encode is for this package's own types, which always have a JSON form.
+func encode(value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return text
 }

@@ -1,0 +1,80 @@
+package ctl
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/breakerpanel/breakerpanel/internal/idtext"
+)
+
+func controlCommands() []*cobra.Command {
+	return []*cobra.Command{
+		controlCommand("trip", "Open a circuit, which then recovers as usual"),
+		controlCommand("reset", "Close a circuit and forget its recent failures"),
+		controlCommand("force-open", "Reject every call until the breaker is released"),
+		controlCommand("force-closed", "Reject no call until the breaker is released"),
+		controlCommand("release", "Lift a force"),
+	}
+}
+
+func controlCommand(action, short string) *cobra.Command {
+	var scope string
+	cmd := &cobra.Command{
+		Use:   action + " ID",
+		Short: short,
+		Long:  short + ".\nThe token is read from " + tokenVariable + ".",
+		Args:  withUsage(cobra.ExactArgs(1)),
+	}
+	c := newClient(cmd)
+	cmd.ValidArgsFunction = c.completeID
+	cmd.Flags().StringVar(&scope, "scope", "", "fleet or instance (default: the fleet, if the service is in one)")
+	_ = cmd.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions([]string{"fleet", "instance"}, cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// The id may be raw bytes, or quoted as list shows such an id.
+		id := idtext.Encode(idtext.Decode(args[0]))
+		order, err := json.Marshal(map[string]string{"id": id, "action": action, "scope": scope})
+		if err != nil {
+			return err
+		}
+		receipt, _, err := ask[struct{ Action, Scope, State, Force string }](cmd.Context(), c, http.MethodPost, "control", order)
+		if err != nil {
+			return err
+		} else if receipt.Action != action {
+			return errors.New("the answer is not an admin handler's; is --url right?")
+		}
+		text := action + " done on this instance"
+		if receipt.Scope == "fleet" {
+			text = action + " done on the whole fleet"
+		}
+		if receipt.State != "" {
+			text += "; now " + stateText(receipt.State, receipt.Force)
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", cell(id), cell(text))
+		return err
+	}
+	return cmd
+}
+
+func (c *client) completeID(cmd *cobra.Command, args []string, typed string) (ids []string, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second) // The shell is frozen meanwhile.
+	defer cancel()
+	breakers, _, _ := ask[[]breaker](ctx, c, http.MethodGet, "current", nil)
+	for _, b := range breakers {
+		// Bash's completion script expands what it is given, so ids that a shell
+		// would take for code are not offered.
+		if strings.HasPrefix(b.ID, typed) && cell(b.ID) == b.ID && !strings.ContainsAny(b.ID, "$`<>") {
+			ids = append(ids, cobra.CompletionWithDesc(b.ID, cell(b.State)))
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,132 @@
+package ctl
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// breaker is what panelctl reads of an element of current. The fields after
+// Lagom's are zero when the service is Lagom itself.
+type breaker struct {
+	ID, State                            string
+	Timestamp                            time.Time
+	TotalSuccessCount, TotalFailureCount uint64
+	ThroughputOneMinute                  float64
+	LatencyMicros                        struct{ Percentile99th float64 }
+
+	Force, Reason                 string
+	Since, OutageSince, NextProbe time.Time
+	Transitions                   []transition
+}
+
+func listCommand() *cobra.Command {
+	var asJSON, fleet bool
+	cmd := &cobra.Command{
+		Use:               "list",
+		Short:             "List a running service's breakers, those in trouble first",
+		Args:              withUsage(cobra.NoArgs),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	c := newClient(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the service's JSON")
+	cmd.Flags().BoolVar(&fleet, "fleet", false, "show each breaker's sum over the fleet, and its instances")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if fleet {
+			return list(cmd, c, "fleet", asJSON, printFleet)
+		}
+		return list(cmd, c, "current", asJSON, printBreakers)
+	}
+	return cmd
+}
+
+func list[T any](cmd *cobra.Command, c *client, endpoint string, asJSON bool, printTable func(io.Writer, T) error) error {
+	answer, raw, err := ask[T](cmd.Context(), c, http.MethodGet, endpoint, nil)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(cmd.OutOrStdout(), raw)
+	}
+	return printTable(cmd.OutOrStdout(), answer)
+}
+
+func printBreakers(out io.Writer, breakers []breaker) error {
+	if len(breakers) == 0 {
+		_, err := fmt.Fprintln(out, "No breaker has been used yet.")
+		return err
+	}
+	slices.SortFunc(breakers, func(a, b breaker) int {
+		return cmp.Or(byTrouble(a.State, b.State), strings.Compare(a.ID, b.ID))
+	})
+	table := newTable(out, "ID", "STATE", "FOR", "CALLS/S", "SUCCEEDED", "FAILED", "P99", "WHY")
+	for _, b := range breakers {
+		var lasted string
+		if since := cmp.Or(b.OutageSince, b.Since); !since.IsZero() {
+			lasted = seconds(b.Timestamp.Sub(since))
+		}
+		table.row(b.ID, stateText(b.State, b.Force), lasted, rate(b.ThroughputOneMinute), b.TotalSuccessCount, b.TotalFailureCount,
+			latency(b.LatencyMicros.Percentile99th), why(b.Reason, b.NextProbe.Sub(b.Timestamp)))
+	}
+	return table.Flush()
+}
+
+func byTrouble(a, b string) int {
+	mildestFirst := []string{"closed", "half-open", "open"}
+	return slices.Index(mildestFirst, b) - slices.Index(mildestFirst, a)
+}
+
+func stateText(state, force string) string {
+	switch force {
+	case "", "none":
+		return state
+	case state:
+		return state + " (forced)"
+	}
+	return "forced " + force + " (would be " + state + ")"
+}
+
+func why(reason string, probeIn time.Duration) string {
+	if probeIn <= 0 {
+		return reason
+	}
+	return strings.TrimPrefix(reason+"; probe in "+seconds(probeIn+time.Second-1), "; ")
+}
+
+func seconds(d time.Duration) string { return d.Truncate(time.Second).String() }
+
+func rate(perSecond float64) string { return fmt.Sprintf("%.1f", perSecond) }
+
+func latency(micros float64) string {
+	if micros == 0 {
+		return "-"
+	}
+	d, unit := time.Duration(micros*1000), time.Nanosecond
+	for d/unit >= 1000 { // three digits
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}
+
+type table struct{ *tabwriter.Writer }
+
+func newTable(out io.Writer, headings ...any) table {
+	t := table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+	t.row(headings...)
+	return t
+}
+
+func (t table) row(values ...any) {
+	cells := make([]string, len(values))
+	for i, value := range values {
+		cells[i] = cell(fmt.Sprint(value))
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}

@@ -1,0 +1,72 @@
+package ctl
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+)
+
+// fleetView is what panelctl reads of the answer to GET fleet.
+type fleetView struct {
+	Fleet struct {
+		Name    string
+		Dropped uint64
+	}
+	Instances []fleetInstance
+	Breakers  []fleetBreaker
+}
+
+type fleetBreaker struct {
+	summary
+	Tally     struct{ Open, HalfOpen, Closed, Silent int }
+	Instances []fleetInstance
+}
+
+type fleetInstance struct {
+	Name   string
+	Silent bool
+	summary
+}
+
+type summary struct {
+	ID, State, Force, Reason               string
+	AgeMillis, OutageMillis, ProbeInMillis int64
+	Totals                                 struct{ Successes, Failures, Timeouts, Rejected, Shed uint64 }
+	Throughput, P99Micros                  float64
+}
+
+func printFleet(out io.Writer, view fleetView) error {
+	silent := slices.DeleteFunc(slices.Clone(view.Instances), func(i fleetInstance) bool { return !i.Silent })
+	fmt.Fprintf(out, "Fleet %s: %d of %d instances answered.\n", cell(view.Fleet.Name), len(view.Instances)-len(silent), len(view.Instances))
+	for _, i := range silent {
+		fmt.Fprintf(out, "%s is silent, and left out of the sums.\n", cell(i.Name))
+	}
+	if view.Fleet.Dropped > 0 {
+		fmt.Fprintf(out, "Malformed or oversized messages dropped here: %d.\n", view.Fleet.Dropped)
+	}
+	fmt.Fprintln(out)
+
+	slices.SortStableFunc(view.Breakers, func(a, b fleetBreaker) int { return byTrouble(a.State, b.State) })
+	table := newTable(out, "ID", "INSTANCE", "STATE", "FOR", "CALLS/S", "SUCCEEDED", "FAILED", "P99", "WHY")
+	row := func(s summary, instance, state string) {
+		t, lasted := s.Totals, time.Duration(max(s.OutageMillis, s.AgeMillis))*time.Millisecond
+		table.row(s.ID, instance, state, seconds(lasted), rate(s.Throughput), t.Successes, t.Failures+t.Timeouts+t.Rejected+t.Shed,
+			latency(s.P99Micros), why(s.Reason, time.Duration(s.ProbeInMillis)*time.Millisecond))
+	}
+	for _, b := range view.Breakers {
+		state := "silent"
+		if n := map[string]int{"open": b.Tally.Open, "half-open": b.Tally.HalfOpen, "closed": b.Tally.Closed}[b.State]; n > 0 {
+			state = fmt.Sprintf("%s on %d of %d", b.State, n, len(b.Instances))
+		}
+		row(b.summary, "(all)", state)
+		for _, i := range b.Instances {
+			if i.Silent {
+				table.row(i.ID, i.Name, "silent", "-", "-", "-", "-", "-", "last seen "+i.State)
+			} else {
+				row(i.summary, i.Name, stateText(i.State, i.Force))
+			}
+		}
+	}
+	return table.Flush()
+}

@@ -1,0 +1,137 @@
+package admin
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/idtext"
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+const (
+	lagomPeriod = 2 * time.Second
+	// listedTransitions is how many of each breaker's are in a list of them all.
+	listedTransitions = 4
+)
+
+// record is an element of current: Lagom's fields in Lagom's order, then ours.
+type record struct {
+	ID                        string      `json:"id"`
+	Timestamp                 time.Time   `json:"timestamp"`
+	State                     panel.State `json:"state"`
+	TotalSuccessCount         uint64      `json:"totalSuccessCount"`
+	TotalFailureCount         uint64      `json:"totalFailureCount"`
+	LatencyMicros             latency     `json:"latencyMicros"`
+	ThroughputOneMinute       float64     `json:"throughputOneMinute"`
+	FailedThroughputOneMinute float64     `json:"failedThroughputOneMinute"`
+
+	Totals      Counts       `json:"totals"`
+	Rolling     Counts       `json:"rolling"`
+	Activity    activity     `json:"activity,omitzero"`
+	InFlight    int          `json:"inFlight"`
+	Queued      int          `json:"queued"`
+	Streak      uint64       `json:"streak"`
+	Force       panel.Force  `json:"force"`
+	Since       time.Time    `json:"since"`
+	OutageSince time.Time    `json:"outageSince,omitzero"`
+	NextProbe   time.Time    `json:"nextProbe,omitzero"`
+	Reason      string       `json:"reason,omitempty"`
+	Transitions []transition `json:"transitions"`
+}
+
+type latency struct {
+	Median float64 `json:"median"`
+	P98    float64 `json:"percentile98th"`
+	P99    float64 `json:"percentile99th"`
+	P999   float64 `json:"percentile999th"`
+	Mean   float64 `json:"mean"`
+	Min    int64   `json:"min"`
+	Max    int64   `json:"max"`
+}
+
+type activity struct {
+	WouldReject        uint64 `json:"wouldReject"`
+	FallbackSuccesses  uint64 `json:"fallbackSuccesses"`
+	FallbackFailures   uint64 `json:"fallbackFailures"`
+	FallbackRejections uint64 `json:"fallbackRejections"`
+	CacheHits          uint64 `json:"cacheHits"`
+	Retries            uint64 `json:"retries"`
+	RetriesDenied      uint64 `json:"retriesDenied"`
+	Batches            uint64 `json:"batches"`
+	Collapsed          uint64 `json:"collapsed"`
+}
+
+func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
+	l, a := &s.Latency, &s.Activity
+	r := record{
+		ID: idtext.Encode(s.ID), Timestamp: s.Time.UTC(), State: s.State,
+		TotalSuccessCount: s.Totals.Successes, TotalFailureCount: s.Totals.Failed(),
+		LatencyMicros: latency{
+			Median: micros(l.P50), P98: micros(l.P98), P99: micros(l.P99), P999: micros(l.P999), Mean: micros(l.Mean),
+			// Rounded outwards, so that the fractions above lie between them.
+			Min: l.Min.Microseconds(), Max: int64(math.Ceil(micros(l.Max))),
+		},
+		ThroughputOneMinute: s.Throughput, FailedThroughputOneMinute: s.FailedThroughput,
+
+		Totals: Counts(s.Totals), Rolling: Counts(s.Rolling),
+		Activity: activity{
+			WouldReject: a.WouldReject, FallbackSuccesses: a.FallbackSuccesses, FallbackFailures: a.FallbackFailures,
+			FallbackRejections: a.FallbackRejections, CacheHits: a.CacheHits,
+			Retries: a.Retries, RetriesDenied: a.RetriesDenied, Batches: a.Batches, Collapsed: a.Collapsed,
+		},
+		InFlight: s.InFlight, Queued: s.Queued, Streak: s.Streak, Force: s.Force,
+		Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: reason(s),
+		Transitions: transitions(history, trusted),
+	}
+	if s.State != panel.Closed {
+		began, _ := outageStart(s)
+		r.OutageSince = began.UTC()
+	}
+	return r
+}
+
+func renderCurrent(statuses []*panel.Status, trusted bool) []byte {
+	records := make([]record, len(statuses))
+	for i, s := range statuses {
+		records[i] = recordOf(s, s.History[max(len(s.History)-listedTransitions, 0):], trusted)
+	}
+	return encode(records)
+}
+
+func (h *handler) serveCurrent(x exchange) {
+	if s, err := h.snapshots.after(x.r.Context(), time.Now()); err != nil {
+		x.abandon(err)
+	} else {
+		x.reply(http.StatusOK, s.current(x.trusted))
+	}
+}
+
+// abandon answers a request whose context has ended. Its client may still be
+// there, and would take silence for an empty 200.
+func (x exchange) abandon(err error) {
+	x.fail(http.StatusServiceUnavailable, "Unavailable", err.Error())
+}
+
+func (h *handler) serveStream(x exchange) {
+	f := feed{period: lagomPeriod, open: openEvents}
+	if strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") {
+		f.open = openSocket
+	}
+	f.frame = h.fromSnapshot(func(s *snapshot) []byte { return s.current(x.trusted) })
+	h.stream(x, f)
+}
+
+func (h *handler) fromSnapshot(render func(*snapshot) []byte) frameFunc {
+	return func(ctx context.Context, after time.Time) ([]byte, error) {
+		s, err := h.snapshots.after(ctx, after)
+		if err != nil {
+			return nil, err
+		}
+		return render(s), nil
+	}
+}

@@ -1,0 +1,67 @@
+// The list of breakers. Only the rows in sight exist, however many there are.
+import { $, el, setBadge, setText, svg } from './dom.js';
+import { drawSpark } from './plots.js';
+import { failedShare, latency, percent, probe, rate, sentence, since, spread, why } from './words.js';
+
+const ROW = 60, SPARE = 4;
+const list = $('list'), rows = $('rows');
+let shown = [], chosen;
+
+function newRow() {
+  const row = el('div', 'row',
+    el('span', 'state', el('span', 'badge'), el('small')), el('span', 'name', el('b'), el('small')),
+    svg('svg', { class: 'spark', 'aria-hidden': true }), el('span', 'rate'), el('span', 'failed'), el('span', 'p99'));
+  row.role = 'option';
+  return row;
+}
+
+function paint(row, b, index) {
+  const [state, name, spark, calls, failed, p99] = row.children, wait = probe(b), lasted = since(b);
+  Object.assign(row, { id: `row-${index}`, ariaSelected: b.id === chosen, ariaPosInSet: index + 1, ariaSetSize: shown.length });
+  Object.assign(row.dataset, { kind: b.verdict.kind, index });
+  row.style.top = `${index * ROW}px`;
+  setBadge(state.firstChild, b.verdict);
+  setText(state.lastChild, lasted);
+  setText(name.firstChild, b.id);
+  setText(name.lastChild, [sentence(spread(b)), sentence(why(b)), wait, b.error].filter(Boolean).join(' · '));
+  name.title = `${b.id}\n${name.lastChild.textContent}`;
+  drawSpark(spark, b.series);
+  setText(calls, rate(b.throughput ?? 0));
+  setText(failed, b.rolling ? percent(failedShare(b)) : '–');
+  failed.classList.toggle('high', b.verdict.trouble);
+  setText(p99, latency(b.p99Micros));
+}
+
+function draw() {
+  rows.style.height = `${shown.length * ROW}px`;
+  const first = Math.max(0, Math.floor(list.scrollTop / ROW) - SPARE);
+  const inSight = shown.slice(first, first + Math.ceil(list.clientHeight / ROW) + 2 * SPARE);
+  while (rows.children.length > inSight.length) rows.lastChild.remove();
+  inSight.forEach((b, i) => paint(rows.children[i] ?? rows.appendChild(newRow()), b, first + i));
+  list.setAttribute('aria-activedescendant', rows.querySelector('[aria-selected=true]')?.id ?? '');
+}
+
+export function showList(breakers, chosenID) {
+  [shown, chosen] = [breakers, chosenID];
+  draw();
+}
+
+// choose is called with an id, and whether the user wants to go to its details.
+export function setUpList(choose) {
+  list.style.setProperty('--row', `${ROW}px`);
+  list.addEventListener('scroll', draw, { passive: true });
+  new ResizeObserver(draw).observe(list);
+  list.addEventListener('click', (event) => {
+    const row = event.target.closest('.row');
+    if (row) choose(shown[row.dataset.index].id, true);
+  });
+  list.addEventListener('keydown', (event) => {
+    const at = shown.findIndex((b) => b.id === chosen), page = Math.floor(list.clientHeight / ROW);
+    const moves = { ArrowDown: at + 1, ArrowUp: at - 1, PageDown: at + page, PageUp: at - page, Home: 0, End: Infinity, Enter: at };
+    if (!(event.key in moves) || shown.length === 0) return;
+    event.preventDefault();
+    const to = Math.max(0, Math.min(moves[event.key], shown.length - 1));
+    list.scrollTop = Math.min(to * ROW, Math.max(list.scrollTop, (to + 1) * ROW - list.clientHeight));
+    choose(shown[to].id, event.key === 'Enter');
+  });
+}

@@ -1,0 +1,56 @@
+package admin
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/idtext"
+)
+
+// detail is all about one breaker. The record and the settings are this
+// instance's, and are left out if only others have the breaker.
+type detail struct {
+	*record
+	Settings  []setting `json:"settings,omitempty"`
+	Instances []share   `json:"instances,omitempty"`
+}
+
+type setting struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Source string `json:"source"`
+	Path   string `json:"path,omitempty"`
+	Note   string `json:"note,omitempty"`
+}
+
+func (h *handler) serveBreaker(x exchange) {
+	query := x.r.URL.Query()
+	if !query.Has("id") {
+		x.fail(http.StatusBadRequest, "BadRequest", "name the breaker with ?id=")
+		return
+	}
+	id, d := query.Get("id"), detail{}
+	if h.wantsFleet(x) {
+		// The view that a dashboard's stream has just taken will do.
+		view, err := h.views.after(x.r.Context(), time.Now().Add(-keepFor))
+		if err == nil && view.byID[id] != nil {
+			d.Instances = view.byID[id].Instances
+		}
+	}
+	if b, ok := h.panel.Lookup(idtext.Decode(id)); ok {
+		status := b.Status()
+		d.record = new(recordOf(&status, status.History, x.trusted))
+		for _, e := range b.Explain() {
+			s := setting{Key: e.Key, Value: e.Text, Source: e.Source, Note: e.Note}
+			if x.trusted {
+				s.Path = e.Path
+			}
+			d.Settings = append(d.Settings, s)
+		}
+	} else if d.Instances == nil {
+		x.fail(http.StatusNotFound, "NotFound", fmt.Sprintf("there is no breaker %q", id))
+		return
+	}
+	x.reply(http.StatusOK, encode(d))
+}

@@ -1,0 +1,143 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// fleetView is the fleet at one moment, arranged by breaker.
+type fleetView struct {
+	Fleet     FleetStatus     `json:"fleet"`
+	Instances []member        `json:"instances"`
+	Breakers  []*fleetBreaker `json:"breakers"`
+
+	err      error
+	byID     map[string]*fleetBreaker
+	overview rendering
+}
+
+type member struct {
+	Name   string `json:"name"`
+	Silent bool   `json:"silent"`
+}
+
+// fleetBreaker is a breaker's sum and its instances.
+type fleetBreaker struct {
+	Summary
+	Tally     tally   `json:"tally"`
+	Instances []share `json:"instances"`
+}
+
+// tally counts a breaker's instances.
+type tally struct {
+	Open     int `json:"open"`
+	HalfOpen int `json:"halfOpen"`
+	Closed   int `json:"closed"`
+	Silent   int `json:"silent"`
+}
+
+// share is one instance's part in a breaker.
+type share struct {
+	member
+	*Summary
+}
+
+func (h *handler) takeView(ctx context.Context) *fleetView {
+	ctx, cancel := context.WithTimeout(ctx, fleetTimeout)
+	defer cancel()
+	now := time.Now()
+	instances, err := h.fleet.View(ctx)
+	v := &fleetView{Fleet: h.fleet.Status(), Breakers: []*fleetBreaker{}, err: err, byID: map[string]*fleetBreaker{}}
+	byName := func(a, b Instance) int { return strings.Compare(a.Name, b.Name) }
+	for _, instance := range slices.SortedFunc(slices.Values(instances), byName) {
+		m := member{instance.Name, instance.Silent}
+		v.Instances = append(v.Instances, m)
+		for i := range instance.Breakers {
+			s := &instance.Breakers[i]
+			b := v.byID[s.ID]
+			if b == nil {
+				b = new(fleetBreaker)
+				v.byID[s.ID], v.Breakers = b, append(v.Breakers, b)
+			}
+			b.Instances = append(b.Instances, share{m, s})
+		}
+	}
+	for _, b := range v.Breakers {
+		b.sum()
+	}
+	slices.SortFunc(v.Breakers, func(a, b *fleetBreaker) int { return strings.Compare(a.ID, b.ID) })
+	v.overview = renderOnce(func(trusted bool) []byte { return encode(h.fleetOverview(now, v, trusted)) })
+	return v
+}
+
+// sum takes the state and its story from the instance that is worst off, and
+// adds up the counts. Percentiles cannot be added, so the highest stand. What
+// silent instances last said is out of date, and counts for nothing.
+func (b *fleetBreaker) sum() {
+	worst := slices.MaxFunc(b.Instances, func(x, y share) int {
+		return cmp.Or(cmp.Compare(x.trouble(), y.trouble()), cmp.Compare(x.OutageMillis, y.OutageMillis))
+	})
+	b.Summary = *worst.Summary
+	b.Totals, b.Rolling, b.InFlight, b.Throughput, b.MedianMicros, b.P99Micros = Counts{}, Counts{}, 0, 0, 0, 0
+	for _, s := range b.Instances {
+		switch {
+		case s.Silent:
+			b.Tally.Silent++
+			continue
+		case s.State == panel.Open:
+			b.Tally.Open++
+		case s.State == panel.HalfOpen:
+			b.Tally.HalfOpen++
+		default:
+			b.Tally.Closed++
+		}
+		b.Totals.add(s.Totals)
+		b.Rolling.add(s.Rolling)
+		b.InFlight += s.InFlight
+		b.Throughput += min(max(s.Throughput, 0), 1e15) // JSON has no infinity for a sum to reach.
+		b.MedianMicros, b.P99Micros = max(b.MedianMicros, s.MedianMicros), max(b.P99Micros, s.P99Micros)
+	}
+}
+
+func (s share) trouble() int {
+	rejects := s.Force != panel.ForceClosed
+	switch {
+	case s.Silent:
+		return 0
+	case s.State == panel.Open && rejects:
+		return 5
+	case s.State == panel.HalfOpen && rejects:
+		return 4
+	case s.State != panel.Closed:
+		return 3
+	case s.Force != "":
+		return 2
+	}
+	return 1
+}
+
+func (h *handler) serveFleet(x exchange) {
+	if h.fleet == nil {
+		x.fail(http.StatusNotFound, "NoFleet", "this instance is in no fleet")
+		return
+	}
+	x.allowWriting()
+	switch view, err := h.views.after(x.r.Context(), time.Now()); {
+	case err != nil:
+		x.abandon(err)
+	case view.err != nil:
+		detail := "the fleet could not be reached, and this instance is acting alone"
+		if x.trusted {
+			detail += ": " + errorText(view.err)
+		}
+		x.fail(http.StatusBadGateway, "FleetUnreachable", detail)
+	default:
+		x.reply(http.StatusOK, encode(view))
+	}
+}
