@@ -41,7 +41,7 @@ func (h *handler) admit(x exchange, isControl bool) bool {
 
 func (h *handler) fromOtherOrigin(r *http.Request) bool {
 	// A link that someone follows shows the other origin nothing.
-	if r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document" {
+	if r.Method != http.MethodPost && r.Header.Get("Sec-Fetch-Dest") == "document" {
 		return false
 	}
 	// Check lets every GET pass, but a stream holds a place, so reads count too.

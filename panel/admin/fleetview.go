@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -54,6 +55,9 @@ func (h *handler) takeView(ctx context.Context) *fleetView {
 	now := time.Now()
 	instances, err := h.fleet.View(ctx)
 	v := &fleetView{Fleet: h.fleet.Status(), Breakers: []*fleetBreaker{}, err: err, byID: map[string]*fleetBreaker{}}
+	if err == nil && !v.Fleet.Connected {
+		v.err = errors.New("it is not connected") // What it has would pass for the whole fleet.
+	}
 	byName := func(a, b Instance) int { return strings.Compare(a.Name, b.Name) }
 	for _, instance := range slices.SortedFunc(slices.Values(instances), byName) {
 		m := member{instance.Name, instance.Silent}

@@ -1,0 +1,105 @@
+package ctl_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/breakerpanel/breakerpanel/internal/ctl"
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/admin"
+)
+
+// halfSilent is a fleet of one instance that answers and one that does not.
+type halfSilent struct{ *panel.Panel }
+
+func (f halfSilent) Control(_ context.Context, id string, action admin.Action) error {
+	action.Apply(f.Breaker(id))
+	return errors.New("no confirmation came from b")
+}
+
+func (f halfSilent) View(context.Context) ([]admin.Instance, error) {
+	all := admin.Summaries(f.Panel)
+	return []admin.Instance{{Name: "a", Breakers: all}, {Name: "b", Silent: true, Breakers: all}}, nil
+}
+
+func (halfSilent) Status() admin.FleetStatus { return admin.FleetStatus{Name: "shop", Connected: true} }
+
+func startService(t *testing.T) (*panel.Panel, *httptest.Server) {
+	p, err := panel.New(nil, panel.WithLogger(slog.New(slog.DiscardHandler)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(admin.Handler(p, admin.WithToken("secret"), admin.WithFleet(halfSilent{p})))
+	t.Cleanup(func() { p.Close(); server.Close() })
+	p.Breaker("db").Succeed()
+	p.Breaker("\x1b[2J").Succeed()
+	return p, server
+}
+
+func TestCommandsOnAService(t *testing.T) {
+	_, server := startService(t)
+	for _, c := range []struct {
+		token, command string
+		status         int
+		want           string
+	}{
+		{"", "list", 0, `"\x1b[2J" closed`},
+		{"", "list --json", 0, `"totalSuccessCount": 1`},
+		{"", "trip db", 1, "set PANEL_ADMIN_TOKEN"},
+		{"wrong", "trip db", 1, "refused the token"},
+		{"secret", "trip other", 1, `there is no breaker "other"`},
+		{"secret", "trip db --scope instance", 0, "db: trip done on this instance; now open"},
+		{"secret", "force-open db", 1, "could not be reached: no confirmation came from b"},
+		{"", "list", 0, "WHY db open (forced)"},
+		{"", "list --fleet", 0, "1 of 2 instances answered. b is silent"},
+		{"", "list --fleet", 0, "db (all) open on 1 of 2"},
+		{"", "list --fleet", 0, "db b silent"},
+	} {
+		t.Setenv("PANEL_ADMIN_TOKEN", c.token)
+		var out strings.Builder
+		status := ctl.Run(t.Context(), append(strings.Fields(c.command), "--url", server.URL), &out, &out)
+		if status != c.status || !strings.Contains(strings.Join(strings.Fields(out.String()), " "), c.want) {
+			t.Errorf("%s: status %d, want %d and %q in\n%s", c.command, status, c.status, c.want, &out)
+		}
+	}
+	var out strings.Builder
+	ctl.Run(t.Context(), []string{"__complete", "trip", "--url", server.URL, ""}, &out, io.Discard)
+	if out.String() != "db\topen\n:4\n" {
+		t.Errorf("completion offers %q", &out)
+	}
+}
+
+func TestWatchShowsAShortTripAndReconnects(t *testing.T) {
+	p, server := startService(t)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	r, w := io.Pipe()
+	status := make(chan int, 1)
+	go func() { status <- ctl.Run(ctx, []string{"watch", "--url", server.URL}, w, w); w.Close() }()
+	lines := bufio.NewScanner(r)
+	await := func(text string) {
+		for !strings.Contains(lines.Text(), text) {
+			if !lines.Scan() {
+				t.Fatalf("%q never came", text)
+			}
+		}
+	}
+	await("db ")
+	p.Breaker("db").Trip()
+	p.Breaker("db").Reset()
+	await("db  closed -> open: tripped by hand")
+	await("db  open -> closed: reset by hand")
+	server.CloseClientConnections()
+	await("The service is back")
+	stop()
+	_, _ = io.Copy(io.Discard, r)
+	if got := <-status; got != 0 {
+		t.Errorf("status %d", got)
+	}
+}

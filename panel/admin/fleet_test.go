@@ -1,0 +1,77 @@
+package admin_test
+
+import (
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+func TestControlReachesTheFleetOrSaysSo(t *testing.T) {
+	f, h := newFleet(t, 2)
+	here, there := f.panels[0].Breaker("db"), f.panels[1].Breaker("db")
+	states := func() [2]panel.State { return [2]panel.State{here.State(), there.State()} }
+	contains(t, control(h, `{"id": "db", "action": "trip"}`).Body.String(), `"scope":"fleet"`, true)
+	equal(t, states(), [2]panel.State{panel.Open, panel.Open})
+	control(h, `{"id": "db", "action": "reset", "scope": "instance"}`)
+	equal(t, states(), [2]panel.State{panel.Closed, panel.Open})
+
+	onlyThere := f.panels[1].Breaker("mail")
+	equal(t, control(h, `{"id": "mail", "action": "trip", "scope": "instance"}`).Code, http.StatusNotFound)
+	equal(t, control(h, `{"id": "mail", "action": "trip"}`).Code, http.StatusOK)
+	equal(t, onlyThere.State(), panel.Open)
+	equal(t, control(h, `{"id": "nowhere", "action": "trip"}`).Code, http.StatusNotFound)
+	equal(t, len(f.panels[1].Statuses()), 2)
+
+	f.away = true
+	w := control(h, `{"id": "db", "action": "trip"}`)
+	equal(t, w.Code, http.StatusBadGateway)
+	contains(t, w.Body.String(), "applied to this instance, but the whole fleet could not be reached", true)
+	equal(t, here.State(), panel.Open)
+	equal(t, request(h, http.MethodGet, "/fleet", "").Code, http.StatusBadGateway)
+	fields(t, parse[object](open(t, serve(t, h), "/dashboard.stream").data()), `{"scope": "instance", "fleetUnreachable": true}`)
+}
+
+func TestTheSumLeavesOutSilentInstances(t *testing.T) {
+	f, h := newFleet(t, 3)
+	f.silent = "c"
+	call(f.panels[0], "db", 5, nil)
+	call(f.panels[1], "db", 4, errDown)
+	call(f.panels[2], "db", 100, nil)
+	f.panels[2].Breaker("db").Force(panel.ForceOpen)
+	view := parse[struct{ Instances, Breakers []object }](get(h, "/fleet"))
+	equal(t, view.Instances[2], object{"name": "c", "silent": true})
+	fields(t, view.Breakers[0], `{"id": "db", "state": "open", "reason": "3 failures in a row",
+		"tally": {"open": 1, "halfOpen": 0, "closed": 1, "silent": 1},
+		"totals": {"successes": 5, "failures": 3, "timeouts": 0, "ignored": 0, "rejected": 1, "shed": 0}}`)
+	fields(t, view.Breakers[0]["instances"].([]any)[0].(object), `{"name": "a", "state": "closed", "silent": false}`)
+}
+
+func TestViewersShareOneViewAndNobodyElseAsks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, h := newFleet(t, 2)
+		views := func() (n int) {
+			f.change(func() { n, f.views = f.views, 0 })
+			return n
+		}
+		current(h)
+		time.Sleep(time.Minute)
+		equal(t, views(), 0)
+
+		var viewers []events
+		for range 10 {
+			viewers = append(viewers, watch(t, h, "/dashboard.stream"))
+			viewers[len(viewers)-1].next()
+			time.Sleep(70 * time.Millisecond)
+		}
+		views()
+		for range 5 {
+			for _, v := range viewers {
+				v.next()
+			}
+		}
+		equal(t, views(), 5)
+	})
+}
