@@ -67,9 +67,9 @@ export function probe(b) {
 
 export function spread(b) {
   if (!b.tally) return '';
-  const { open, halfOpen, silent } = b.tally, of = plural(answering(b) + silent, 'instance');
-  const parts = [open && `open on ${open}`, halfOpen && `half-open on ${halfOpen}`, silent && `silent on ${silent}`].filter(Boolean);
-  return parts.length ? `${parts.join(', ')} of ${of}` : of;
+  const { open, halfOpen } = b.tally;
+  const parts = [open && `open on ${open}`, halfOpen && `half-open on ${halfOpen}`].filter(Boolean);
+  return parts.length ? `${parts.join(', ')} of ${plural(answering(b), 'instance')}` : '';
 }
 
 export function why(b) {
