@@ -199,7 +199,12 @@ func (k *keeper) record(cause circuit.Cause, err error) {
 		Streak: k.epoch.streak.Load(), Window: k.books.healthSum(), Totals: totalsOf(&k.books.counts),
 	}
 	if len(k.history) == historyLength {
-		k.history = slices.Delete(k.history, 0, 1)
+		// The start of an outage stays for as long as the outage does.
+		oldest := 0
+		if k.history[0].From == circuit.Closed && !slices.ContainsFunc(k.history, func(e Event) bool { return e.To == circuit.Closed }) {
+			oldest = 1
+		}
+		k.history = slices.Delete(k.history, oldest, oldest+1)
 	}
 	k.history = append(k.history, event)
 	if to == k.state {

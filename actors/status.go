@@ -93,8 +93,8 @@ type Status struct {
 
 	// Transitions counts those since the start, by the state that they led to.
 	Transitions [3]uint64
-	// History is the latest transitions, oldest first. It also lists acts of
-	// control that left the state as it was.
+	// History is the latest transitions, oldest first, and always the one that
+	// began the present outage. It also lists acts of control that moved nothing.
 	History  []Event
 	Settings conf.Settings
 }

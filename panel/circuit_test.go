@@ -178,6 +178,10 @@ func TestBackoff(t *testing.T) {
 			r.pass(want)
 			r.times(1, errDown)
 		}
+		history := r.b.Status().History
+		equal(r, len(history), 16)
+		equal(r, history[0].Cause, panel.CauseMaxFailures) // how the outage began
+
 		r.pass(time.Minute)
 		r.times(1, nil)
 		r.times(3, errDown)

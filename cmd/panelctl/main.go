@@ -1,4 +1,5 @@
-// Command panelctl checks and explains circuit breaker settings.
+// Command panelctl checks and explains circuit breaker settings, and watches
+// and controls the breakers of a running service.
 package main
 
 import (
