@@ -8,10 +8,8 @@ import (
 
 const ms = time.Millisecond
 
-var bounds = [...]time.Duration{
-	1 * ms, 5 * ms, 10 * ms, 25 * ms, 50 * ms, 100 * ms, 250 * ms, 500 * ms,
-	1000 * ms, 2500 * ms, 5000 * ms, 10000 * ms, 30000 * ms,
-}
+// Each bound is one more series for every breaker, so they are few.
+var bounds = [...]time.Duration{5 * ms, 25 * ms, 100 * ms, 250 * ms, 1000 * ms, 2500 * ms, 10000 * ms}
 
 // Cumulative is a coarse histogram of every duration since the breaker began,
 // in the form that monitoring systems scrape.

@@ -45,7 +45,7 @@ func TestAReaderGetsTheBreakers(t *testing.T) {
 				points = data.DataPoints
 			case metricdata.Histogram[float64]:
 				h := data.DataPoints[0]
-				got[m.Name] = fmt.Sprint(h.Count, h.Bounds[3], h.BucketCounts[2:5], len(h.BucketCounts)-len(h.Bounds), h.StartTime.Sub(start))
+				got[m.Name] = fmt.Sprint(h.Count, h.Bounds[1], h.BucketCounts[:3], len(h.BucketCounts)-len(h.Bounds), h.StartTime.Sub(start))
 			}
 			for _, point := range points {
 				got[m.Name+" "+point.Attributes.Encoded(attribute.DefaultEncoder())] = fmt.Sprint(point.Value)

@@ -57,7 +57,7 @@ func TestScrape(t *testing.T) {
 			`transitions_total{breaker="db",to="open"} 1`, `transitions_total{breaker="db",to="half-open"} 0`,
 			`calls_total{breaker="db",outcome="failure"} 1`, `calls_total{breaker="db",outcome="rejected"} 2`,
 			`calls_in_flight{breaker="db"} 0`, `forced{breaker="\"\\xfe\"",force="open"} 1`,
-			`call_duration_seconds_bucket{breaker="db",le="0.01"} 0`, `call_duration_seconds_bucket{breaker="db",le="0.025"} 1`,
+			`call_duration_seconds_bucket{breaker="db",le="0.005"} 0`, `call_duration_seconds_bucket{breaker="db",le="0.025"} 1`,
 			`call_duration_seconds_sum{breaker="db"} 0.02`)
 		if problems, err := testutil.CollectAndLint(collector); err != nil || len(problems) > 0 {
 			t.Error(problems, err)
