@@ -35,7 +35,7 @@ func UnaryClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 		defer adapter.FailUnless(&returned, permit)
 		for again := true; again; {
 			err = invoke(permit.Context(), method, req, reply, cc, opts...)
-			again = err != nil && permit.MayRetry() && mayRepeat(method, err) && permit.Retry(err, retryDelay(err))
+			again = err != nil && permit.MayRetry() && mayRepeat(method, err) && adapter.Retry(permit, err, retryDelay(err))
 		}
 		returned = true
 		return finish(permit, err)

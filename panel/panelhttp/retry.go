@@ -5,16 +5,11 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-)
-
-const (
-	// longestBlindWait is the most Retry-After that a call with no deadline sits out.
-	longestBlindWait = time.Minute
-	// mostDrained is the largest unwanted body that is read to save its connection.
-	mostDrained = 4 << 10
+	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
 )
 
 // retry decides on another attempt after one that gave resp or err. If there is
@@ -28,26 +23,32 @@ func retry(req *http.Request, permit *panel.Permit, resp *http.Response, err err
 	if err == nil {
 		err, wait = panel.HTTPStatus(resp.StatusCode), retryAfter(resp.Header)
 	}
-	if _, bounded := permit.Context().Deadline(); !bounded && wait > longestBlindWait {
-		return nil, false
-	}
 	if body = req.Body; hasBody(req) {
 		var bodyErr error
 		if body, bodyErr = req.GetBody(); bodyErr != nil {
 			return nil, false
 		}
 	}
-	if !permit.Retry(err, wait) {
+	if !adapter.Retry(permit, err, wait) {
 		closeBody(body)
 		return nil, false
 	}
 	if resp != nil && resp.Body != nil {
-		if 0 < resp.ContentLength && resp.ContentLength <= mostDrained {
-			_, _ = io.Copy(io.Discard, resp.Body)
-		}
-		closeBody(resp.Body)
+		discard(resp)
 	}
 	return body, true
+}
+
+// discard closes an unwanted reply. It reads a small one first, to save its
+// connection, but does not wait for a server that has stalled.
+func discard(resp *http.Response) {
+	const mostRead, longestWait = 4 << 10, 50 * time.Millisecond
+	closeOnce := sync.OnceFunc(func() { closeBody(resp.Body) })
+	defer closeOnce()
+	if 0 < resp.ContentLength && resp.ContentLength <= mostRead {
+		defer time.AfterFunc(longestWait, closeOnce).Stop()
+		_, _ = io.Copy(io.Discard, resp.Body)
+	}
 }
 
 // isTransient reports whether an attempt failed, and another might not.

@@ -100,6 +100,20 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 	}
 }
 
+func TestAReplacedReplyThatStallsDoesNotHoldUpTheRetry(t *testing.T) {
+	for _, http2 := range []bool{false, true} {
+		at.Run(t, "b { max-attempts = 3, call-timeout = off }", func(r *at.Rig) {
+			c := newClient(r, flaky(new(atomic.Int32), func(w http.ResponseWriter, req *http.Request) {
+				w.Header().Set("Content-Length", "10")
+				w.WriteHeader(http.StatusServiceUnavailable)
+				w.(http.Flusher).Flush()
+				_ = at.Sleep(req.Context(), time.Hour)
+			}), http2)
+			at.Equal(r, at.Took(func() { at.Equal(r, c.get("/").Status, 200) }) < time.Second, true)
+		})
+	}
+}
+
 func TestEachReplacedReplyIsClosedOnce(t *testing.T) {
 	at.Run(t, "b.max-attempts = 3", func(r *at.Rig) {
 		var bodies []*countedBody

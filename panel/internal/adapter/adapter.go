@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 )
@@ -26,6 +27,17 @@ func FailUnless(returned *bool, permit *panel.Permit) {
 	if !*returned {
 		permit.Done(errPanicked)
 	}
+}
+
+// Retry is [panel.Permit.Retry] for a server that may have asked for a wait. A
+// call with no deadline does not sit out a long one.
+func Retry(permit *panel.Permit, err error, asked time.Duration) bool {
+	const longestBlindWait = time.Minute
+	permit.Answered() // The attempt's deadline is not the call's.
+	if _, bounded := permit.Context().Deadline(); !bounded && asked > longestBlindWait {
+		return false
+	}
+	return permit.Retry(err, asked)
 }
 
 // HasPrefix reports whether text begins with one of the prefixes. Client
