@@ -3,6 +3,7 @@ package panelgrpc_test
 import (
 	"context"
 	"io"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -64,6 +66,20 @@ func TestMessagesThatGRPCRefusesAreIgnored(t *testing.T) {
 		_, err = c.UnaryCall(r.Context(), &pb.SimpleRequest{ResponseStatus: &pb.EchoStatus{Message: "\xff"}})
 		c.code(err, codes.Internal)
 		r.Totals(panel.Totals{Ignored: 3})
+	})
+}
+
+func TestCallsThatGRPCWillNotSendAreIgnored(t *testing.T) {
+	at.Run(t, "", func(r *at.Rig) {
+		c := connect(r, []grpc.ServerOption{grpc.MaxHeaderListSize(1000)},
+			grpc.WithUnaryInterceptor(panelgrpc.UnaryClientInterceptor(r.Panel, at.ID)))
+		c.Is(c.call(codes.OK), nil) // which brings the server's limit on headers
+		for key, value := range map[string]string{"": "empty", "name": "\n", "large": strings.Repeat("x", 2000)} {
+			c.code(c.callWith(metadata.AppendToOutgoingContext(r.Context(), key, value), codes.OK), codes.Internal)
+		}
+		_, err := c.UnaryCall(r.Context(), &pb.SimpleRequest{}, grpc.UseCompressor("unknown"))
+		c.code(err, codes.Internal)
+		r.Totals(panel.Totals{Successes: 1, Ignored: 4})
 	})
 }
 
@@ -131,12 +147,19 @@ func TestAnIdempotentMethodIsRetriedAfterAnyFailure(t *testing.T) {
 }
 
 func TestAServersRetryDelayIsObeyed(t *testing.T) {
-	at.Run(t, "b { max-attempts = 2, call-timeout = 1m }", func(r *at.Rig) {
-		c := connect(r, []grpc.ServerOption{grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, "server"))},
-			grpc.WithUnaryInterceptor(panelgrpc.UnaryClientInterceptor(r.Panel, at.ID)))
-		r.Panel.Breaker("server").Trip()
-		at.Equal(r, at.Took(func() { _ = c.call(codes.OK) }), 10*time.Second)
-	})
+	for settings, want := range map[string]time.Duration{
+		"b.call-timeout = 1m":                             10 * time.Second,
+		"b.call-timeout = off":                            10 * time.Second,
+		"b.call-timeout = off, server.reset-timeout = 1h": 0,
+		"b.call-timeout = 2h, server.reset-timeout = 1h":  time.Hour,
+	} {
+		at.Run(t, "b.max-attempts = 2, "+settings, func(r *at.Rig) {
+			c := connect(r, []grpc.ServerOption{grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, "server"))},
+				grpc.WithUnaryInterceptor(panelgrpc.UnaryClientInterceptor(r.Panel, at.ID)))
+			r.Panel.Breaker("server").Trip()
+			at.Equal(r, at.Took(func() { _ = c.call(codes.OK) }), want)
+		})
+	}
 }
 
 func TestALongStreamIsNotCutOffAndHoldsNoPlace(t *testing.T) {
@@ -195,6 +218,17 @@ func TestAStreamEndedByItsContextAloneFreesItsPlace(t *testing.T) {
 			r.Totals(panel.Totals{Ignored: 1})
 		})
 	}
+}
+
+func TestAStreamEndedByClosingItsConnectionFreesItsPlace(t *testing.T) {
+	at.Run(t, "b { call-timeout = off, max-concurrent-calls = 1 }", func(r *at.Rig) {
+		c := guardedClient(r)
+		_, err := c.StreamingInputCall(r.Context())
+		r.Is(err, nil)
+		r.Is(c.conn.Close(), nil)
+		r.Pass(0)
+		r.Totals(panel.Totals{Ignored: 1})
+	})
 }
 
 func TestAnUploadEndsWithItsReply(t *testing.T) {

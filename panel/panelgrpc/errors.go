@@ -22,10 +22,11 @@ func classify(err error) panel.Outcome {
 	case codes.Canceled:
 		return panel.Ignored
 	case codes.ResourceExhausted, codes.Internal:
-		// gRPC itself uses these codes for a message that it will not carry.
+		// gRPC itself uses these codes for a message or a header that it will not carry.
 		if adapter.HasPrefix(s.Message(), "trying to send message larger than max", "grpc: received message larger than max",
 			"grpc: received message after decompression larger than max", "grpc: message after decompression larger than max",
-			"grpc: error while marshaling", "header key ") {
+			"grpc: error while marshaling", "grpc: Compressor is not installed", "SendMsg called after CloseSend",
+			"header key ", "there is an empty key in the header", "header list size to send violates") {
 			return panel.Ignored
 		}
 		return panel.Failure

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
@@ -30,6 +32,12 @@ func StreamClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Str
 		}
 		returned := false
 		defer adapter.FailUnless(&returned, permit)
+		opts = append(slices.Clip(opts), grpc.OnFinish(func(error) {
+			// A caller may end a stream by closing its connection alone.
+			if cc.GetState() == connectivity.Shutdown {
+				_ = adapter.Finish(permit, panel.Ignored, nil)
+			}
+		}))
 		next, err := open(streamContext{permit.Context(), ctx}, desc, cc, method, opts...)
 		returned = true
 		if err != nil {
