@@ -144,3 +144,25 @@ func TestWriteError(t *testing.T) {
 	at.Equal(t, recorder.Header().Get("Retry-After"), "")
 	at.Equal(t, recorder.Body.String(), `{"name":"Timeout","detail":"circuit breaker timed out"}`+"\n")
 }
+
+// unwrapper is the writer of middleware that leaves the rest to http.ResponseController.
+type unwrapper struct{ http.ResponseWriter }
+
+func (w unwrapper) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func TestAHijackThroughOtherMiddlewareOutlivesTheTimeout(t *testing.T) {
+	at.Run(t, "b.call-timeout = 1s", func(r *at.Rig) {
+		inner := panelhttp.Middleware(r.Panel, at.ID)(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			conn, _, err := http.NewResponseController(w).Hijack()
+			if err != nil {
+				panic(err)
+			}
+			defer conn.Close()
+			fmt.Fprint(conn, "HTTP/1.0 200 OK\r\n\r\n", at.Sleep(req.Context(), time.Minute))
+		}))
+		outer := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { inner.ServeHTTP(unwrapper{w}, req) })
+		at.Equal(r, client{r, r.Serve(outer, false)}.get("/").Body, "<nil>")
+		r.Pass(0)
+		r.Totals(panel.Totals{Successes: 1})
+	})
+}

@@ -28,7 +28,7 @@ type (
 
 func (w *writer) withAbilities() http.ResponseWriter {
 	_, flushes := w.ResponseWriter.(http.Flusher)
-	_, hijacks := w.ResponseWriter.(http.Hijacker)
+	hijacks := canHijack(w.ResponseWriter)
 	switch {
 	case flushes && hijacks:
 		return flushHijacker{flusher{w}}
@@ -38,6 +38,18 @@ func (w *writer) withAbilities() http.ResponseWriter {
 		return hijacker{w}
 	}
 	return w
+}
+
+// canHijack looks through wrappers as http.ResponseController does, which would
+// otherwise hijack the connection unseen.
+func canHijack(w http.ResponseWriter) bool {
+	switch w := w.(type) {
+	case http.Hijacker:
+		return true
+	case interface{ Unwrap() http.ResponseWriter }:
+		return canHijack(w.Unwrap())
+	}
+	return false
 }
 
 func (w *writer) begin() { w.status = cmp.Or(w.status, http.StatusOK) }
@@ -83,7 +95,7 @@ func (w *writer) FlushError() error {
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *writer) hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffers, err := w.ResponseWriter.(http.Hijacker).Hijack()
+	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err == nil {
 		w.begin()
 		web.Stream(w.permit)
