@@ -3,8 +3,6 @@ package panelhttp
 import (
 	"io"
 	"net/http"
-	"os"
-	"sync"
 	"sync/atomic"
 
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -63,49 +61,6 @@ func (b *body) Close() error {
 		defer adapter.Finish(b.permit, panel.Success, b.status) //nolint:errcheck // It only hands back the status.
 	}
 	return b.next.Close()
-}
-
-// upload is a request's body that comes from elsewhere, as in a proxy. If that
-// source stalls or fails, the server is not to blame.
-type upload struct {
-	io.ReadCloser
-	mu     sync.Mutex
-	permit *panel.Permit // nil once the reply has come, whose body takes over
-}
-
-// watchUpload returns nil for a body in memory or in a file, which net/http has
-// faster ways to send if it sees their types.
-func watchUpload(req *http.Request, permit *panel.Permit) *upload {
-	if _, isFile := req.Body.(*os.File); isFile || canReplay(req) {
-		return nil
-	}
-	return &upload{ReadCloser: req.Body, permit: permit}
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	u.tell((*panel.Permit).Pause)
-	n, err := u.ReadCloser.Read(p)
-	u.tell(func(permit *panel.Permit) {
-		if err != nil && err != io.EOF {
-			permit.Judge(panel.Ignored, nil)
-		}
-		_ = permit.Resume() // The transport watches the context.
-	})
-	return n, err
-}
-
-func (u *upload) tell(news func(*panel.Permit)) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.permit != nil {
-		news(u.permit)
-	}
-}
-
-func (u *upload) answered() {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.permit = nil
 }
 
 func closeBody(body io.ReadCloser) {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -107,7 +108,7 @@ func follow(req *http.Request, resp *http.Response, permit *panel.Permit) {
 		outcome = panel.Failure
 	}
 	switch {
-	case resp.Body == nil, resp.Body == http.NoBody, resp.StatusCode == http.StatusSwitchingProtocols:
+	case isEmpty(req, resp), resp.StatusCode == http.StatusSwitchingProtocols:
 		_ = adapter.Finish(permit, outcome, status) // An upgraded connection no longer heeds the context.
 		return
 	case status == nil && (req.Method == http.MethodConnect || web.IsStream(resp.Header)):
@@ -119,15 +120,32 @@ func follow(req *http.Request, resp *http.Response, permit *panel.Permit) {
 	resp.Body = &body{next: resp.Body, permit: permit, status: status}
 }
 
+// isEmpty reports whether a reply has nothing to read, so that its call need not
+// wait for a Close that net/http does not need either.
+func isEmpty(req *http.Request, resp *http.Response) bool {
+	if resp.Body == nil || resp.Body == http.NoBody {
+		return true
+	}
+	// HTTP/2 has a NoBody of its own, which is not exported. A length of 0 is not
+	// enough to tell it by: trailers may follow.
+	return resp.ProtoMajor == 2 && (resp.ContentLength == 0 || req.Method == http.MethodHead) && reflect.TypeOf(resp.Body).Size() == 0
+}
+
 func isFailure(status int) bool {
 	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
 }
 
 // classify ignores requests that net/http would not send: the server never saw them.
 func classify(err error) panel.Outcome {
-	if adapter.HasPrefix(err.Error(), "net/http: invalid header ", "net/http: invalid trailer ", "net/http: invalid method ",
-		"net/http: can't write control character", "unsupported protocol scheme ", "http: no Host in request URL", "http: nil Request.",
-		"http: ContentLength=", "net/http: HTTP/1.x transport connection broken: http: ContentLength=") {
+	text := strings.TrimPrefix(err.Error(), "net/http: HTTP/1.x transport connection broken: ")
+	if adapter.HasPrefix(text,
+		"net/http: invalid header ", "net/http: invalid trailer ", "net/http: invalid method ", "net/http: can't write control character",
+		"unsupported protocol scheme ", "http: no Host in request URL", "http: invalid Host header", "http: nil Request.",
+		"http: ContentLength=", "http: Request.ContentLength=", "invalid Trailer key ",
+		"http2: invalid Host header", "http2: invalid request :path ", "http2: invalid :protocol ", "http2: invalid HTTP ",
+		"http2: invalid Upgrade ", "http2: invalid Connection ", "http2: invalid Transfer-Encoding ", "http2: invalid Trailer key ",
+		"http2: request header list larger ", "http2: request body larger ",
+	) {
 		return panel.Ignored
 	}
 	return panel.Failure

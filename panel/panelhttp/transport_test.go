@@ -298,6 +298,51 @@ func TestTheCallersOwnFaultsAreIgnored(t *testing.T) {
 	})
 }
 
+// A proxy passes on what its clients send, so these must not let one of them open the circuit.
+func TestRequestsThatHTTP2RefusesAreIgnored(t *testing.T) {
+	at.Run(t, "", func(r *at.Rig) {
+		c := newClient(r, dependency(), true)
+		c.Is(c.get("/status/200").Err, nil) // which brings the server's limit on headers
+		for _, spoil := range []func(*http.Request){
+			func(req *http.Request) { req.Header.Set("Upgrade", "other") },
+			func(req *http.Request) { req.Header.Set("Connection", "other") },
+			func(req *http.Request) { req.Header.Set("Cookie", string(large)) },
+			func(req *http.Request) { req.Host = "a b" },
+			func(req *http.Request) { req.URL.Opaque = "path" },
+			func(req *http.Request) { req.ContentLength = 1 },
+		} {
+			req := c.request(http.MethodPut, "/status/200", strings.NewReader("body"))
+			spoil(req)
+			at.Equal(c, at.Do(c.transport, req).Err != nil, true)
+		}
+		c.Totals(panel.Totals{Successes: 1, Ignored: 6})
+	})
+}
+
+func TestAReplyWithNoBodyNeedsNoClose(t *testing.T) {
+	bothProtocols(t, "b.max-concurrent-calls = 1", func(c client) {
+		for method, path := range map[string]string{http.MethodHead: "/status/200", http.MethodDelete: "/status/204", http.MethodGet: "/wait/0s"} {
+			resp, err := c.transport.RoundTrip(c.request(method, path, nil))
+			c.Is(err, nil)
+			defer resp.Body.Close()
+		}
+		c.Totals(panel.Totals{Successes: 3})
+	})
+}
+
+func TestAStalledUploadDoesNotOutlastItsCall(t *testing.T) {
+	bothProtocols(t, "", func(c client) {
+		send := func(ctx context.Context) error {
+			source, sink := io.Pipe()
+			time.AfterFunc(time.Hour, func() { sink.Close() })
+			return at.Do(c.transport, c.request(http.MethodPut, "/status/200", source).WithContext(ctx)).Err
+		}
+		at.Equal(c, at.Took(func() { c.Is(send(c.Context()), panel.ErrTimeout) }), time.Second)
+		at.Equal(c, at.Took(func() { c.Is(send(c.CancelledAfter(500*ms)), context.Canceled) }), 500*ms)
+		c.Totals(panel.Totals{Ignored: 2})
+	})
+}
+
 func TestAServerThatIsSilentAfterAnUploadTimesOut(t *testing.T) {
 	bothProtocols(t, "", func(c client) {
 		c.Is(at.Do(c.transport, c.request(http.MethodPost, "/wait/1h", io.LimitReader(slowReader{}, 1))).Err, panel.ErrTimeout)

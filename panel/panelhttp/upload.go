@@ -1,0 +1,81 @@
+package panelhttp
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// upload is a request's body that comes from elsewhere, as in a proxy. If that
+// source stalls or fails, the server is not to blame.
+type upload struct {
+	source    io.Reader
+	closeOnce func() error
+	ctx       context.Context
+	unwatch   func() bool
+
+	mu     sync.Mutex
+	permit *panel.Permit // nil once the reply has come, whose body takes over
+}
+
+// watchUpload returns nil for a body in memory or on disk, which net/http has
+// faster ways to send if it sees their types.
+func watchUpload(req *http.Request, permit *panel.Permit) *upload {
+	if canReplay(req) || isOnDisk(req.Body) {
+		return nil
+	}
+	u := &upload{source: req.Body, closeOnce: sync.OnceValue(req.Body.Close), ctx: permit.Context(), permit: permit}
+	// Over HTTP/1, RoundTrip waits for a Read of the source even after its context has ended.
+	u.unwatch = context.AfterFunc(u.ctx, func() { closeBody(u) })
+	return u
+}
+
+func isOnDisk(body io.Reader) bool {
+	file, ok := body.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	u.tell((*panel.Permit).Pause)
+	n, err := u.source.Read(p)
+	broken := err != nil && err != io.EOF
+	u.tell(func(permit *panel.Permit) {
+		if broken {
+			permit.Judge(panel.Ignored, nil)
+		}
+		_ = permit.Resume() // The transport watches the context.
+	})
+	if err != nil {
+		err = cmp.Or(u.ctx.Err(), err) // A source that was closed under Read has not reached its end.
+	}
+	return n, err
+}
+
+func (u *upload) Close() error { return u.closeOnce() }
+
+func (u *upload) tell(news func(*panel.Permit)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.permit != nil {
+		news(u.permit)
+	}
+}
+
+func (u *upload) answered() {
+	u.unwatch()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.permit = nil
+}
