@@ -1,6 +1,7 @@
 package panelgin_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -166,5 +167,21 @@ func TestOuterMiddlewareKeepsALiveContext(t *testing.T) {
 			c.String(http.StatusOK, "%v", c.Request.Context().Err())
 		}
 		at.Equal(r, serve(r, outer, panelgin.Middleware(r.Panel, at.ID)).get("/status/200").Body, "<nil>")
+	})
+}
+
+func TestOuterMiddlewareKeepsItsWriterAndSeesInnerValues(t *testing.T) {
+	at.Run(t, "b.call-timeout = 1s", func(r *at.Rig) {
+		type user struct{}
+		outer := func(c *gin.Context) {
+			writer := c.Writer
+			c.Next()
+			ctx := c.Request.Context()
+			c.String(http.StatusOK, "%v %v %v", c.Writer == writer, ctx.Value(user{}), ctx.Err())
+		}
+		login := func(c *gin.Context) {
+			c.Request = c.Request.WithContext(context.WithValue(c.Request.Context(), user{}, "Ann"))
+		}
+		at.Equal(r, serve(r, outer, panelgin.Middleware(r.Panel, at.ID), login).get("/status/200").Body, "true Ann <nil>")
 	})
 }

@@ -2,6 +2,7 @@ package panelgin
 
 import (
 	"bufio"
+	"context"
 	"net"
 	"net/http"
 
@@ -31,13 +32,13 @@ func Middleware(p *panel.Panel, id string) gin.HandlerFunc {
 		}
 		returned := false
 		defer adapter.FailUnless(&returned, permit)
-		inner := web.Enter(request, permit)
-		c.Request, c.Writer = inner, &streamWatcher{writer, permit}
+		inner, watcher := web.Enter(request, permit), &streamWatcher{writer, permit}
+		c.Request, c.Writer = inner, watcher
 		defer func() {
-			web.Leave(request, c.Request)
-			if c.Request == inner {
-				c.Request = request // The inner one's context ends with the call.
+			if c.Writer == watcher {
+				c.Writer = writer
 			}
+			c.Request = handBack(request, inner, c.Request)
 		}()
 		c.Next()
 		abortForErrors(c)
@@ -52,6 +53,26 @@ func Middleware(p *panel.Panel, id string) gin.HandlerFunc {
 		}
 	}
 }
+
+// handBack returns the request for outer middleware to go on with: the latest,
+// but not under the inner one's context, which ends with the call.
+func handBack(outer, inner, latest *http.Request) *http.Request {
+	web.Leave(outer, latest)
+	switch {
+	case latest == inner:
+		return outer
+	case inner == outer:
+		return latest
+	}
+	return latest.WithContext(withValues{outer.Context(), context.WithoutCancel(latest.Context())})
+}
+
+type withValues struct {
+	context.Context
+	values context.Context
+}
+
+func (c withValues) Value(key any) any { return c.values.Value(key) }
 
 // streamWatcher notices a reply that becomes a stream.
 type streamWatcher struct {
