@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -102,26 +101,27 @@ type client struct {
 }
 
 func (c client) callEverySecond(ctx context.Context, o Options, out io.Writer) (summary Summary) {
-	var (
-		calls sync.WaitGroup
-		mu    sync.Mutex
-	)
+	// Calls overlap, so each waits to report until the one before it has.
+	latest := make(chan struct{})
+	close(latest)
 	ticker := time.NewTicker(o.Second)
 	defer ticker.Stop()
 	for n := 1; n <= o.Calls && ctx.Err() == nil; n++ {
-		calls.Go(func() {
+		turn, reported := latest, make(chan struct{})
+		latest = reported
+		go func() {
+			defer close(reported)
 			start := time.Now()
 			answer, err := c.products(ctx)
 			waited := time.Since(start)
 			if err != nil {
 				answer = "error: " + err.Error()
 			}
-			mu.Lock()
-			defer mu.Unlock()
+			<-turn
 			summary.Calls++
 			summary.Waited += waited
 			fmt.Fprintf(out, "call %2d  waited %.2fs  %s\n", n, waited.Seconds(), answer)
-		})
+		}()
 		if n < o.Calls {
 			select {
 			case <-ticker.C:
@@ -129,7 +129,7 @@ func (c client) callEverySecond(ctx context.Context, o Options, out io.Writer) (
 			}
 		}
 	}
-	calls.Wait()
+	<-latest
 	return summary
 }
 

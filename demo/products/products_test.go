@@ -1,6 +1,7 @@
 package products_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,6 +30,9 @@ func TestCases(t *testing.T) {
 			if got.Calls != calls || got.Reached < want.leastReached || got.Reached > want.mostReached ||
 				strings.Count(out.String(), want.line) != want.lines {
 				t.Errorf("got %+v from\n%s", got, &out)
+			}
+			if lines := strings.Split(out.String(), "\n"); !slices.IsSorted(lines[:calls]) {
+				t.Errorf("the calls are out of order:\n%s", &out)
 			}
 		})
 	}
