@@ -50,7 +50,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	}
 	u.tell((*panel.Permit).Pause)
 	n, err := u.source.Read(p)
-	broken := err != nil && err != io.EOF
+	broken := err != nil && err != io.EOF //nolint:errorlint // Only io.EOF itself is a clean end.
 	u.tell(func(permit *panel.Permit) {
 		if broken {
 			permit.Judge(panel.Ignored, nil)
