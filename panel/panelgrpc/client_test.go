@@ -231,6 +231,16 @@ func TestAStreamEndedByClosingItsConnectionFreesItsPlace(t *testing.T) {
 	})
 }
 
+func TestAStreamsDeadlineIsNeverTakenForACancel(t *testing.T) {
+	at.Run(t, "", func(r *at.Rig) {
+		c := guardedClient(r)
+		for range 200 { // The deadline reaches gRPC and the permit in either order.
+			_, err := drain(c.stream(r.Within(time.Second), 1, codes.OK))
+			c.code(err, codes.DeadlineExceeded)
+		}
+	})
+}
+
 func TestAnUploadEndsWithItsReply(t *testing.T) {
 	at.Run(t, "", func(r *at.Rig) {
 		stream, err := guardedClient(r).StreamingInputCall(r.Context())

@@ -1,6 +1,7 @@
 package panelgrpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -60,6 +61,15 @@ type streamContext struct {
 }
 
 func (c streamContext) Deadline() (time.Time, bool) { return c.caller.Deadline() }
+
+// Err prefers the caller's. Its deadline also ends the permit, which gRPC could
+// otherwise report as Canceled.
+func (c streamContext) Err() error {
+	if err := c.Context.Err(); err != nil {
+		return cmp.Or(c.caller.Err(), err)
+	}
+	return nil
+}
 
 // liftTimeout takes a stream's timeout away, and returns a timer, or nil, that
 // judges the stream if it stays quiet and then calls after.
