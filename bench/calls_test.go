@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -129,4 +131,31 @@ func BenchmarkLookup(b *testing.B) {
 			}
 		}),
 	)
+}
+
+// BenchmarkLateness reports how long after its timeout a call's context ends.
+// After a run of quick calls the start is not read from the clock, which is the worse case.
+func BenchmarkLateness(b *testing.B) {
+	const timeout = 25 * time.Millisecond
+	for _, quickCalls := range []int{0, 5000} {
+		b.Run(fmt.Sprintf("after%dquick", quickCalls), func(b *testing.B) {
+			cb := newPanel(b, "call-timeout = 25ms").Breaker("b")
+			var late []time.Duration
+			for b.Loop() {
+				for range quickCalls {
+					_ = cb.Do(b.Context(), func(context.Context) error { return nil })
+				}
+				start := time.Now()
+				ended, _ := panel.Call(b.Context(), cb, func(ctx context.Context) (time.Time, error) {
+					<-ctx.Done()
+					return time.Now(), nil
+				})
+				late = append(late, cmp.Or(ended, time.Now()).Sub(start)-timeout)
+			}
+			slices.Sort(late)
+			for name, d := range map[string]time.Duration{"least": late[0], "median": late[len(late)/2], "p99": late[len(late)*99/100]} {
+				b.ReportMetric(d.Seconds()*1e3, name+"-ms")
+			}
+		})
+	}
 }
