@@ -43,23 +43,36 @@ func controlCommand(action, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		receipt, _, err := ask[struct{ Action, Scope, State, Force string }](cmd.Context(), c, http.MethodPost, "control", order)
+		r, _, err := ask[receipt](cmd.Context(), c, http.MethodPost, "control", order)
 		if err != nil {
 			return err
-		} else if receipt.Action != action {
+		} else if r.Action != action {
 			return errors.New("the answer is not an admin handler's; is --url right?")
 		}
-		text := action + " done on this instance"
-		if receipt.Scope == "fleet" {
-			text = action + " done on the whole fleet"
-		}
-		if receipt.State != "" {
-			text += "; now " + stateText(receipt.State, receipt.Force)
-		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", cell(id), cell(text))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", cell(id), cell(r.String()))
 		return err
 	}
 	return cmd
+}
+
+// receipt is the answer to an order.
+type receipt struct {
+	Action, Scope, State, Force string
+	Silent                      []string
+}
+
+func (r receipt) String() string {
+	where := "this instance"
+	switch {
+	case len(r.Silent) > 0:
+		where = "the fleet, but not on its silent instances (" + strings.Join(r.Silent, ", ") + ")"
+	case r.Scope == "fleet":
+		where = "the whole fleet"
+	}
+	if r.State != "" {
+		where += "; now " + stateText(r.State, r.Force)
+	}
+	return r.Action + " done on " + where
 }
 
 func (c *client) completeID(cmd *cobra.Command, args []string, typed string) (ids []string, _ cobra.ShellCompDirective) {

@@ -20,6 +20,9 @@ type halfSilent struct{ *panel.Panel }
 
 func (f halfSilent) Control(_ context.Context, id string, action admin.Action) error {
 	action.Apply(f.Breaker(id))
+	if action == admin.ForceClosed {
+		return nil
+	}
 	return errors.New("no confirmation came from b")
 }
 
@@ -28,7 +31,9 @@ func (f halfSilent) View(context.Context) ([]admin.Instance, error) {
 	return []admin.Instance{{Name: "a", Breakers: all}, {Name: "b", Silent: true, Breakers: all}}, nil
 }
 
-func (halfSilent) Status() admin.FleetStatus { return admin.FleetStatus{Name: "shop", Connected: true} }
+func (halfSilent) Status() admin.FleetStatus {
+	return admin.FleetStatus{Name: "shop", Connected: true, Silent: []string{"b"}, Problem: "the bucket is away"}
+}
 
 func startService(t *testing.T) (*panel.Panel, *httptest.Server) {
 	p, err := panel.New(nil, panel.WithLogger(slog.New(slog.DiscardHandler)))
@@ -55,7 +60,8 @@ func TestCommandsOnAService(t *testing.T) {
 		{"wrong", "trip db", 1, "refused the token"},
 		{"secret", "trip other", 1, `there is no breaker "other"`},
 		{"secret", "trip db --scope instance", 0, "db: trip done on this instance; now open"},
-		{"secret", "force-open db", 1, "could not be reached: no confirmation came from b"},
+		{"secret", "force-closed db", 0, "done on the fleet, but not on its silent instances (b)"},
+		{"secret", "force-open db", 1, "on the whole fleet: no confirmation came from b"},
 		{"", "list", 0, "WHY db open (forced)"},
 		{"", "list --fleet", 0, "1 of 2 instances answered. b is silent"},
 		{"", "list --fleet", 0, "db (all) open on 1 of 2"},

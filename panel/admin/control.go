@@ -36,6 +36,8 @@ type receipt struct {
 	order
 	State *panel.State `json:"state,omitempty"`
 	Force panel.Force  `json:"force,omitempty"`
+	// Silent names the instances that an order to the fleet has not reached.
+	Silent []string `json:"silent,omitempty"`
 }
 
 func (h *handler) serveControl(x exchange) {
@@ -72,11 +74,14 @@ func (h *handler) serveControl(x exchange) {
 	if err != nil {
 		log.Error("breaker control did not reach the fleet", "error", err)
 		x.fail(http.StatusBadGateway, "FleetUnreachable",
-			fmt.Sprintf("%s was applied to this instance, but the whole fleet could not be reached: %v", o.Action, err))
+			fmt.Sprintf("%s was applied to this instance, but could not be confirmed on the whole fleet: %v", o.Action, err))
 		return
 	}
 	log.Info("breaker control")
 	answer := receipt{order: o}
+	if o.Scope == scopeFleet {
+		answer.Silent = h.fleet.Status().Silent
+	}
 	if here {
 		status := b.Status()
 		answer.State, answer.Force = &status.State, status.Force

@@ -29,6 +29,9 @@ type FleetStatus struct {
 	Connected bool `json:"connected"`
 	// Instances counts those that it hears, and itself.
 	Instances int `json:"instances"`
+	// Silent names those that it knows of, but that have stopped reporting or did
+	// not answer its last question. They may be dead, or serving on their own.
+	Silent []string `json:"silent,omitempty"`
 	// Problem says what keeps it from taking part in full, if anything does.
 	Problem string `json:"problem,omitempty"`
 	// Dropped counts the malformed and oversized messages since the start.

@@ -25,10 +25,14 @@ func TestControlReachesTheFleetOrSaysSo(t *testing.T) {
 	equal(t, control(h, `{"id": "nowhere", "action": "trip"}`).Code, http.StatusNotFound)
 	equal(t, len(f.panels[1].Statuses()), 2)
 
+	f.silent = "b"
+	contains(t, control(h, `{"id": "db", "action": "release"}`).Body.String(), `"silent":["b"]`, true)
+	contains(t, control(h, `{"id": "db", "action": "release", "scope": "instance"}`).Body.String(), "silent", false)
+
 	f.away = true
 	w := control(h, `{"id": "db", "action": "trip"}`)
 	equal(t, w.Code, http.StatusBadGateway)
-	contains(t, w.Body.String(), "applied to this instance, but the whole fleet could not be reached", true)
+	contains(t, w.Body.String(), "applied to this instance, but could not be confirmed on the whole fleet", true)
 	equal(t, here.State(), panel.Open)
 	equal(t, request(h, http.MethodGet, "/fleet", "").Code, http.StatusBadGateway)
 	fields(t, parse[object](open(t, serve(t, h), "/dashboard.stream").data()), `{"scope": "instance", "fleetUnreachable": true}`)

@@ -163,10 +163,11 @@ func watch(t *testing.T, h http.Handler, path string, headers ...string) events 
 type localFleet struct {
 	panels []*panel.Panel
 
-	mu     sync.Mutex
-	silent string
-	away   bool
-	views  int
+	mu      sync.Mutex
+	silent  string
+	problem string
+	away    bool
+	views   int
 }
 
 func (f *localFleet) change(edit func()) {
@@ -198,7 +199,7 @@ func (f *localFleet) View(context.Context) (all []admin.Instance, _ error) {
 func (f *localFleet) Status() admin.FleetStatus {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return admin.FleetStatus{Name: "shop", Instance: "a", Connected: !f.away}
+	return admin.FleetStatus{Name: "shop", Instance: "a", Connected: !f.away, Silent: strings.Fields(f.silent), Problem: f.problem}
 }
 
 func newFleet(t *testing.T, size int) (*localFleet, http.Handler) {

@@ -21,7 +21,8 @@ var errAlone = errors.New("this instance cannot reach NATS, so no other was told
 // Control applies an action to a breaker on every instance, and first of all on
 // this one. A force or a release has succeeded once it is stored, since an
 // instance that missed it then catches up. A trip or a reset is not stored, and
-// has succeeded only if every instance confirmed it.
+// has succeeded only if every living instance confirmed it. After either,
+// [Fleet.Status] names the silent instances, which the action has not reached.
 func (f *Fleet) Control(ctx context.Context, id string, action admin.Action) error {
 	if !action.Valid() {
 		return fmt.Errorf("unknown action %q", action)

@@ -240,3 +240,20 @@ func TestManyStoredForces(t *testing.T) {
 		t.Errorf("%d are forced", len(open))
 	}
 }
+
+func TestAnInstanceThatMissedAnOrderIsNamed(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	wire := newProxy(t, url)
+	a, b := join(t, url, "a", ""), join(t, wire.url, "b", "")
+	met(t, 2, a, b)
+	named := func() bool { return slices.Equal(a.Status().Silent, []string{"b"}) }
+	wire.leadTo("")
+	order(t, a, "db", admin.ForceOpen)
+	if !named() {
+		t.Errorf("right after the order: %+v", a.Status())
+	}
+	eventually(t, "it is given up, and still named", func() bool { return a.Status().Instances == 1 && named() })
+	wire.leadTo(url)
+	eventually(t, "it is back", func() bool { return a.Status().Silent == nil })
+}

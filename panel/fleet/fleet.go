@@ -100,7 +100,7 @@ func (f *Fleet) Status() admin.FleetStatus {
 	if l := f.link.Load(); l != nil {
 		status.Connected, status.Problem = l.up.Load(), l.problem()
 		if status.Connected {
-			status.Instances = l.roster.size(time.Now())
+			status.Instances, status.Silent = l.roster.size(time.Now()), l.roster.silent(s.instance, time.Now())
 		}
 	}
 	if f.unusable.Load() {

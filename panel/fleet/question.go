@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -22,7 +21,7 @@ const (
 type question struct {
 	link    *link
 	inbox   *nats.Subscription
-	awaited map[string]string // names, by From
+	awaited map[string]bool // by From
 }
 
 // reply is the parts of one instance's answer, put together.
@@ -74,7 +73,5 @@ func (q *question) wait(ctx context.Context, silence time.Duration) (replies map
 			delete(q.awaited, a.From)
 		}
 	}
-	// One that has said goodbye meanwhile is not missed.
-	maps.DeleteFunc(q.awaited, func(from, _ string) bool { return !q.link.roster.knows(from) })
-	return replies, slices.Sorted(maps.Values(q.awaited))
+	return replies, q.link.roster.miss(maps.Keys(q.awaited))
 }

@@ -26,6 +26,8 @@ type member struct {
 	report
 	// started is when its Clock read 0.
 	started, heard time.Time
+	// mute is set from a question that it did not answer until its next report.
+	mute bool
 	// breakers are from the last view that it answered.
 	breakers []admin.Summary
 }
@@ -63,7 +65,7 @@ func (r *roster) update(next report, now time.Time) (news []string) {
 	if !maps.Equal(m.Votes, next.Votes) || !slices.Equal(m.Unused, next.Unused) {
 		news = r.recast(m, next)
 	}
-	m.report, m.heard = next, now
+	m.report, m.heard, m.mute = next, now, false
 	if next.Lifetime == 0 {
 		r.recast(m, report{})
 		delete(r.members, next.From)
@@ -133,17 +135,17 @@ func (r *roster) expire(now time.Time) []string {
 	return slices.Collect(maps.Keys(r.ballots))
 }
 
-// living returns the names of the other instances, by their From.
-func (r *roster) living(now time.Time) map[string]string {
+// living returns the From of each other instance.
+func (r *roster) living(now time.Time) map[string]bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	names := map[string]string{}
+	froms := map[string]bool{}
 	for from, m := range r.members {
 		if m.alive(now) {
-			names[from] = m.Name
+			froms[from] = true
 		}
 	}
-	return names
+	return froms
 }
 
 // size counts the living, and this instance.
@@ -193,8 +195,33 @@ func (r *roster) poll(id string, now time.Time) (p poll) {
 	return p
 }
 
-func (r *roster) knows(from string) bool {
+// miss notes those who did not answer, and returns their names. One that has
+// said goodbye meanwhile is not missed.
+func (r *roster) miss(froms iter.Seq[string]) (names []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.members[from] != nil
+	for from := range froms {
+		if m := r.members[from]; m != nil {
+			m.mute, names = true, append(names, m.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// silent names those who are out of touch and have not been restarted.
+func (r *roster) silent(self string, now time.Time) (names []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	running := map[string]bool{self: true}
+	for _, m := range r.members {
+		running[m.Name] = running[m.Name] || m.alive(now)
+	}
+	for _, m := range r.members {
+		if m.mute && m.alive(now) || !running[m.Name] {
+			names = append(names, m.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }

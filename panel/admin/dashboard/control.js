@@ -1,7 +1,7 @@
 // Acts of control, and the dialog that asks before each.
 import { $, setText } from './dom.js';
 import { ask, setToken } from './service.js';
-import { sentence } from './words.js';
+import { sentence, some } from './words.js';
 
 const EFFECTS = {
   'trip': 'Calls are rejected until the wait is over and a probe succeeds.',
@@ -41,8 +41,9 @@ export async function control(button, id, scope, frame) {
   result.className = '';
   setText(result, 'Sending…');
   try {
-    await ask('control', { id, action, scope });
-    setText(result, `${name} “${id}”: done${where}.`);
+    const { silent } = await ask('control', { id, action, scope });
+    if (silent) result.className = 'high';
+    setText(result, `${name} “${id}”: done${silent ? `, but not on the silent instances: ${some(silent)}` : where}.`);
   } catch (error) {
     result.className = 'high';
     setText(result, error.status ? `${sentence(error.message)}.` : 'No answer came, so it may or may not have been done.');

@@ -5,7 +5,7 @@ import { $, setText } from './dom.js';
 import { setUpList, showList } from './list.js';
 import { Series } from './plots.js';
 import { follow, setToken, token } from './service.js';
-import { clock, count, judge, plural, sentence, span } from './words.js';
+import { clock, count, judge, plural, sentence, some, span } from './words.js';
 
 const STALE_AFTER = 4000, HIDDEN_FOR = 120_000;
 const page = document.body.classList;
@@ -59,9 +59,8 @@ function showVerdict() {
     fleet?.dropped && `${plural(fleet.dropped, 'bad message')} dropped`,
   ].filter(Boolean).join(' · '));
 
-  const names = silent.slice(0, 8).join(', ') + (silent.length > 8 ? ` and ${silent.length - 8} more` : '');
   notify('fleet-notice', alone ? 'The fleet cannot be reached. This is one instance, acting alone; control will not reach the others.'
-    : silent.length ? `Silent, and left out of the sums: ${names}.` : '');
+    : silent.length ? `Silent, and left out of the sums: ${some(silent)}.` : '');
   page.toggle('fleet', frame.scope === 'fleet');
   $('scope').hidden = !fleet;
   for (const button of $('scope').children) button.ariaPressed = button.value === scope;

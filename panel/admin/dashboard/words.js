@@ -13,6 +13,7 @@ export const count = (n) => n.toLocaleString('en');
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const rate = (n) => (n < 10 ? String(+n.toFixed(1)) : compact.format(n));
 export const percent = (share) => (share > 0 && share < 0.01 ? '<1%' : `${Math.round(100 * share)}%`);
+export const some = (names) => names.slice(0, 8).join(', ') + (names.length > 8 ? ` and ${names.length - 8} more` : '');
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function latency(micros) {
