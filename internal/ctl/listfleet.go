@@ -10,8 +10,8 @@ import (
 // fleetView is what panelctl reads of the answer to GET fleet.
 type fleetView struct {
 	Fleet struct {
-		Name    string
-		Dropped uint64
+		Name, Problem string
+		Dropped       uint64
 	}
 	Instances []fleetInstance
 	Breakers  []fleetBreaker
@@ -41,6 +41,9 @@ func printFleet(out io.Writer, view fleetView) error {
 	fmt.Fprintf(out, "Fleet %s: %d of %d instances answered.\n", cell(view.Fleet.Name), len(view.Instances)-len(silent), len(view.Instances))
 	for _, i := range silent {
 		fmt.Fprintf(out, "%s is silent, and left out of the sums.\n", cell(i.Name))
+	}
+	if view.Fleet.Problem != "" {
+		fmt.Fprintf(out, "Problem on this instance: %s.\n", cell(view.Fleet.Problem))
 	}
 	if view.Fleet.Dropped > 0 {
 		fmt.Fprintf(out, "Malformed or oversized messages dropped here: %d.\n", view.Fleet.Dropped)

@@ -66,6 +66,7 @@ func TestCommandsOnAService(t *testing.T) {
 		{"", "list --fleet", 0, "1 of 2 instances answered. b is silent"},
 		{"", "list --fleet", 0, "db (all) open on 1 of 2"},
 		{"", "list --fleet", 0, "db b silent"},
+		{"", "list --fleet", 0, "Problem on this instance: the bucket is away."},
 	} {
 		t.Setenv("PANEL_ADMIN_TOKEN", c.token)
 		var out strings.Builder

@@ -165,6 +165,8 @@ func TestDashboardShowsTheFleet(t *testing.T) {
 	b.sees("#d-result", "not on the silent instances: c")
 	b.click("[value=instance]")
 	b.sees("h1", "No breaker is in trouble")
+	f.change(func() { f.problem = "the bucket is away" })
+	b.sees("#fleet-notice", "The bucket is away")
 	f.change(func() { f.away = true })
 	b.sees("#fleet-notice", "cannot be reached")
 }

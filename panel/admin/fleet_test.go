@@ -35,6 +35,8 @@ func TestControlReachesTheFleetOrSaysSo(t *testing.T) {
 	contains(t, w.Body.String(), "applied to this instance, but could not be confirmed on the whole fleet", true)
 	equal(t, here.State(), panel.Open)
 	equal(t, request(h, http.MethodGet, "/fleet", "").Code, http.StatusBadGateway)
+	f.problem = "NATS refuses the credentials"
+	contains(t, get(h, "/fleet"), f.problem, true)
 	fields(t, parse[object](open(t, serve(t, h), "/dashboard.stream").data()), `{"scope": "instance", "fleetUnreachable": true}`)
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
+var errNotConnected = errors.New("not connected")
+
 // fleetView is the fleet at one moment, arranged by breaker.
 type fleetView struct {
 	Fleet     FleetStatus     `json:"fleet"`
@@ -56,7 +58,7 @@ func (h *handler) takeView(ctx context.Context) *fleetView {
 	instances, err := h.fleet.View(ctx)
 	v := &fleetView{Fleet: h.fleet.Status(), Breakers: []*fleetBreaker{}, err: err, byID: map[string]*fleetBreaker{}}
 	if err == nil && !v.Fleet.Connected {
-		v.err = errors.New("it is not connected") // What it has would pass for the whole fleet.
+		v.err = errNotConnected // What it has would pass for the whole fleet.
 	}
 	byName := func(a, b Instance) int { return strings.Compare(a.Name, b.Name) }
 	for _, instance := range slices.SortedFunc(slices.Values(instances), byName) {
@@ -136,11 +138,11 @@ func (h *handler) serveFleet(x exchange) {
 	case err != nil:
 		x.abandon(err)
 	case view.err != nil:
-		detail := "the fleet could not be reached, and this instance is acting alone"
-		if x.trusted {
-			detail += ": " + errorText(view.err)
+		cause := cmp.Or(view.Fleet.Problem, "this instance is acting alone")
+		if x.trusted && !errors.Is(view.err, errNotConnected) {
+			cause = errorText(view.err)
 		}
-		x.fail(http.StatusBadGateway, "FleetUnreachable", detail)
+		x.fail(http.StatusBadGateway, "FleetUnreachable", "the fleet could not be reached: "+cause)
 	default:
 		x.reply(http.StatusOK, encode(view))
 	}

@@ -59,8 +59,11 @@ function showVerdict() {
     fleet?.dropped && `${plural(fleet.dropped, 'bad message')} dropped`,
   ].filter(Boolean).join(' · '));
 
-  notify('fleet-notice', alone ? 'The fleet cannot be reached. This is one instance, acting alone; control will not reach the others.'
-    : silent.length ? `Silent, and left out of the sums: ${some(silent)}.` : '');
+  notify('fleet-notice', [
+    fleet?.problem && `${sentence(fleet.problem)}.`,
+    alone && 'The fleet cannot be reached, so this page shows and controls one instance only.',
+    silent.length && `Silent, and left out of the sums: ${some(silent)}.`,
+  ].filter(Boolean).join(' '));
   page.toggle('fleet', frame.scope === 'fleet');
   $('scope').hidden = !fleet;
   for (const button of $('scope').children) button.ariaPressed = button.value === scope;
