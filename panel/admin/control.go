@@ -55,18 +55,15 @@ func (h *handler) serveControl(x exchange) {
 	x.allowWriting()
 	id := idtext.Decode(*o.ID)
 	b, here := h.panel.Lookup(id)
-	switch {
-	case !here && !h.foundInFleet(x, o):
+	if !h.canTakeEffect(x, o, b) {
 		return
-	case o.Scope == scopeFleet:
+	}
+	if o.Scope == scopeFleet {
 		// An order that has begun is not dropped because its sender hung up.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(x.r.Context()), fleetTimeout)
 		defer cancel()
 		err = h.fleet.Control(ctx, id, o.Action)
-	case !b.Status().Settings.Enabled:
-		x.fail(http.StatusConflict, "BreakerDisabled", fmt.Sprintf("%q has enabled = off, so its calls do not pass its circuit", id))
-		return
-	default:
+	} else {
 		o.Action.Apply(b)
 	}
 
@@ -122,18 +119,26 @@ func (h *handler) readOrder(x exchange) (o order, err error) {
 	return o, nil
 }
 
-// foundInFleet looks for a breaker that this instance lacks. If the order cannot
-// go on, it answers the request.
-func (h *handler) foundInFleet(x exchange, o order) bool {
-	detail := fmt.Sprintf("there is no breaker %q", *o.ID)
+// canTakeEffect reports whether some instance in the order's scope has a breaker
+// that would heed it, and answers the request if not. b is this instance's, or nil.
+func (h *handler) canTakeEffect(x exchange, o order, b *panel.Breaker) bool {
+	// A force outlasts a spell of being disabled, so it can be lifted during one.
+	if b != nil && (b.Status().Settings.Enabled || o.Action == Release) {
+		return true
+	}
+	var unsure string
 	if o.Scope == scopeFleet {
 		view, err := h.views.after(x.r.Context(), time.Now())
 		if err != nil || view.err != nil {
-			detail += " on this instance, and the rest of the fleet could not be reached"
+			unsure = " on this instance, and the rest of the fleet could not be reached"
 		} else if view.byID[*o.ID] != nil {
 			return true
 		}
 	}
-	x.fail(http.StatusNotFound, "NotFound", detail)
+	if b == nil {
+		x.fail(http.StatusNotFound, "NotFound", fmt.Sprintf("there is no breaker %q%s", *o.ID, unsure))
+	} else {
+		x.fail(http.StatusConflict, "BreakerDisabled", fmt.Sprintf("calls bypass the circuit of %q, which has enabled = off%s", *o.ID, unsure))
+	}
 	return false
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
 
 func TestControlReachesTheFleetOrSaysSo(t *testing.T) {
@@ -80,4 +81,17 @@ func TestViewersShareOneViewAndNobodyElseAsks(t *testing.T) {
 		}
 		equal(t, views(), 5)
 	})
+}
+
+func TestABreakerThatIsDisabledEverywhereTakesOnlyARelease(t *testing.T) {
+	const off = "circuit-breaker.db.enabled = off"
+	f := &localFleet{panels: []*panel.Panel{newPanel(t, off), newPanel(t, off), newPanel(t, "")}}
+	h := admin.Handler(f.panels[0], admin.WithFleet(f), admin.WithToken(token))
+	f.panels[0].Breaker("db")
+	f.panels[1].Breaker("db")
+	equal(t, control(h, `{"id": "db", "action": "force-open"}`).Code, http.StatusConflict)
+	equal(t, control(h, `{"id": "db", "action": "release", "scope": "instance"}`).Code, http.StatusOK)
+	enabled := f.panels[2].Breaker("db")
+	equal(t, control(h, `{"id": "db", "action": "force-open"}`).Code, http.StatusOK)
+	equal(t, enabled.State(), panel.Open)
 }
