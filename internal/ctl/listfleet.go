@@ -19,8 +19,21 @@ type fleetView struct {
 
 type fleetBreaker struct {
 	summary
-	Tally     struct{ Open, HalfOpen, Closed, Silent int }
+	Tally     struct{ Open, HalfOpen, Closed, ForcedClosed, Silent int }
 	Instances []fleetInstance
+}
+
+// spread tells the worst state, and on how many of the answering instances.
+func (b fleetBreaker) spread() string {
+	t, state := b.Tally, b.State
+	if b.Force == "closed" {
+		state = "forced closed"
+	}
+	n := map[string]int{"open": t.Open, "half-open": t.HalfOpen, "closed": t.Closed, "forced closed": t.ForcedClosed}[state]
+	if n == 0 {
+		return "silent"
+	}
+	return fmt.Sprintf("%s on %d of %d", state, n, len(b.Instances)-t.Silent)
 }
 
 type fleetInstance struct {
@@ -58,11 +71,7 @@ func printFleet(out io.Writer, view fleetView) error {
 			latency(s.P99Micros), why(s.Reason, time.Duration(s.ProbeInMillis)*time.Millisecond))
 	}
 	for _, b := range view.Breakers {
-		state := "silent"
-		if n := map[string]int{"open": b.Tally.Open, "half-open": b.Tally.HalfOpen, "closed": b.Tally.Closed}[b.State]; n > 0 {
-			state = fmt.Sprintf("%s on %d of %d", b.State, n, len(b.Instances))
-		}
-		row(b.summary, "(all)", state)
+		row(b.summary, "(all)", b.spread())
 		for _, i := range b.Instances {
 			if i.Silent {
 				table.row(i.ID, i.Name, "silent", "-", "-", "-", "-", "-", "last seen "+i.State)

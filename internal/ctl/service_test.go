@@ -61,10 +61,11 @@ func TestCommandsOnAService(t *testing.T) {
 		{"secret", "trip other", 1, `there is no breaker "other"`},
 		{"secret", "trip db --scope instance", 0, "db: trip done on this instance; now open"},
 		{"secret", "force-closed db", 0, "done on the fleet, but not on its silent instances (b)"},
+		{"", "list --fleet", 0, "db (all) forced closed on 1 of 1"},
 		{"secret", "force-open db", 1, "on the whole fleet: no confirmation came from b"},
 		{"", "list", 0, "WHY db open (forced)"},
 		{"", "list --fleet", 0, "1 of 2 instances answered. b is silent"},
-		{"", "list --fleet", 0, "db (all) open on 1 of 2"},
+		{"", "list --fleet", 0, "db (all) open on 1 of 1"},
 		{"", "list --fleet", 0, "db b silent"},
 		{"", "list --fleet", 0, "Problem on this instance: the bucket is away."},
 	} {

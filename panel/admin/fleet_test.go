@@ -51,7 +51,7 @@ func TestTheSumLeavesOutSilentInstances(t *testing.T) {
 	view := parse[struct{ Instances, Breakers []object }](get(h, "/fleet"))
 	equal(t, view.Instances[2], object{"name": "c", "silent": true})
 	fields(t, view.Breakers[0], `{"id": "db", "state": "open", "reason": "3 failures in a row",
-		"tally": {"open": 1, "halfOpen": 0, "closed": 1, "silent": 1},
+		"tally": {"open": 1, "halfOpen": 0, "closed": 1, "forcedClosed": 0, "silent": 1},
 		"totals": {"successes": 5, "failures": 3, "timeouts": 0, "ignored": 0, "rejected": 1, "shed": 0}}`)
 	fields(t, view.Breakers[0]["instances"].([]any)[0].(object), `{"name": "a", "state": "closed", "silent": false}`)
 }

@@ -37,12 +37,14 @@ type fleetBreaker struct {
 	Instances []share `json:"instances"`
 }
 
-// tally counts a breaker's instances.
+// tally counts a breaker's instances. One that is forced closed rejects nothing,
+// so it is not counted by its state.
 type tally struct {
-	Open     int `json:"open"`
-	HalfOpen int `json:"halfOpen"`
-	Closed   int `json:"closed"`
-	Silent   int `json:"silent"`
+	Open         int `json:"open"`
+	HalfOpen     int `json:"halfOpen"`
+	Closed       int `json:"closed"`
+	ForcedClosed int `json:"forcedClosed"`
+	Silent       int `json:"silent"`
 }
 
 // share is one instance's part in a breaker.
@@ -96,6 +98,8 @@ func (b *fleetBreaker) sum() {
 		case s.Silent:
 			b.Tally.Silent++
 			continue
+		case s.Force == panel.ForceClosed:
+			b.Tally.ForcedClosed++
 		case s.State == panel.Open:
 			b.Tally.Open++
 		case s.State == panel.HalfOpen:

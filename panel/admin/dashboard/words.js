@@ -54,7 +54,7 @@ export function judge(b) {
   return verdict(b.throughput >= 0.005 || b.rolling || b.inFlight ? 'closed' : 'idle', 'Closed');
 }
 
-const answering = ({ tally }) => tally.open + tally.halfOpen + tally.closed;
+const answering = ({ tally }) => tally.open + tally.halfOpen + tally.closed + tally.forcedClosed;
 
 export function since(b) {
   if (b.state === 'closed') return b.cause ? `for ${span(b.ageMillis)}` : '';
@@ -68,8 +68,8 @@ export function probe(b) {
 
 export function spread(b) {
   if (!b.tally) return '';
-  const { open, halfOpen } = b.tally;
-  const parts = [open && `open on ${open}`, halfOpen && `half-open on ${halfOpen}`].filter(Boolean);
+  const { open, halfOpen, forcedClosed } = b.tally;
+  const parts = [open && `open on ${open}`, halfOpen && `half-open on ${halfOpen}`, forcedClosed && `forced closed on ${forcedClosed}`].filter(Boolean);
   return parts.length ? `${parts.join(', ')} of ${plural(answering(b), 'instance')}` : '';
 }
 
