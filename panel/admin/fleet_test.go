@@ -95,3 +95,11 @@ func TestABreakerThatIsDisabledEverywhereTakesOnlyARelease(t *testing.T) {
 	equal(t, control(h, `{"id": "db", "action": "force-open"}`).Code, http.StatusOK)
 	equal(t, enabled.State(), panel.Open)
 }
+
+func TestTheFleetsPageShowsThisInstancesErrorWithTheToken(t *testing.T) {
+	f, h := newFleet(t, 2)
+	call(f.panels[0], "db", 3, errDown)
+	server := serve(t, h)
+	contains(t, open(t, server, "/dashboard.stream", bearer).data(), "hunter2", true)
+	contains(t, open(t, server, "/dashboard.stream").data(), "hunter2", false)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
@@ -57,6 +58,10 @@ func (h *handler) fleetOverview(now time.Time, v *fleetView, trusted bool) *over
 	rows := make([]row, len(v.Breakers))
 	for i, b := range v.Breakers {
 		rows[i] = row{Summary: b.Summary, Tally: &b.Tally}
+		// Error texts do not travel, so this instance's stands for the fleet's.
+		if local, ok := h.panel.Lookup(idtext.Decode(b.ID)); ok && trusted && local.State() != panel.Closed {
+			rows[i].Error = errorText(outageError(new(local.Status())))
+		}
 	}
 	o := h.newOverview(now, scopeFleet, trusted, rows)
 	o.Instances = v.Instances
