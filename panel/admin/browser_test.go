@@ -138,6 +138,9 @@ func TestDashboardSaysWhenItIsStaleAndComesBack(t *testing.T) {
 	b.until(`document.querySelectorAll("[role=option]").length < 40`)
 	b.do(chromedp.KeyEvent("/" + kb.Backspace + "-42")) // chromedp types even a key that the page has taken.
 	b.sees("#row-0", "breaker-420")
+	b.do(chromedp.KeyEvent(kb.ArrowDown + kb.ArrowDown + kb.Enter))
+	b.sees("#d-id", "breaker-421")
+	b.until(`document.activeElement.id === "detail"`)
 
 	down.Store(true)
 	server.CloseClientConnections()

@@ -55,7 +55,11 @@ export function setUpList(choose) {
     const row = event.target.closest('.row');
     if (row) choose(shown[row.dataset.index].id, true);
   });
-  list.addEventListener('keydown', (event) => {
+  list.addEventListener('keydown', move);
+  // Home and End belong to the filter's text.
+  $('filter').addEventListener('keydown', (event) => event.isComposing || ['Home', 'End'].includes(event.key) || move(event));
+
+  function move(event) {
     const at = shown.findIndex((b) => b.id === chosen), page = Math.floor(list.clientHeight / ROW);
     const moves = { ArrowDown: at + 1, ArrowUp: at - 1, PageDown: at + page, PageUp: at - page, Home: 0, End: Infinity, Enter: at };
     if (!(event.key in moves) || shown.length === 0) return;
@@ -63,5 +67,5 @@ export function setUpList(choose) {
     const to = Math.max(0, Math.min(moves[event.key], shown.length - 1));
     list.scrollTop = Math.min(to * ROW, Math.max(list.scrollTop, (to + 1) * ROW - list.clientHeight));
     choose(shown[to].id, event.key === 'Enter');
-  });
+  }
 }

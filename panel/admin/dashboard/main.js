@@ -134,9 +134,9 @@ $('controls').addEventListener('click', async ({ target }) => {
 addEventListener('hashchange', () => linkedID() !== undefined && choose(linkedID(), true));
 addEventListener('resize', showBreakers);
 addEventListener('keydown', (event) => {
-  if (event.target.closest('dialog, input')) return;
+  if (event.target.closest('dialog')) return;
   if (event.key === 'Escape') backToList();
-  if (event.key === '/') {
+  if (event.key === '/' && event.target !== $('filter')) {
     event.preventDefault();
     backToList();
     $('filter').focus();
