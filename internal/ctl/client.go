@@ -74,12 +74,15 @@ func (c *client) send(ctx context.Context, method, endpoint string, body []byte)
 func refusal(response *http.Response, target *url.URL) error {
 	var problem struct{ Name, Detail string }
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&problem) // It may be a proxy's page.
+	// The service's own 404 may have the same form as the handler's.
+	isWrongPath := response.StatusCode == http.StatusNotFound && problem.Name != "NoFleet" &&
+		!strings.HasPrefix(problem.Detail, "there is no breaker")
 	switch {
 	case problem.Name == "Unauthorized" && token() == "":
 		return fmt.Errorf("the service needs its admin token: set %s", tokenVariable)
 	case problem.Name == "Unauthorized":
 		return fmt.Errorf("the service refused the token in %s", tokenVariable)
-	case problem.Detail != "":
+	case problem.Detail != "" && !isWrongPath:
 		return errors.New(cell(problem.Detail))
 	case response.Header.Get("Location") != "":
 		return fmt.Errorf("%s redirects to %q; give --url the final address", target.Redacted(), response.Header.Get("Location"))

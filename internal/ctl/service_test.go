@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -109,5 +110,19 @@ func TestWatchShowsAShortTripAndReconnects(t *testing.T) {
 	_, _ = io.Copy(io.Discard, r)
 	if got := <-status; got != 0 {
 		t.Errorf("status %d", got)
+	}
+}
+
+func TestAWrongPathIsCalledThat(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"name": "NotFound", "detail": "no such page"}`, http.StatusNotFound)
+	}))
+	defer server.Close()
+	for _, command := range []string{"list", "list --fleet", "watch", "trip db"} {
+		var out strings.Builder
+		status := ctl.Run(t.Context(), append(strings.Fields(command), "--url", server.URL), &out, &out)
+		if status != 1 || !strings.Contains(out.String(), "--url must be where the admin handler is mounted") {
+			t.Errorf("%s: status %d: %s", command, status, &out)
+		}
 	}
 }
