@@ -25,7 +25,10 @@ type breaker struct {
 	Force, Reason                 string
 	Since, OutageSince, NextProbe time.Time
 	Transitions                   []transition
+	Rolling                       counts
 }
+
+func (b breaker) health() health { return health{b.State, b.Force, b.Rolling} }
 
 func listCommand() *cobra.Command {
 	var asJSON, fleet bool
@@ -64,7 +67,7 @@ func printBreakers(out io.Writer, breakers []breaker) error {
 		return err
 	}
 	slices.SortFunc(breakers, func(a, b breaker) int {
-		return cmp.Or(byTrouble(a.State, b.State), strings.Compare(a.ID, b.ID))
+		return cmp.Or(byTrouble(a.health(), b.health()), strings.Compare(a.ID, b.ID))
 	})
 	table := newTable(out, "ID", "STATE", "FOR", "CALLS/S", "SUCCEEDED", "FAILED", "P99", "WHY")
 	for _, b := range breakers {
@@ -73,14 +76,9 @@ func printBreakers(out io.Writer, breakers []breaker) error {
 			lasted = seconds(b.Timestamp.Sub(since))
 		}
 		table.row(b.ID, stateText(b.State, b.Force), lasted, rate(b.ThroughputOneMinute), b.TotalSuccessCount, b.TotalFailureCount,
-			latency(b.LatencyMicros.Percentile99th), why(b.Reason, b.NextProbe.Sub(b.Timestamp)))
+			latency(b.LatencyMicros.Percentile99th), b.health().why(b.Reason, b.NextProbe.Sub(b.Timestamp)))
 	}
 	return table.Flush()
-}
-
-func byTrouble(a, b string) int {
-	mildestFirst := []string{"closed", "half-open", "open"}
-	return slices.Index(mildestFirst, b) - slices.Index(mildestFirst, a)
 }
 
 func stateText(state, force string) string {
@@ -91,13 +89,6 @@ func stateText(state, force string) string {
 		return state + " (forced)"
 	}
 	return "forced " + force + " (would be " + state + ")"
-}
-
-func why(reason string, probeIn time.Duration) string {
-	if probeIn <= 0 {
-		return reason
-	}
-	return strings.TrimPrefix(reason+"; probe in "+seconds(probeIn+time.Second-1), "; ")
 }
 
 func seconds(d time.Duration) string { return d.Truncate(time.Second).String() }

@@ -45,9 +45,11 @@ type fleetInstance struct {
 type summary struct {
 	ID, State, Force, Reason               string
 	AgeMillis, OutageMillis, ProbeInMillis int64
-	Totals                                 struct{ Successes, Failures, Timeouts, Rejected, Shed uint64 }
+	Totals, Rolling                        counts
 	Throughput, P99Micros                  float64
 }
+
+func (s summary) health() health { return health{s.State, s.Force, s.Rolling} }
 
 func printFleet(out io.Writer, view fleetView) error {
 	silent := slices.DeleteFunc(slices.Clone(view.Instances), func(i fleetInstance) bool { return !i.Silent })
@@ -63,12 +65,12 @@ func printFleet(out io.Writer, view fleetView) error {
 	}
 	fmt.Fprintln(out)
 
-	slices.SortStableFunc(view.Breakers, func(a, b fleetBreaker) int { return byTrouble(a.State, b.State) })
+	slices.SortStableFunc(view.Breakers, func(a, b fleetBreaker) int { return byTrouble(a.health(), b.health()) })
 	table := newTable(out, "ID", "INSTANCE", "STATE", "FOR", "CALLS/S", "SUCCEEDED", "FAILED", "P99", "WHY")
 	row := func(s summary, instance, state string) {
 		t, lasted := s.Totals, time.Duration(max(s.OutageMillis, s.AgeMillis))*time.Millisecond
 		table.row(s.ID, instance, state, seconds(lasted), rate(s.Throughput), t.Successes, t.Failures+t.Timeouts+t.Rejected+t.Shed,
-			latency(s.P99Micros), why(s.Reason, time.Duration(s.ProbeInMillis)*time.Millisecond))
+			latency(s.P99Micros), s.health().why(s.Reason, time.Duration(s.ProbeInMillis)*time.Millisecond))
 	}
 	for _, b := range view.Breakers {
 		row(b.summary, "(all)", b.spread())

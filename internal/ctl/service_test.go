@@ -8,9 +8,11 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/ctl"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
@@ -36,8 +38,12 @@ func (halfSilent) Status() admin.FleetStatus {
 	return admin.FleetStatus{Name: "shop", Connected: true, Silent: []string{"b"}, Problem: "the bucket is away"}
 }
 
-func startService(t *testing.T) (*panel.Panel, *httptest.Server) {
-	p, err := panel.New(nil, panel.WithLogger(slog.New(slog.DiscardHandler)))
+func startService(t *testing.T, settings string) (*panel.Panel, *httptest.Server) {
+	cfg, err := conf.Parse(settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +55,7 @@ func startService(t *testing.T) (*panel.Panel, *httptest.Server) {
 }
 
 func TestCommandsOnAService(t *testing.T) {
-	_, server := startService(t)
+	_, server := startService(t, "")
 	for _, c := range []struct {
 		token, command string
 		status         int
@@ -85,7 +91,7 @@ func TestCommandsOnAService(t *testing.T) {
 }
 
 func TestWatchShowsAShortTripAndReconnects(t *testing.T) {
-	p, server := startService(t)
+	p, server := startService(t, "")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	r, w := io.Pipe()
@@ -123,6 +129,23 @@ func TestAWrongPathIsCalledThat(t *testing.T) {
 		status := ctl.Run(t.Context(), append(strings.Fields(command), "--url", server.URL), &out, &out)
 		if status != 1 || !strings.Contains(out.String(), "--url must be where the admin handler is mounted") {
 			t.Errorf("%s: status %d: %s", command, status, &out)
+		}
+	}
+}
+
+func TestListsPutTheWorstFirst(t *testing.T) {
+	p, server := startService(t, "circuit-breaker.default.window = 1h")
+	p.Breaker("x-shadow").Trip()
+	p.Breaker("x-shadow").Force(panel.ForceClosed)
+	p.Breaker("y-failing").Succeed()
+	p.Breaker("y-failing").Fail()
+	p.Breaker("z-open").Trip()
+	want := regexp.MustCompile(`(?s)z-open.*y-failing[^\n]*1 of the last 2 calls failed.*x-shadow.*\ndb `)
+	for _, command := range []string{"list", "list --fleet"} {
+		var out strings.Builder
+		ctl.Run(t.Context(), append(strings.Fields(command), "--url", server.URL), &out, &out)
+		if !want.MatchString(out.String()) {
+			t.Errorf("%s:\n%s", command, &out)
 		}
 	}
 }
