@@ -257,3 +257,14 @@ func TestAnInstanceThatMissedAnOrderIsNamed(t *testing.T) {
 	wire.leadTo(url)
 	eventually(t, "it is back", func() bool { return a.Status().Silent == nil })
 }
+
+func TestAViewerWhoLeavesMakesNobodySilent(t *testing.T) {
+	t.Parallel()
+	a := gather(t, serve(t).URL(), 2, "")[0]
+	gone, leave := context.WithCancel(t.Context())
+	leave()
+	must(a.View(gone))
+	if silent := a.Status().Silent; silent != nil {
+		t.Errorf("silent: %v", silent)
+	}
+}

@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -73,5 +73,5 @@ func (q *question) wait(ctx context.Context, silence time.Duration) (replies map
 			delete(q.awaited, a.From)
 		}
 	}
-	return replies, q.link.roster.miss(maps.Keys(q.awaited))
+	return replies, q.link.roster.miss(q.awaited, replies, !errors.Is(ctx.Err(), context.Canceled))
 }

@@ -26,7 +26,7 @@ type member struct {
 	report
 	// started is when its Clock read 0.
 	started, heard time.Time
-	// mute is set from a question that it did not answer until its next report.
+	// mute is set from a question that it did not answer until it is next heard.
 	mute bool
 	// breakers are from the last view that it answered.
 	breakers []admin.Summary
@@ -195,14 +195,16 @@ func (r *roster) poll(id string, now time.Time) (p poll) {
 	return p
 }
 
-// miss notes those who did not answer, and returns their names. One that has
-// said goodbye meanwhile is not missed.
-func (r *roster) miss(froms iter.Seq[string]) (names []string) {
+// miss returns the names of those who are still awaited, and notes them as mute
+// if they had their time. One that has said goodbye meanwhile is not missed.
+func (r *roster) miss(awaited map[string]bool, replies map[string]*reply, hadTime bool) (names []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for from := range froms {
-		if m := r.members[from]; m != nil {
-			m.mute, names = true, append(names, m.Name)
+	for from, m := range r.members {
+		if awaited[from] {
+			m.mute, names = m.mute || hadTime, append(names, m.Name)
+		} else if replies[from] != nil {
+			m.mute = false
 		}
 	}
 	slices.Sort(names)
