@@ -66,6 +66,9 @@ type activity struct {
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
+// microsUp gives 0 only for 0, which readers take to mean that no call was timed.
+func microsUp(d time.Duration) int64 { return int64(math.Ceil(micros(d))) }
+
 func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 	l, a := &s.Latency, &s.Activity
 	r := record{
@@ -74,7 +77,7 @@ func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 		LatencyMicros: latency{
 			Median: micros(l.P50), P98: micros(l.P98), P99: micros(l.P99), P999: micros(l.P999), Mean: micros(l.Mean),
 			// Rounded outwards, so that the fractions above lie between them.
-			Min: l.Min.Microseconds(), Max: int64(math.Ceil(micros(l.Max))),
+			Min: l.Min.Microseconds(), Max: microsUp(l.Max),
 		},
 		ThroughputOneMinute: s.Throughput, FailedThroughputOneMinute: s.FailedThroughput,
 

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"context"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -102,4 +103,12 @@ func TestTheFleetsPageShowsThisInstancesErrorWithTheToken(t *testing.T) {
 	server := serve(t, h)
 	contains(t, open(t, server, "/dashboard.stream", bearer).data(), "hunter2", true)
 	contains(t, open(t, server, "/dashboard.stream").data(), "hunter2", false)
+}
+
+func TestAQuickCallStillHasALatency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPanel(t, "")
+		_ = p.Breaker("cache").Do(t.Context(), func(context.Context) error { time.Sleep(300 * time.Nanosecond); return nil })
+		equal(t, admin.Summaries(p)[0].P99Micros, 1)
+	})
 }

@@ -72,7 +72,7 @@ func summarise(s *panel.Status) Summary {
 		AgeMillis: s.Time.Sub(s.Since).Milliseconds(),
 		Totals:    Counts(s.Totals), Rolling: Counts(s.Rolling), InFlight: s.InFlight,
 		Throughput:   s.Throughput,
-		MedianMicros: s.Latency.P50.Microseconds(), P99Micros: s.Latency.P99.Microseconds(),
+		MedianMicros: microsUp(s.Latency.P50), P99Micros: microsUp(s.Latency.P99),
 	}
 	if s.State != panel.Closed {
 		began, exact := outageStart(s)
