@@ -15,8 +15,8 @@ import (
 // *sql.Tx or an io.Closer: those stay usable until the timeout. fn may outlive
 // Call, so it must not write to the caller's variables.
 //
-// A panic in fn counts as a failure and is
-// raised again in the caller, as a [*PanicError] if it crossed goroutines.
+// A panic in fn counts as a failure and is raised again in the caller, as a
+// [*PanicError] if it crossed goroutines.
 func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (T, error) {
 	if gate := b.bareGate(); gate != nil {
 		return runBare(ctx, b, gate, work[T]{call: fn})
@@ -47,7 +47,7 @@ func (w work[T]) run(ctx context.Context) (value T, err error) {
 	return value, w.do(ctx)
 }
 
-// run is the path of every call.
+// run is the path of a call: admit it, run it, count it, and fall back.
 func run[T any](ctx context.Context, b *Breaker, w work[T], fallback fallbackFunc[T]) (value T, err error) {
 	var (
 		t       ticket
@@ -65,7 +65,8 @@ func run[T any](ctx context.Context, b *Breaker, w work[T], fallback fallbackFun
 		outcome, err = t.refusal, a.err
 	case t.route != tracked:
 		value, outcome, err = perform(ctx, &t, nil, w)
-	case a.timeout > 0 && !t.Gate.Inline && !t.nested: // The outer call keeps its place only while it waits.
+	// Walking away from a nested call would let it run on without the outer one's place.
+	case a.timeout > 0 && !t.Gate.Inline && !t.nested:
 		value, outcome, err = isolate(ctx, &t, a, w)
 	default:
 		c := track(ctx, &t, a)
