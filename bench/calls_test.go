@@ -136,6 +136,7 @@ func BenchmarkLookup(b *testing.B) {
 // BenchmarkLateness reports how long after its timeout a call's context ends.
 // After a run of quick calls the start is not read from the clock, which is the worse case.
 func BenchmarkLateness(b *testing.B) {
+	notInTheTable(b)
 	const timeout = 25 * time.Millisecond
 	for _, quickCalls := range []int{0, 5000} {
 		b.Run(fmt.Sprintf("after%dquick", quickCalls), func(b *testing.B) {

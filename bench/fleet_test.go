@@ -145,6 +145,7 @@ func (f testFleet) control(b *testing.B, id string, action admin.Action) {
 // BenchmarkFleetTrip runs from the first failure on half of the instances until
 // the breakers are open on all. Its time is the median of 11.
 func BenchmarkFleetTrip(b *testing.B) {
+	notInTheTable(b)
 	for _, n := range []int{1, fleetBreakers} {
 		b.Run(fmt.Sprintf("%s,%dfailing/impl=%s", fleetScene, n, ours), func(b *testing.B) {
 			f := newTestFleet(b, natsURL(b))
@@ -155,6 +156,7 @@ func BenchmarkFleetTrip(b *testing.B) {
 
 // BenchmarkFleetForce runs until a force is stored, obeyed and confirmed by all.
 func BenchmarkFleetForce(b *testing.B) {
+	notInTheTable(b)
 	b.Run(fleetScene+"/impl="+ours, func(b *testing.B) {
 		f := newTestFleet(b, natsURL(b))
 		f.timeOpenings(b, 1, func(ids []string) { f.control(b, ids[0], admin.ForceOpen) })
@@ -169,6 +171,7 @@ func (f testFleet) view(b *testing.B) {
 }
 
 func BenchmarkFleetView(b *testing.B) {
+	notInTheTable(b)
 	b.Run(fleetScene+"/impl="+ours, func(b *testing.B) {
 		f := newTestFleet(b, natsURL(b))
 		for b.Loop() {
@@ -179,6 +182,7 @@ func BenchmarkFleetView(b *testing.B) {
 
 // BenchmarkFleetCall shows that a call costs the same with the fleet on.
 func BenchmarkFleetCall(b *testing.B) {
+	notInTheTable(b)
 	for _, scene := range []string{"alone", "joined"} {
 		b.Run(scene+"/impl="+ours, func(b *testing.B) {
 			p := fleetPanel(b)
@@ -200,6 +204,7 @@ func BenchmarkFleetCall(b *testing.B) {
 // BenchmarkFleetTraffic reports the bytes that all instances together send to
 // the server and get from it, over four seconds.
 func BenchmarkFleetTraffic(b *testing.B) {
+	notInTheTable(b)
 	for _, scene := range []struct {
 		name        string
 		failing     int

@@ -183,3 +183,10 @@ func newPanel(b *testing.B, settings string) *panel.Panel {
 	b.Cleanup(p.Close)
 	return p
 }
+
+// notInTheTable marks a benchmark that is slow and has no peer. Run it with go test.
+func notInTheTable(b *testing.B) {
+	if testing.Short() {
+		b.Skip("not in the table")
+	}
+}

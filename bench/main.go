@@ -57,7 +57,7 @@ func run(pattern string, rounds int, duration, raw string) error {
 	var results []byte
 	for round := range rounds {
 		log.Printf("round %d of %d", round+1, rounds)
-		out, err := output(binary, "-test.run=^$", "-test.benchmem", "-test.bench="+pattern, "-test.benchtime="+duration)
+		out, err := output(binary, "-test.run=^$", "-test.short", "-test.benchmem", "-test.bench="+pattern, "-test.benchtime="+duration)
 		if err != nil {
 			return err
 		}

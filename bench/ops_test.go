@@ -64,6 +64,7 @@ func BenchmarkStatusOverHTTP(b *testing.B) {
 // BenchmarkCallsWhileWatched sets calls under a scrape each second and ten viewers
 // beside calls that nobody watches. It needs a -time of several seconds.
 func BenchmarkCallsWhileWatched(b *testing.B) {
+	notInTheTable(b)
 	for _, breakers := range []int{100, 10_000} {
 		for _, impl := range []string{"unwatched", ours} {
 			b.Run(fmt.Sprintf("%dbreakers/impl=%s", breakers, impl), func(b *testing.B) {

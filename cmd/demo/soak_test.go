@@ -92,12 +92,11 @@ func TestSoak(t *testing.T) {
 	}
 	for name, samples := range map[string][]float64{"heap": heap, "goroutines": goroutines} {
 		quarter := (len(samples) + 3) / 4
-		early, late := median(samples[:quarter]), median(samples[len(samples)-quarter:])
-		t.Logf("%s: %.0f in the first quarter, %.0f in the last", name, early, late)
+		// Load comes and goes, but a leak raises the floor.
+		early, late := slices.Min(samples[:quarter]), slices.Min(samples[len(samples)-quarter:])
+		t.Logf("%s: at least %.0f in the first quarter, %.0f in the last; all: %.0f", name, early, late, samples)
 		if late > 1.3*early {
 			t.Errorf("%s grew", name)
 		}
 	}
 }
-
-func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
