@@ -49,6 +49,7 @@ func download(ctx context.Context, b *testing.B, url, encoding string) {
 }
 
 func BenchmarkStatusOverHTTP(b *testing.B) {
+	notInTheTable(b)
 	for _, breakers := range []int{100, 10_000} {
 		for _, c := range [][2]string{{"current", "identity"}, {"metrics", "identity"}, {"metrics", "gzip"}} {
 			b.Run(fmt.Sprintf("%s,%s,%dbreakers/impl=%s", c[0], c[1], breakers, ours), func(b *testing.B) {
@@ -62,7 +63,7 @@ func BenchmarkStatusOverHTTP(b *testing.B) {
 }
 
 // BenchmarkCallsWhileWatched sets calls under a scrape each second and ten viewers
-// beside calls that nobody watches. It needs a -time of several seconds.
+// beside calls that nobody watches. It needs a -benchtime of several seconds.
 func BenchmarkCallsWhileWatched(b *testing.B) {
 	notInTheTable(b)
 	for _, breakers := range []int{100, 10_000} {

@@ -116,6 +116,9 @@ func (c *Context) Done() <-chan struct{} {
 		return c.parent.Done()
 	}
 	if c.state.Load()&hasChannel == 0 {
+		if c.timeout < preciseBelow {
+			c.Started()
+		}
 		c.mu.Lock()
 		if c.done == nil {
 			c.done = make(chan struct{})

@@ -14,6 +14,10 @@ import (
 // that lasts so long, setting them costs nothing.
 const lag = time.Millisecond
 
+// preciseBelow is the timeout under which lag and a timer's own delay could add
+// up to over 1%. Waiting on such a context fixes its start there and then.
+const preciseBelow = 250 * time.Millisecond
+
 // Watch looks after the young calls of a whole panel with one timer.
 type Watch struct {
 	clock *clock.Clock
