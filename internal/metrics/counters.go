@@ -82,15 +82,19 @@ type Counters struct {
 	first  Stripe
 }
 
+const numStripes = 16
+
 type spread struct {
-	stripes *[16]Stripe
+	// A slice, since the nil check of a pointer to an array reads its first
+	// stripe: every CPU would then fight the one that counts there.
+	stripes []Stripe
 	salt    uint64
 }
 
 // Stripe returns the calling goroutine's stripe.
 func (c *Counters) Stripe() *Stripe {
 	if s := c.spread.Load(); s != nil {
-		return &s.stripes[stripe.Hint(s.salt)%uint32(len(s.stripes))]
+		return &s.stripes[stripe.Hint(s.salt)%numStripes]
 	}
 	return &c.first
 }
@@ -104,7 +108,7 @@ func (c *Counters) CheckAlone(s *Stripe, counter Counter, n uint64) {
 	if old := c.spread.Load(); old != nil {
 		c.spread.Store(&spread{old.stripes, old.salt + 1})
 	} else {
-		c.spread.CompareAndSwap(nil, &spread{stripes: new([16]Stripe)})
+		c.spread.CompareAndSwap(nil, &spread{stripes: make([]Stripe, numStripes)})
 	}
 }
 

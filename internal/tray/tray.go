@@ -16,7 +16,7 @@ const (
 
 // Tray is safe for concurrent use.
 type Tray[T any] struct {
-	slots  *[rows * rowSize]atomic.Pointer[T]
+	slots  []atomic.Pointer[T]
 	armed  atomic.Bool
 	closed atomic.Bool
 	timer  *time.Timer
@@ -30,7 +30,7 @@ type Slot uint16
 // New returns a tray that passes each item to swept at most delay after it was
 // put, unless it was taken back.
 func New[T any](delay time.Duration, swept func(*T)) *Tray[T] {
-	t := &Tray[T]{slots: new([rows * rowSize]atomic.Pointer[T]), delay: delay, swept: swept}
+	t := &Tray[T]{slots: make([]atomic.Pointer[T], rows*rowSize), delay: delay, swept: swept}
 	t.timer = time.AfterFunc(time.Hour, t.sweep)
 	t.timer.Stop()
 	return t

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -43,7 +44,9 @@ func newEventViewer(ctx context.Context, x exchange, before, after string) (view
 	header.Set("X-Accel-Buffering", "no") // or nginx holds frames back
 	x.allowWriting()
 	if err := control.Flush(); err != nil {
-		x.fail(http.StatusInternalServerError, "CannotStream", "a middleware hides the response's Flush; give its writer an Unwrap method")
+		if errors.Is(err, http.ErrNotSupported) { // Otherwise the viewer has gone.
+			x.fail(http.StatusInternalServerError, "CannotStream", "a middleware hides the response's Flush; give its writer an Unwrap method")
+		}
 		return nil, err
 	}
 	v := &eventViewer{exchange: x, ctx: ctx, before: before, after: after, interrupted: make(chan struct{})}
