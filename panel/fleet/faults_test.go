@@ -228,7 +228,9 @@ func TestFirstBackDoNotTakeThemselvesForTheFleet(t *testing.T) {
 	}
 	callAll("db", nil, all...)
 	callAll("db", errDown, all[:2]...)
-	alone(t, all...)
+	for _, in := range all[:3] { // Status says the same before the first attempt to connect.
+		eventually(t, "it has found NATS away", func() bool { return strings.Contains(in.log.String(), "acting alone") })
+	}
 	early.leadTo(url)
 	eventually(t, "the third is back", func() bool { return all[2].Status().Instances > 1 })
 	tardy.freeze(false)
