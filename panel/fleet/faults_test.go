@@ -1,9 +1,12 @@
 package fleet_test
 
 import (
+	"context"
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -86,6 +89,18 @@ func TestClusterLosesServers(t *testing.T) {
 	start(leader)
 	start(second)
 	met(t, 3, all...)
+	// An order that was not stored lives only in the instances, until one writes it back.
+	store := must(jetstream.New(outsider(t, servers[last].url)))
+	eventually(t, "the release is stored", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		kv, err := store.KeyValue(ctx, "breakerpanel-shop")
+		if err != nil {
+			return false
+		}
+		entry, err := kv.Get(ctx, "id-"+base64.RawURLEncoding.EncodeToString([]byte("before")))
+		return err == nil && strings.Contains(string(entry.Value()), string(admin.Release))
+	})
 	for _, p := range all {
 		p.kill()
 	}
