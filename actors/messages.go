@@ -1,144 +1,127 @@
 package actors
 
 import (
-	"time"
+	"slices"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// A message is applied inside the actor, once that has caught up with the
-// counters and the clock. Answers go into the message's own fields.
-type message interface{ apply(k *keeper) }
-
-// request is the envelope of every message.
-type request struct {
-	message
-	answered chan struct{} // nil if nobody waits
-	applied  bool
-}
-
-// IgnoreDeadLetterLogging keeps protoactor from starting a goroutine for a
-// message that raced with a stop.
-func (*request) IgnoreDeadLetterLogging() {}
-
-// alarm comes from the actor's own timer. Catching up is all that it asks for.
-type alarm struct{}
-
-func (alarm) apply(k *keeper) { k.alarmAt = 0 }
-
-type wake struct{}
-
-func (wake) apply(k *keeper) { k.wake() }
-
-// judge comes from a call that used up an allowance or completed a streak.
-type judge struct {
-	epoch  *epoch
-	streak uint64
-	err    error
-}
-
-func (m *judge) apply(k *keeper) {
-	// The streak travels in the message: a success may have cleared it since.
-	if m.epoch == k.epoch && reached(m.streak, k.policy.MaxFailures) {
-		k.moved(k.machine.Open(k.moment(), 0, circuit.CauseMaxFailures), m.err)
+// apply acts on a message. Package gate says what each one asks for.
+func (a *breakerActor) apply(m gate.Message) {
+	switch m := m.(type) {
+	case timerFired:
+		a.timerAt = 0
+	case gate.Wake:
+		a.wake()
+	case gate.Check:
+		a.checkStreak(m)
+	case *gate.StartProbe:
+		if a.force() != conf.ForceOpen {
+			m.ID = a.machine.StartProbe(a.moment(), m.Timeout)
+		}
+	case gate.EndProbe:
+		if a.machine.EndProbe(m.ID) && m.Evidence != outcome.NoEvidence {
+			a.moved(a.machine.Probed(a.moment(), m.Evidence == outcome.Healthy), m.Err)
+		}
+	case *gate.MissedDeadline:
+		usual := a.stats.summary().successes
+		m.Blame = a.misses.Blame(circuit.Miss{
+			Now: a.now, Had: m.Had, State: a.state, Successes: a.stats.counts.Calls(outcome.Success),
+			Known: usual.Count > 0, Median: usual.P50, P99: usual.P99,
+		})
+	case *gate.SpendRetry:
+		m.Granted = a.spendRetry()
+	case gate.Batch:
+		a.wake()
+		a.ref.Count(metrics.Batches)
+		a.ref.Counters.Stripe()[metrics.Collapsed].Add(uint64(m.Requests))
+		a.stats.histogramsAt(a.now, a.policy).batchSizes.Add(int64(m.Size), 1)
+	case gate.Trip:
+		a.machine.Open(a.moment(), circuit.CauseTrip)
+		a.commanded(circuit.CauseTrip)
+	case gate.Borrow:
+		if a.state == circuit.Closed {
+			a.moved(a.machine.Open(a.moment(), circuit.CauseFleet), nil)
+		}
+	case gate.Reset:
+		a.commanded(a.machine.Close(circuit.CauseReset))
+		a.generation.Streak.Count.Store(0)
+		a.stats.health.Clear()
+	case gate.Record:
+		a.recordByHand(m.Outcome)
+	case gate.Force:
+		a.byHand = m.To
+		a.commanded(causeOf(m.To))
+	case gate.Reconfigure:
+		a.reconfigure(m.Policy)
+	case *gate.Snapshot:
+		a.describe(m)
+	case *gate.Retire:
+		m.Retired = a.retire()
+	case gate.Stop:
+		a.retired = true
 	}
 }
 
-type startProbe struct {
-	callTimeout time.Duration
-	id          circuit.ProbeID
-}
-
-func (m *startProbe) apply(k *keeper) {
-	if k.force() != conf.ForceOpen {
-		m.id = k.machine.StartProbe(k.moment(), m.callTimeout)
+func (a *breakerActor) checkStreak(m gate.Check) {
+	if m.Generation == a.generation && m.Streak >= a.longestStreak() {
+		a.moved(a.machine.Open(a.moment(), circuit.CauseMaxFailures), m.Err)
 	}
 }
 
-type endProbe struct {
-	id   circuit.ProbeID
-	kind metrics.Kind
-	err  error
-}
+// retryReserve is how many retries a window has beyond its share, so that a
+// quiet service can retry at all.
+const retryReserve = 10
 
-func (m *endProbe) apply(k *keeper) {
-	if k.machine.EndProbe(m.id) && m.kind != metrics.Neither {
-		k.moved(k.machine.Probed(k.moment(), m.kind == metrics.Good), m.err)
+func (a *breakerActor) spendRetry() bool {
+	a.wake()
+	recent := a.stats.recentSum().counts
+	all, _ := recent.Ended()
+	firstAttempts := all - recent[outcome.Rejected] - recent[outcome.Shed]
+	if float64(recent[metrics.RetriesGranted]) >= retryReserve+float64(firstAttempts)*a.policy.RetryBudget/100 {
+		a.ref.Count(metrics.RetriesDenied)
+		return false
 	}
+	a.ref.Count(metrics.RetriesGranted)
+	return true
 }
 
-type trip struct{}
-
-func (trip) apply(k *keeper) {
-	k.machine.Open(k.moment(), 0, circuit.CauseTrip)
-	k.commanded(circuit.CauseTrip)
-}
-
-type borrow struct{ extra time.Duration }
-
-func (m borrow) apply(k *keeper) {
-	if k.state == circuit.Closed {
-		k.moved(k.machine.Open(k.moment(), m.extra, circuit.CauseFleet), nil)
-	}
-}
-
-type reset struct{}
-
-func (reset) apply(k *keeper) {
-	k.commanded(k.machine.Close(circuit.CauseReset))
-	k.epoch.streak.Store(0)
-	k.books.health.Clear()
-}
-
-type tell struct{ healthy bool }
-
-func (m tell) apply(k *keeper) {
-	if !k.policy.Enabled {
+func (a *breakerActor) recordByHand(o outcome.Outcome) {
+	if !a.policy.Enabled {
 		return
 	}
-	k.wake()
-	stripe := k.breaker.counters.Stripe()
-	stripe.Count(metrics.Started)
-	verdict := judge{epoch: k.epoch}
-	switch closed := k.state == circuit.Closed; {
-	case m.healthy && closed:
-		stripe.Count(metrics.Successes)
-		k.epoch.succeed()
-	case m.healthy:
-		stripe.Count(metrics.LateSuccesses)
+	a.wake()
+	check, counter, healthy := gate.Check{Generation: a.generation}, metrics.Of(o), o == outcome.Success
+	switch closed := a.state == circuit.Closed; {
+	case healthy && closed:
+		a.generation.Succeed()
+	case healthy:
+		counter = metrics.LateSuccesses
 	case closed:
-		stripe.Count(metrics.Failures)
-		_, verdict.streak = k.epoch.fail(k.policy.MaxFailures)
-	default:
-		stripe.Count(metrics.Failures)
+		_, check.Streak = a.generation.Fail()
 	}
-	k.collect(nil)
-	if k.state == circuit.HalfOpen {
-		k.moved(k.machine.Probed(k.moment(), m.healthy), nil)
+	a.ref.Count(metrics.Started)
+	a.ref.Count(counter)
+	a.collect(a.now, nil)
+	if a.state == circuit.HalfOpen {
+		a.moved(a.machine.Probed(a.moment(), healthy), nil)
 	}
-	verdict.apply(k)
+	a.checkStreak(check)
 }
 
-type force struct{ to conf.Force }
-
-func (m force) apply(k *keeper) {
-	k.byHand = m.to
-	k.commanded(causeOf(m.to))
-}
-
-type reconfigure struct{ policy *Policy }
-
-func (m reconfigure) apply(k *keeper) {
-	before := k.force()
-	k.policy = m.policy
-	k.books.expire(k.now, k.policy)
-	if k.tickAt != 0 {
-		k.tickAt = min(k.tickAt, k.nextTick())
+func (a *breakerActor) reconfigure(p *gate.Policy) {
+	before := a.force()
+	a.policy = p
+	a.stats.expire(a.now, p)
+	if a.tickAt != 0 {
+		a.tickAt = min(a.tickAt, a.now+a.stats.untilNextBucket(a.now, p))
 	}
-	if k.force() != before {
-		k.commanded(causeOf(k.force()))
+	if a.force() != before {
+		a.commanded(causeOf(a.force()))
 	}
 }
 
@@ -152,33 +135,30 @@ func causeOf(f conf.Force) circuit.Cause {
 	return circuit.CauseRelease
 }
 
-type patience struct {
-	p99   time.Duration
-	known bool
-}
-
-func (m *patience) apply(k *keeper) {
-	summary := k.books.summary()
-	m.p99, m.known = summary.successP99, summary.anySuccess
-}
-
-type describe struct{ into *Status }
-
-func (m describe) apply(k *keeper) { k.describe(m.into) }
-
-type retire struct{ retired bool }
-
-func (m *retire) apply(k *keeper) {
-	if k.force() != conf.ForceNone {
-		return
+func (a *breakerActor) retire() bool {
+	if a.force() != conf.ForceNone {
+		return false
 	}
-	// Shut the gate, then look: a caller either is counted or sees the gate.
-	k.retired = true
-	k.publish()
-	k.retired = !k.breaker.Busy()
-	m.retired = k.retired
+	// The gate shuts before the calls are counted, and a caller is counted before
+	// it reads the gate again. So either the caller sees this, or this sees the caller.
+	a.retired = true
+	a.publishGate()
+	a.retired = a.ref.InFlight() == 0
+	return a.retired
 }
 
-type stop struct{}
-
-func (stop) apply(k *keeper) { k.retired = true }
+func (a *breakerActor) describe(into *gate.Snapshot) {
+	a.publishGate()
+	s, recent, summary := &a.stats, a.stats.recentSum(), a.stats.summary()
+	now, age := a.now-s.born, a.now-a.firstUseAt
+	*into = gate.Snapshot{
+		Gate: a.ref.Gate(), Since: a.since, NextProbe: a.nextProbe(), ForcedByHand: a.byHand != conf.ForceNone,
+		Counts: s.counts, Rolling: recent.counts, PeakInFlight: recent.peak,
+		Streak: a.generation.Streak.Count.Load(), Window: s.healthSum(),
+		Throughput: s.calls.PerSecond(now, age), FailedThroughput: s.failedCalls.PerSecond(now, age),
+		BatchSizes: summary.batchSizes, Transitions: a.transitions, History: slices.Clone(a.history),
+	}
+	if a.policy.Latency {
+		into.Latency, into.LatencyTotal = summary.latency, s.cumulative
+	}
+}

@@ -1,11 +1,5 @@
 // Package actors runs each breaker as a protoactor actor, which alone changes
-// its state and owns its metrics.
-//
-// Asking an actor takes a microsecond or more, so callers seldom do. The actor
-// publishes a [Gate], which callers read, and drains the counters that they
-// add to. The gate says how many more failures could trip the circuit; only the
-// call that uses those up, a probe, or the first call after a pause sends a
-// message and waits. Users' code never runs in an actor.
+// its state and owns its statistics. Users' code never runs in an actor.
 //
 // Programs import package panel, not this one.
 package actors
@@ -19,23 +13,31 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/breakerpanel/breakerpanel/internal/clock"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 )
+
+// Host is what actors need of their panel. Its functions must not block.
+type Host struct {
+	Clock  *clock.Clock
+	Logger *slog.Logger
+	// Notify is told of each transition.
+	Notify func(id string, t gate.Transition)
+	// Rejection makes the error of a circuit that is open until the given time.
+	Rejection func(id string, until time.Time) error
+}
 
 // System hosts the actors of one panel.
 type System struct {
+	host       Host
 	actors     *actor.ActorSystem
 	dispatcher *dispatcher
-	clock      *clock.Clock
-	logger     *slog.Logger
-	notify     func(Event)
 	// firstUses numbers the breakers in order of first use.
 	firstUses  atomic.Uint64
 	recoveries atomic.Uint64
 }
 
-// NewSystem returns a system whose actors pass each transition to notify,
-// which must not block.
-func NewSystem(c *clock.Clock, logger *slog.Logger, notify func(Event)) *System {
+// NewSystem returns a system with no actors.
+func NewSystem(host Host) *System {
 	quiet := slog.New(slog.DiscardHandler)
 	actors := actor.NewActorSystem(
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return quiet }),
@@ -46,7 +48,7 @@ func NewSystem(c *clock.Clock, logger *slog.Logger, notify func(Event)) *System 
 	// garbage collection to trace. Its first 32 do, since a PID is looked up once.
 	table := actors.ProcessRegistry.LocalPIDs
 	table.LocalPIDs = slices.Clone(table.LocalPIDs[:1])
-	return &System{actors: actors, dispatcher: newDispatcher(), clock: c, logger: logger, notify: notify}
+	return &System{host: host, actors: actors, dispatcher: newDispatcher()}
 }
 
 // Close is called once, after its breakers have been stopped.
@@ -59,11 +61,17 @@ func (s *System) Close() {
 func (s *System) Recoveries() uint64 { return s.recoveries.Load() }
 
 // Spawn starts the actor of a closed breaker.
-func (s *System) Spawn(id string, policy *Policy) *Breaker {
-	b := &Breaker{id: id, system: s, clock: s.clock, stopped: make(chan struct{})}
-	b.sampler.Stride, b.sampler.Counters = &b.stride, &b.counters
-	k := newKeeper(b, policy)
-	// The producer returns the same keeper each time, so no restart loses state.
-	b.pid = s.actors.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return k }, actor.WithDispatcher(s.dispatcher)))
-	return b
+func (s *System) Spawn(id string, policy *gate.Policy) *gate.Ref {
+	ref := &gate.Ref{ID: id, Clock: s.host.Clock, Stopped: make(chan struct{})}
+	a := newBreakerActor(s, ref, policy)
+	// The producer returns the same value each time, so no restart loses state.
+	pid := s.actors.Root.Spawn(actor.PropsFromProducer(func() actor.Actor { return a }, actor.WithDispatcher(s.dispatcher)))
+	ref.Deliver = func(r *gate.Request) {
+		select {
+		case <-ref.Stopped:
+		default:
+			s.actors.Root.Send(pid, r)
+		}
+	}
+	return ref
 }

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	off = "off"
+	off  = "off"
+	auto = "auto"
 	// maxBuckets bounds the memory that one window can ask for.
 	maxBuckets = 1000
 )
@@ -82,6 +83,27 @@ func orOff[T numeric](k kind[T]) kind[T] {
 	return k
 }
 
+// orAuto lets a kind be auto.
+func orAuto[T ~int | ~int64](k kind[T]) kind[T] {
+	inner := k
+	k.want += ", or auto"
+	k.read = func(v *hocon.Value) (T, bool) {
+		if word(v) == auto {
+			return Auto, true
+		}
+		n, ok := inner.read(v)
+		return n, ok && n != Auto
+	}
+	k.valid = func(n T) bool { return n == Auto || inner.valid(n) }
+	k.show = func(n T) any {
+		if n == Auto {
+			return auto
+		}
+		return inner.show(n)
+	}
+	return k
+}
+
 func count(least int) kind[int] {
 	return between(fmt.Sprintf("a whole number of at least %d", least), reading((*hocon.Value).Int), least, math.MaxInt)
 }
@@ -118,7 +140,7 @@ func durationOrAuto() kind[time.Duration] {
 	read := k.read
 	k.want = duration().want + ", or auto"
 	k.read = func(v *hocon.Value) (time.Duration, bool) {
-		if word(v) == "auto" {
+		if word(v) == auto {
 			return 0, true
 		}
 		return read(v)

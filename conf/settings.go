@@ -1,6 +1,12 @@
 package conf
 
-import "time"
+import (
+	"math"
+	"time"
+)
+
+// Auto is the value of a count or a duration that is set to auto.
+const Auto = math.MinInt32
 
 // Settings are the values in force for one breaker. Each field is the key of
 // the same name in reference.conf, which gives its meaning and its default.
@@ -11,6 +17,7 @@ type Settings struct {
 	Force   Force
 
 	CallTimeout      time.Duration
+	IdleTimeout      time.Duration
 	Isolation        Isolation
 	CancelOnTimeout  bool
 	CancelWithCaller bool

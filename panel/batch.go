@@ -6,12 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/actors"
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 )
 
 // batcher holds the batch that a collapser is filling.
 type batcher[K comparable, V any] struct {
-	mu   sync.Mutex
+	mu   sync.Mutex // protects open, and the fields of its batches that say so
 	open *batch[K, V]
 }
 
@@ -30,17 +31,18 @@ type batch[K comparable, V any] struct {
 	disarm func() bool
 }
 
-func (br *batcher[K, V]) join(ctx context.Context, c *Collapser[K, V], policy *actors.Policy, key K) *batch[K, V] {
+func (br *batcher[K, V]) join(ctx context.Context, c *Collapser[K, V], policy *gate.Policy, key K) *batch[K, V] {
 	br.mu.Lock()
 	defer br.mu.Unlock()
 	bt := br.open
-	if bt == nil || !bt.join() {
+	if bt == nil || !bt.join(ctx) {
+		values := ctx
 		if !c.perRequest {
-			ctx = context.Background()
+			values = context.Background()
 		}
 		bt = &batch[K, V]{collapser: c, batcher: br, callers: map[K]int{}}
-		bt.begin(ctx, true)
-		bt.log.events = eventCollapsed
+		bt.begin(values, ctx, true)
+		bt.log.events.collapsed = true
 		bt.arm(policy.BatchDelay)
 		br.open = bt
 	}
@@ -89,15 +91,15 @@ func (bt *batch[K, V]) send() {
 	bt.batcher.mu.Unlock()
 
 	if len(keys) == 0 {
-		bt.land()
+		bt.finish()
 		return
 	}
 	b := bt.collapser.breaker
-	if actor, err := b.live(); err == nil && actor.Gate().Policy.Enabled {
-		actor.CountBatch(len(keys), requests)
+	if ref, err := b.handle.Live(); err == nil && ref.Gate().Policy.Enabled {
+		ref.Ask(gate.Batch{Size: len(keys), Requests: requests})
 	}
 	fetch, fallback := bt.collapser.functions(keys)
-	bt.fly(b, fetch, fallback)
+	bt.run(b, fetch, fallback)
 }
 
 // withdraw takes back a caller's key. A batch that nobody wants is not kept waiting.
@@ -133,7 +135,7 @@ func (bt *batch[K, V]) depart(b *Breaker) {
 	if last {
 		for key, answer := range bt.value {
 			if !bt.claimed[key] {
-				discard(b, answer)
+				call.Discard(&b.handle, answer)
 			}
 		}
 	}

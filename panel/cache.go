@@ -4,7 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/breakerpanel/breakerpanel/actors"
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
 
@@ -39,25 +40,25 @@ func CachedWithFallback[K comparable, T any](ctx context.Context, b *Breaker, ke
 	fn func(context.Context) (T, error), fallback func(ctx context.Context, cause error) (T, error),
 ) (value T, err error) {
 	s := scopeOf(ctx)
-	actor, err := b.live()
-	if s == nil || err != nil || ctx.Err() != nil || !actor.Gate().Policy.RequestCache || !actor.Gate().Policy.Enabled {
+	ref, err := b.handle.Live()
+	if s == nil || err != nil || ctx.Err() != nil || !ref.Gate().Policy.RequestCache || !ref.Gate().Policy.Enabled {
 		return CallWithFallback(ctx, b, fn, fallback)
 	}
-	entry, first := joinCached[T](ctx, s, cacheKey[K]{b.panel, b.id, key})
+	entry, first := joinCached[T](ctx, s, cacheKey[K]{b.panel, b.ID(), key})
 	switch {
 	case entry == nil:
 		return CallWithFallback(ctx, b, fn, fallback)
 	case first && ctx.Done() == nil: // This caller cannot give up, so it can do the work.
-		entry.fly(b, fn, fallback)
+		entry.run(b, fn, fallback)
 	case first:
-		go entry.fly(b, fn, fallback)
+		go entry.run(b, fn, fallback)
 	}
 	switch {
 	case !entry.wait(ctx, nil):
 		return leftEarly(ctx, b, fallback)
-	case !readOnce(entry.value):
+	case !call.ReadOnce(&b.handle, entry.value):
 		if !first {
-			countHit(actor, s, b.id, entry.log.events)
+			countHit(ref, s, b.ID(), entry.log.events)
 		}
 	case entry.claimed.Swap(true):
 		return CallWithFallback(ctx, b, fn, fallback)
@@ -72,24 +73,25 @@ func joinCached[T any, K comparable](ctx context.Context, s *scope, key cacheKey
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if entry, ok := s.shared[key].(*cacheEntry[T]); ok {
-		if !entry.landed.Load() && ctx.Value(&entry.flight) != nil {
+		if !entry.finished.Load() && ctx.Value(&entry.flight) != nil {
 			return nil, false
 		}
-		if entry.join() {
+		if entry.join(ctx) {
 			return entry, false
 		}
 	}
 	entry = new(cacheEntry[T])
-	entry.begin(ctx, ctx.Done() != nil)
+	entry.begin(ctx, ctx, ctx.Done() != nil)
 	s.put(key, entry)
 	return entry, true
 }
 
-func countHit(actor *actors.Breaker, s *scope, id string, original events) {
-	policy := actor.Awake().Policy
-	actor.Count(metrics.CacheHits)
+func countHit(ref *gate.Ref, s *scope, id string, original events) {
+	policy := ref.Awake().Policy
+	ref.Count(metrics.CacheHits)
 	if policy.RequestLog {
-		s.log.add(id, original|eventFromCache)
+		original.fromCache = true
+		s.log.add(id, original)
 	}
 }
 
@@ -98,6 +100,6 @@ func Forget[K comparable](ctx context.Context, b *Breaker, key K) {
 	if s := scopeOf(ctx); s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.shared, cacheKey[K]{b.panel, b.id, key})
+		delete(s.shared, cacheKey[K]{b.panel, b.ID(), key})
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
@@ -290,11 +292,11 @@ func TestShadowMode(t *testing.T) {
 
 func TestBorrowOpensOnlyAClosedCircuit(t *testing.T) {
 	scenario(t, "", func(r *rig) {
-		r.b.Borrow(time.Second)
+		call.HandleOf(r.b).Command(gate.Borrow{})
 		equal(r, r.lastEvent().Cause, panel.CauseFleet)
-		equal(r, r.retryAfter(), 11*time.Second)
-		r.pass(11 * time.Second)
-		r.b.Borrow(0)
+		between(r, r.retryAfter(), 10*time.Second, 15*time.Second)
+		r.pass(15 * time.Second)
+		call.HandleOf(r.b).Command(gate.Borrow{})
 		r.state(panel.HalfOpen)
 	})
 }

@@ -5,7 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/breakerpanel/breakerpanel/actors"
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 )
 
 // Collapser turns calls for single keys into batches. Those that arrive within
@@ -51,7 +52,7 @@ func (c *Collapser[K, V]) Get(ctx context.Context, key K) (V, error) {
 			return found.get(key, err)
 		}
 		// A caller that has given up may have taken its key out of the batch.
-		if answer, err := bt.value.get(key, cmp.Or(bt.err, ctx.Err())); !readOnce(answer) || bt.claim(key) {
+		if answer, err := bt.value.get(key, cmp.Or(bt.err, ctx.Err())); !call.ReadOnce(&c.breaker.handle, answer) || bt.claim(key) {
 			return answer, err
 		}
 	}
@@ -61,17 +62,17 @@ func (c *Collapser[K, V]) Get(ctx context.Context, key K) (V, error) {
 }
 
 // batcherFor returns nil if the call is to go alone.
-func (c *Collapser[K, V]) batcherFor(ctx context.Context) (*batcher[K, V], *actors.Policy) {
-	actor, err := c.breaker.live()
+func (c *Collapser[K, V]) batcherFor(ctx context.Context) (*batcher[K, V], *gate.Policy) {
+	ref, err := c.breaker.handle.Live()
 	if err != nil || ctx.Err() != nil {
 		return nil, nil
 	}
-	gate := actor.Gate()
+	g := ref.Gate()
 	if !c.perRequest {
-		if nested(ctx, gate) { // A batch of others' would wait for this caller's own place.
+		if call.Nested(ctx, g) { // A batch of others' would wait for this caller's own slot.
 			return nil, nil
 		}
-		return &c.process, gate.Policy
+		return &c.process, g.Policy
 	}
 	s := scopeOf(ctx)
 	if s == nil {
@@ -84,7 +85,7 @@ func (c *Collapser[K, V]) batcherFor(ctx context.Context) (*batcher[K, V], *acto
 		br = new(batcher[K, V])
 		s.put(c, br)
 	}
-	return br, gate.Policy
+	return br, g.Policy
 }
 
 // functions gives each run a copy of the keys: an abandoned one may still be using its own.
@@ -112,17 +113,9 @@ func (a answers[K, V]) get(key K, err error) (V, error) {
 	return answer, ErrNoAnswer
 }
 
-func (a answers[K, V]) needsContext() bool {
+// EachPart implements call.Bundle.
+func (a answers[K, V]) EachPart(visit func(any)) {
 	for _, answer := range a {
-		if needsContext(answer) {
-			return true
-		}
-	}
-	return false
-}
-
-func (a answers[K, V]) discard(b *Breaker) {
-	for _, answer := range a {
-		discard(b, answer)
+		visit(answer)
 	}
 }

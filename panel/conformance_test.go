@@ -4,13 +4,12 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -31,21 +30,27 @@ type callPlan struct {
 	Heeds       bool
 	LeavesAfter time.Duration
 	ByDeadline  bool
+	// FailsFirst is how many attempts fail before one gives Returns.
+	FailsFirst int
 }
 
-func (p callPlan) err() error {
+// err is the error of the given attempt, counted from 0.
+func (p callPlan) err(attempt int) error {
+	if attempt < p.FailsFirst {
+		return errDown
+	}
 	return map[string]error{
 		"failure": errDown, "panic": errDown, "whitelisted": errNotFound, "ignored": errSkipped, "stale": panel.CountAsFailure,
 	}[p.Returns]
 }
 
-func pick[T any](t *rapid.T, label string, choices ...T) T {
-	return rapid.SampledFrom(choices).Draw(t, label)
+func pick[T any](random *rand.Rand, choices ...T) T {
+	return choices[random.IntN(len(choices))]
 }
 
-func drawSettings(t *rapid.T, limited bool) string {
-	settings := "max-reset-timeout = 9s, minimum-calls = 4"
-	add := func(key string, values ...string) { settings += fmt.Sprintf(", %s = %s", key, pick(t, key, values...)) }
+func drawSettings(random *rand.Rand, limited bool) string {
+	settings := "max-reset-timeout = 9s, minimum-calls = 4, retry-backoff = off"
+	add := func(key string, values ...string) { settings += fmt.Sprintf(", %s = %s", key, pick(random, values...)) }
 	add("max-failures", "3", "1", "6", "off")
 	add("failure-rate", "off", "50%", "75%")
 	add("slow-call-duration", "off", "150ms")
@@ -58,6 +63,8 @@ func drawSettings(t *rapid.T, limited bool) string {
 	add("success-threshold", "1", "2")
 	add("probe-timeout", "off", "off", "130ms")
 	add("force", "none", "none", "none", "none", "none", "none", "closed", "open")
+	add("max-attempts", "1", "1", "3")
+	add("retry-budget", "10%", "off")
 	if limited {
 		add("max-concurrent-calls", "2", "1", "3")
 		add("max-queued-calls", "0", "2")
@@ -68,26 +75,27 @@ func drawSettings(t *rapid.T, limited bool) string {
 
 // drawScript gives each step its own microsecond, and each duration its own
 // nanosecond, so that nothing happens at once and the order is never in doubt.
-func drawScript(t *rapid.T) (settings string, script []step) {
-	limited := rapid.Bool().Draw(t, "limited")
-	settings = drawSettings(t, limited)
+func drawScript(random *rand.Rand) (settings string, script []step) {
+	limited := pick(random, false, true)
+	settings = drawSettings(random, limited)
 	acts := append(slices.Repeat([]string{"call"}, 40),
 		"trip", "reset", "fail", "succeed", "open", "closed", "none", "none", "reload", "reload")
-	script = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) step {
-		s := step{Pause: pick(t, "pause", 2*ms, 60*ms, 2*ms, 400*ms, 2500*ms, 9*time.Second), Act: pick(t, "act", acts...)}
+	for range 30 + random.IntN(60) {
+		s := step{Pause: pick(random, 2*ms, 60*ms, 2*ms, 400*ms, 2500*ms, 9*time.Second), Act: pick(random, acts...)}
 		switch s.Act {
 		case "reload":
-			s.Settings = drawSettings(t, limited)
+			s.Settings = drawSettings(random, limited)
 		case "call":
 			s.Call = callPlan{
-				Via:     pick(t, "via", "Do", "CallWithFallback", "Acquire"),
-				Returns: pick(t, "returns", "nil", "failure", "nil", "failure", "whitelisted", "ignored", "stale", "panic"),
-				Takes:   pick(t, "takes", 0, 20*ms, 200*ms, 0, 700*ms, 5*time.Second), Heeds: rapid.Bool().Draw(t, "heeds"),
-				LeavesAfter: pick(t, "leaves", 0, 0, 0, 10*ms, 170*ms), ByDeadline: rapid.Bool().Draw(t, "byDeadline"),
+				Via:     pick(random, "Do", "CallWithFallback", "Acquire"),
+				Returns: pick(random, "nil", "failure", "nil", "failure", "whitelisted", "ignored", "stale", "panic"),
+				Takes:   pick(random, 0, 20*ms, 200*ms, 0, 700*ms, 5*time.Second), Heeds: pick(random, false, true),
+				LeavesAfter: pick(random, 0, 0, 0, 10*ms, 170*ms), ByDeadline: pick(random, false, true),
+				FailsFirst: pick(random, 0, 0, 1, 2, 5),
 			}
 		}
-		return s
-	}), 30, 90).Draw(t, "script")
+		script = append(script, s)
+	}
 	for i := range script {
 		script[i].Pause += time.Microsecond
 		script[i].Call.Takes += time.Duration(i + 1)
@@ -101,8 +109,8 @@ type story struct {
 	Events []transition
 }
 
-func describe(state panel.State, totals panel.Totals, inFlight, queued int) string {
-	return fmt.Sprintf("%v %+v in flight %d queued %d", state, totals, inFlight, queued)
+func describe(state panel.State, totals panel.Totals, retries uint64, inFlight, queued int) string {
+	return fmt.Sprintf("%v %+v retries %d in flight %d queued %d", state, totals, retries, inFlight, queued)
 }
 
 func predict(t *testing.T, settings string, script []step) (told story, sure bool) {
@@ -129,11 +137,11 @@ func predict(t *testing.T, settings string, script []step) (told story, sure boo
 			m.changeForce(func() { m.byHand = panel.Force(s.Act) }, true)
 		case "reload":
 			m.changeForce(func() { m.s = settingsOf(s.Settings) }, false)
-			// A place that a reload frees is taken while the new settings arrive.
+			// A slot that a reload frees is taken while the new settings arrive.
 			m.unsure = m.unsure || len(m.queue) > 0 && len(m.running) < m.s.MaxConcurrentCalls
 		}
 		m.runUntil(m.now)
-		told.Steps = append(told.Steps, describe(m.shown, m.totals, len(m.running), len(m.queue)))
+		told.Steps = append(told.Steps, describe(m.shown, m.totals, m.retries, len(m.running), len(m.queue)))
 	}
 	told.Events = m.events
 	return told, !m.unsure
@@ -147,7 +155,9 @@ func (r *rig) play(plan callPlan) {
 	case plan.LeavesAfter > 0:
 		ctx = r.cancelledAfter(plan.LeavesAfter)
 	}
+	attempt := -1
 	fn := func(ctx context.Context) error {
+		attempt++
 		if !plan.Heeds {
 			ctx = context.Background()
 		}
@@ -156,10 +166,10 @@ func (r *rig) play(plan callPlan) {
 			return ctx.Err()
 		case <-time.After(plan.Takes):
 		}
-		if plan.Returns == "panic" && plan.Via != "Acquire" {
+		if plan.Returns == "panic" && plan.Via != "Acquire" && attempt >= plan.FailsFirst {
 			panic("planned")
 		}
-		return plan.err()
+		return plan.err(attempt)
 	}
 	recovered(func() {
 		switch plan.Via {
@@ -200,7 +210,7 @@ func perform(t *testing.T, settings string, script []step) (seen story) {
 			synctest.Wait()
 			state := r.b.State() // first, since asking for the status makes the actor catch up
 			status := r.b.Status()
-			seen.Steps = append(seen.Steps, describe(state, status.Totals, status.InFlight, status.Queued))
+			seen.Steps = append(seen.Steps, describe(state, status.Totals, status.Activity.Retries, status.InFlight, status.Queued))
 		}
 		callers.Wait()
 		for _, e := range r.events {
@@ -210,28 +220,36 @@ func perform(t *testing.T, settings string, script []step) (seen story) {
 	return seen
 }
 
-// TestAgainstTheModel plays random scripts. It is seeded; try others with
-// -rapid.seed=N -rapid.checks=N.
-func TestAgainstTheModel(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.nofailfile": "true"} {
-		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			equal(t, f.Value.Set(value), nil)
-		}
+var (
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first random script")
+	scripts   = flag.Uint64("scripts", 400, "how many random scripts to play")
+)
+
+// eachSeed runs a property test. Try other scripts with -seed N -scripts N.
+func eachSeed(t *testing.T, test func(t *testing.T, random *rand.Rand)) {
+	for seed := *firstSeed; seed < *firstSeed+*scripts && !t.Failed(); seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 0))) })
 	}
-	rapid.Check(t, func(rt *rapid.T) {
-		settings, script := drawScript(rt)
+}
+
+func TestAgainstTheModel(t *testing.T) {
+	played := uint64(0)
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		settings, script := drawScript(random)
 		want, sure := predict(t, settings, script)
 		if !sure {
-			rt.Skip("the model has no single answer")
+			t.Skip("the model has no single answer")
 		}
+		played++
 		got := perform(t, settings, script)
 		for i := range want.Steps {
 			if got.Steps[i] != want.Steps[i] {
-				rt.Fatalf("under %s\nafter step %d\n got %s\nwant %s\nevents %v", settings, i, got.Steps[i], want.Steps[i], want.Events)
+				t.Fatalf("under %s\nafter %+v\n got %s\nwant %s\nevents %v", settings, script[max(i-5, 0):min(i+1, len(script))], got.Steps[i], want.Steps[i], want.Events)
 			}
 		}
 		if !slices.Equal(got.Events, want.Events) {
-			rt.Fatalf("under %s\n got %v\nwant %v", settings, got.Events, want.Events)
+			t.Fatalf("under %s\n got %v\nwant %v", settings, got.Events, want.Events)
 		}
 	})
+	between(t, played, *scripts/2, *scripts)
 }

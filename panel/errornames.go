@@ -18,6 +18,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // errorNames gives meaning to the names in exception-whitelist and ignored-errors.
@@ -77,18 +78,33 @@ func is(target error) func(error) bool {
 	return func(err error) bool { return errors.Is(err, target) }
 }
 
-// matcher returns one test for names that check has passed, or nil for none.
-func (n errorNames) matcher(names []string) func(error) bool {
-	if len(names) == 0 {
+// classifier returns the gate.Policy.Classify of a breaker whose names check has passed.
+func (p *Panel) classifier(id string, s *conf.Settings) func(error) outcome.Outcome {
+	whitelist, ignored, users := p.names.findAll(s.ExceptionWhitelist), p.names.findAll(s.IgnoredErrors), p.options.classifier
+	if whitelist == nil && ignored == nil && users == nil {
 		return nil
 	}
-	tests := make([]func(error) bool, len(names))
-	for i, name := range names {
-		tests[i] = n.find(name)
+	return func(err error) outcome.Outcome {
+		matches := func(test func(error) bool) bool { return test(err) }
+		switch {
+		case slices.ContainsFunc(whitelist, matches):
+			return outcome.Success
+		case slices.ContainsFunc(ignored, matches):
+			return outcome.Ignored
+		case users != nil:
+			if o := users(id, err); o == Success || o == Failure || o == Ignored {
+				return outcome.Outcome(o)
+			}
+		}
+		return outcome.None
 	}
-	return func(err error) bool {
-		return slices.ContainsFunc(tests, func(test func(error) bool) bool { return test(err) })
+}
+
+func (n errorNames) findAll(names []string) (tests []func(error) bool) {
+	for _, name := range names {
+		tests = append(tests, n.find(name))
 	}
+	return tests
 }
 
 // check refuses names that match nothing: their errors would count as failures unnoticed.

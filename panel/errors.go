@@ -1,29 +1,31 @@
 package panel
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
+	"time"
 
-	"github.com/breakerpanel/breakerpanel/actors"
-	"github.com/breakerpanel/breakerpanel/registry"
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // The panel's errors, all for errors.Is.
 var (
 	// ErrOpen means that the circuit rejected the call. It is an [*OpenError].
-	ErrOpen = actors.ErrOpen
+	ErrOpen error = &OpenError{}
 	// ErrTimeout means that the time was up. It also matches context.DeadlineExceeded.
-	ErrTimeout error = timeoutError{}
-	// ErrBulkheadFull means that max-concurrent-calls and its queue were full.
-	ErrBulkheadFull = errors.New("circuit breaker is at its concurrency limit")
+	// The error's text names the breaker and the setting that ended the call.
+	ErrTimeout = outcome.ErrTimeout
+	// ErrBulkheadFull means that a limit on concurrent calls shed the call.
+	ErrBulkheadFull = outcome.ErrBulkheadFull
 	// ErrTooManyBreakers means that a new id found max-breakers reached, and no
 	// breaker that could be forgotten.
-	ErrTooManyBreakers = registry.ErrTooManyBreakers
+	ErrTooManyBreakers = outcome.ErrTooManyBreakers
 	// ErrShutdown means that the panel is closed.
-	ErrShutdown = registry.ErrShutdown
+	ErrShutdown = outcome.ErrShutdown
 	// ErrFallbackRejected comes with the call's own error when
 	// max-concurrent-fallbacks kept its fallback from running.
 	ErrFallbackRejected = errors.New("too many fallbacks are running")
@@ -34,43 +36,36 @@ var (
 // CountAsFailure is what a function returns beside a value that is usable but
 // shows trouble, such as a stale copy. The caller gets the value and no error;
 // the breaker counts a failure.
-var CountAsFailure = errors.New("counted as a failure") //nolint:revive,staticcheck // It is an instruction, like fs.SkipDir.
-
-// OpenError is the error of a rejected call. Its field ID names the breaker,
-// and its method RetryAfter gives the time until the next probe.
-type OpenError = actors.OpenError
+var CountAsFailure = outcome.ErrCountAsFailure
 
 // Refused reports whether err means that a breaker kept a call from running.
-func Refused(err error) bool {
-	return errors.Is(err, ErrOpen) || errors.Is(err, ErrBulkheadFull) ||
-		errors.Is(err, ErrTooManyBreakers) || errors.Is(err, ErrShutdown)
+func Refused(err error) bool { return outcome.Refused(err) }
+
+// OpenError is the error of a call that the circuit rejected.
+type OpenError struct {
+	// ID is the breaker's id.
+	ID    string
+	until time.Time
 }
 
-type timeoutError struct{}
-
-func (timeoutError) Error() string        { return "circuit breaker timed out" }
-func (timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
-
-// Timeout and Temporary make it a net.Error, as context.DeadlineExceeded is.
-func (timeoutError) Timeout() bool   { return true }
-func (timeoutError) Temporary() bool { return true }
-
-// lateError is what a function returned after its time was up.
-type lateError struct {
-	timeoutError
-	err error
+// NewOpenError returns the error of a rejected call, for tests of code that handles one.
+func NewOpenError(id string, retryAfter time.Duration) *OpenError {
+	return &OpenError{ID: id, until: time.Now().Add(retryAfter)}
 }
 
-func (e *lateError) Error() string   { return e.timeoutError.Error() + ": " + e.err.Error() }
-func (e *lateError) Unwrap() []error { return []error{ErrTimeout, e.err} }
-
-// asSeen is the error that the caller gets for the work's own.
-func asSeen(err error, outcome Outcome) error {
-	if outcome != Timeout || err == nil || errors.Is(err, ErrTimeout) {
-		return err
+func (e *OpenError) Error() string {
+	if e.ID == "" {
+		return outcome.ErrOpen.Error()
 	}
-	return &lateError{err: err}
+	return fmt.Sprintf("circuit breaker %q is open", e.ID)
 }
+
+// Is makes errors.Is(err, ErrOpen) true.
+func (e *OpenError) Is(target error) bool { return target == ErrOpen || target == outcome.ErrOpen }
+
+// RetryAfter is the time left until the circuit lets a probe in. It is 0 when
+// that has passed or is unknown: while half-open, and while forced open.
+func (e *OpenError) RetryAfter() time.Duration { return max(time.Until(e.until), 0) }
 
 // HTTPStatus is an error that stands for an HTTP status. Names such as http.404
 // in exception-whitelist and ignored-errors match it, also when it is wrapped.
@@ -78,4 +73,33 @@ type HTTPStatus int
 
 func (s HTTPStatus) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", int(s), http.StatusText(int(s))))
+}
+
+// PanicError is what a caller's panic holds when its function panicked on
+// another goroutine.
+type PanicError struct {
+	// Value is what the function panicked with.
+	Value any
+	// Stack is where that began.
+	Stack []byte
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("%v\n\n%s", e.Value, e.Stack) }
+
+// Unwrap returns Value if that is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+// raise does on this goroutine what happened on the other.
+func raise(p *call.Panic) {
+	// net/http looks for its very value, and a PanicError came up through a nested call.
+	if _, nested := p.Value.(*PanicError); nested || p.Value == http.ErrAbortHandler { //nolint:errorlint // See above.
+		panic(p.Value)
+	}
+	if p.Value == nil {
+		runtime.Goexit()
+	}
+	panic((*PanicError)(p))
 }

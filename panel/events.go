@@ -4,7 +4,31 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 )
+
+// Event is a transition of a circuit.
+type Event struct {
+	ID       string
+	From, To State
+	Time     time.Time
+	Cause    Cause
+	// Err is the error of the call that caused it, if there was one.
+	Err error
+	// Streak, Window and Totals are the counts just before it.
+	Streak uint64
+	Window Window
+	Totals Totals
+}
+
+func eventOf(id string, t gate.Transition) Event {
+	return Event{
+		ID: id, From: State(t.From), To: State(t.To), Time: t.Time, Cause: Cause(t.Cause), Err: t.Err,
+		Streak: t.Streak, Window: Window(t.Window), Totals: totalsOf(&t.Counts),
+	}
+}
 
 // maxBacklog is how many events wait for one subscriber. It lets each of 10,000
 // breakers open and close a few times while the subscriber is stuck.
@@ -29,7 +53,7 @@ func (p *Panel) Subscribe(fn func(Event)) (stop func()) {
 
 // subscribers is copied on write, so that actors read it without a lock.
 type subscribers struct {
-	mu  sync.Mutex
+	mu  sync.Mutex // keeps two changes apart
 	all atomic.Pointer[[]*subscriber]
 }
 
@@ -46,9 +70,9 @@ func (ss *subscribers) change(edit func([]*subscriber) []*subscriber) {
 	ss.all.Store(new(edit(slices.Clone(ss.list()))))
 }
 
-func (ss *subscribers) publish(e Event) {
+func (ss *subscribers) publish(id string, t gate.Transition) {
 	for _, s := range ss.list() {
-		s.push(e)
+		s.push(eventOf(id, t))
 	}
 }
 
@@ -57,7 +81,7 @@ type subscriber struct {
 	panel *Panel
 	fn    func(Event)
 
-	mu                  sync.Mutex
+	mu                  sync.Mutex // protects the rest
 	backlog             []Event
 	dropped             int
 	delivering, stopped bool
@@ -94,7 +118,7 @@ func (s *subscriber) deliverNext() {
 	s.mu.Unlock()
 
 	defer func() { go s.deliverNext() }()
-	defer s.panel.survive("a subscriber", e.ID)
+	defer s.panel.env.Survive("a subscriber", e.ID)
 	if dropped > 0 {
 		s.panel.options.logger.Warn("a slow subscriber missed breaker events", "missed", dropped)
 	}

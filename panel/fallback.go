@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
+	"github.com/breakerpanel/breakerpanel/internal/call"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
 
@@ -17,55 +19,53 @@ type fallbackFunc[T any] = func(ctx context.Context, cause error) (T, error)
 func CallWithFallback[T any](ctx context.Context, b *Breaker,
 	fn func(context.Context) (T, error), fallback func(ctx context.Context, cause error) (T, error),
 ) (T, error) {
-	return run(ctx, b, work[T]{call: fn}, fallback)
+	return run(ctx, b, call.Work[T]{WithValue: fn}, fallback)
 }
 
-func wantsFallback(o Outcome) bool { return o != 0 && o != Success && o != Ignored }
+func wantsFallback(r call.Result) bool {
+	return r.Err != nil && r.Outcome.WantsFallback() && r.Gate.Policy.Fallback
+}
 
-func fallBack[T any](ctx context.Context, t *ticket, seen *observation, fallback fallbackFunc[T],
-	value T, outcome Outcome, cause error,
-) (T, error) {
+func fallBack[T any](ctx context.Context, b *Breaker, o *observer, fallback fallbackFunc[T], value T, r call.Result) (T, error) {
 	switch {
-	case outcome == 0 && errors.Is(cause, ErrTooManyBreakers):
-		return secondAnswer(ctx, fallback, cause) // There is no breaker to count it.
-	case !wantsFallback(outcome) || !t.Gate.Policy.Fallback:
-		return value, cause
+	case r.Err == ErrTooManyBreakers && !r.Counted: //nolint:errorlint // Only this call's own refusal has no breaker to count it.
+		return secondAnswer(ctx, fallback, r.Err)
+	case !wantsFallback(r):
+		return value, r.Err
 	}
-	result := metrics.FallbackFailures // unless it returns well
+	ref, policy := r.Gate.Ref, r.Gate.Policy
+	counter := metrics.FallbackFailures // unless it returns well
 	defer func() {
-		if t.Gate.Policy.Enabled {
-			t.Gate.Breaker.Awake() // It may have lasted, and its bucket must be the current one.
-			t.Gate.Breaker.Count(result)
+		if policy.Enabled {
+			ref.Awake() // It may have lasted, and its bucket must be the current one.
+			ref.Count(counter)
 		}
-		seen.fellBack(result)
+		if o != nil {
+			o.events.fallback, o.events.noFallback = counter, false
+		}
 	}()
-	if limit := t.Gate.Policy.MaxConcurrentFallbacks; limit > 0 {
-		if !t.enterFallback(limit) {
-			result = metrics.FallbackRejections
-			return value, fmt.Errorf("%w (%w)", cause, ErrFallbackRejected)
+	if limit := policy.MaxConcurrentFallbacks; limit > 0 {
+		if !addBelow(&ref.Fallbacks, limit) {
+			counter = metrics.FallbackRejections
+			return value, fmt.Errorf("%w (%w)", r.Err, ErrFallbackRejected)
 		}
-		defer t.Gate.Breaker.Fallbacks.Add(-1)
+		defer ref.Fallbacks.Add(-1)
 	}
-	if outcome == Failure || outcome == Timeout {
-		discard(t.handle, value)
-	}
-	value, err := secondAnswer(ctx, fallback, cause)
+	call.Discard(&b.handle, value)
+	value, err := secondAnswer(ctx, fallback, r.Err)
 	if err == nil {
-		result = metrics.FallbackSuccesses
+		counter = metrics.FallbackSuccesses
 	}
 	return value, err
 }
 
-func (t *ticket) enterFallback(limit int) bool {
-	for {
-		n := t.Gate.Breaker.Fallbacks.Load()
-		if int(n) >= limit {
-			return false
-		}
-		if t.Gate.Breaker.Fallbacks.CompareAndSwap(n, n+1) {
+func addBelow(count *atomic.Int32, limit int) bool {
+	for n := count.Load(); int(n) < limit; n = count.Load() {
+		if count.CompareAndSwap(n, n+1) {
 			return true
 		}
 	}
+	return false
 }
 
 func secondAnswer[T any](ctx context.Context, fallback fallbackFunc[T], cause error) (T, error) {

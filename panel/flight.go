@@ -5,6 +5,11 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // flight is one call whose result several callers wait for. It runs under a
@@ -16,35 +21,32 @@ type flight[T any] struct {
 	done            chan struct{}
 	log             flightLog
 
-	mu      sync.Mutex
-	waiters int // those that have not given up
-	landed  atomic.Bool
+	mu       sync.Mutex // protects waiters and deadline
+	waiters  int        // those that have not given up
+	deadline time.Time  // the latest of theirs
+	finished atomic.Bool
 
-	// Written before it has landed.
+	// Written before it has finished.
 	value T
 	err   error
-	crash *PanicError
+	crash *call.Panic
 }
 
 // flightLog is how a flight and the request log tell each other of events.
 type flightLog struct {
+	// taken gives the log to the flight's own call, and not to those made inside it.
 	taken  atomic.Bool
 	events events
 }
 
-// takeLog gives the log to the flight's own call, and not to those that its
-// fallback makes under the same context.
-func (f *flight[T]) takeLog() *flightLog {
-	if f.log.taken.Swap(true) {
-		return nil
-	}
-	return &f.log
-}
+type flightLogKey struct{}
 
-// begin readies a flight with its first waiter. If that one cannot give up, the
+// begin readies a flight with its first waiter. If none can give up, the
 // context never has to end.
-func (f *flight[T]) begin(values context.Context, canGiveUp bool) {
-	f.Context, f.done, f.waiters = values, make(chan struct{}), 1
+func (f *flight[T]) begin(values, waiter context.Context, canGiveUp bool) {
+	f.waiters = 1
+	f.deadline, _ = waiter.Deadline()
+	f.Context, f.done = values, make(chan struct{})
 	if canGiveUp {
 		f.Context, f.cancel = context.WithCancelCause(context.WithoutCancel(values))
 	}
@@ -58,47 +60,68 @@ func (f *flight[T]) Err() error {
 	return context.Cause(f.Context)
 }
 
+func (*flight[T]) String() string { return "breakerpanel.flight" }
+
 // Value finds the flight under itself, for a call to see that it is inside it.
 func (f *flight[T]) Value(key any) any {
 	if key == any(f) {
 		return f
 	}
+	if key == any(flightLogKey{}) {
+		return &f.log
+	}
 	return f.Context.Value(key)
 }
 
 // join adds a waiter, unless all earlier ones gave up and so ended the call.
-func (f *flight[T]) join() bool {
+func (f *flight[T]) join(waiter context.Context) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.waiters == 0 {
 		return false
 	}
 	f.waiters++
+	if deadline, ok := waiter.Deadline(); ok && deadline.After(f.deadline) {
+		f.deadline = deadline
+	}
 	return true
 }
 
-// fly makes the call.
-func (f *flight[T]) fly(b *Breaker, fn func(context.Context) (T, error), fallback fallbackFunc[T]) {
+// run makes the call.
+func (f *flight[T]) run(b *Breaker, fn func(context.Context) (T, error), fallback fallbackFunc[T]) {
 	returned := false
 	defer func() {
 		if !returned {
-			f.crash = newPanicError(recover())
+			f.crash = call.Recovered(recover())
 		}
-		f.land()
+		f.finish()
 	}()
-	f.value, f.err = run(f, b, work[T]{call: fn}, fallback)
+	f.value, f.err = run(f.withTime(b), b, call.Work[T]{WithValue: fn}, fallback)
 	returned = true
 }
 
-func (f *flight[T]) land() {
-	f.landed.Store(true)
+// withTime lets the waiters' own deadline stand under call-timeout = auto.
+func (f *flight[T]) withTime(b *Breaker) context.Context {
+	f.mu.Lock()
+	deadline := f.deadline
+	f.mu.Unlock()
+	if ref, _ := b.handle.Live(); !deadline.IsZero() && ref != nil && ref.Gate().Timeout == conf.Auto {
+		if left := time.Until(deadline); left > call.AutoTimeout {
+			return b.WithTimeout(f, left)
+		}
+	}
+	return f
+}
+
+func (f *flight[T]) finish() {
+	f.finished.Store(true)
 	close(f.done)
 }
 
 // wait reports whether the result is there. If not, ctx has ended and others
 // are still waiting. givingUp, if not nil, is called when ctx ends first.
 func (f *flight[T]) wait(ctx context.Context, givingUp func()) bool {
-	if !f.landed.Load() {
+	if !f.finished.Load() {
 		select {
 		case <-f.done:
 		case <-ctx.Done():
@@ -112,7 +135,7 @@ func (f *flight[T]) wait(ctx context.Context, givingUp func()) bool {
 		}
 	}
 	if f.crash != nil {
-		f.crash.raise()
+		raise(f.crash)
 	}
 	return true
 }
@@ -121,7 +144,7 @@ func (f *flight[T]) wait(ctx context.Context, givingUp func()) bool {
 func (f *flight[T]) giveUp(why error) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.landed.Load() {
+	if f.finished.Load() {
 		return false
 	}
 	if f.waiters--; f.waiters == 0 {
@@ -132,11 +155,9 @@ func (f *flight[T]) giveUp(why error) bool {
 
 // leftEarly answers a caller that gave up on a flight which others wait for.
 func leftEarly[T any](ctx context.Context, b *Breaker, fallback fallbackFunc[T]) (value T, err error) {
-	actor, _ := b.live()
-	if fallback == nil || actor == nil || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	ref, _ := b.handle.Live()
+	if fallback == nil || ref == nil || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return value, ctx.Err()
 	}
-	t := ticket{handle: b}
-	t.Gate = actor.Gate()
-	return fallBack(ctx, &t, nil, fallback, value, Timeout, ctx.Err())
+	return fallBack(ctx, b, nil, fallback, value, call.Result{Outcome: outcome.Timeout, Err: ctx.Err(), Gate: ref.Gate()})
 }

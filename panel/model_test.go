@@ -29,7 +29,12 @@ type model struct {
 
 	running, queue []*modelCall
 	totals         panel.Totals
-	events         []transition
+	// missingSince is when callers began to miss their deadlines, if none has succeeded since.
+	missingSince time.Duration
+	// ran and retried are the times of the calls that ran, and of the retries that the budget paid for.
+	ran, retried []time.Duration
+	retries      uint64
+	events       []transition
 	// unsure is set if the answer hangs on the 2% by which a percentile may be off.
 	unsure bool
 }
@@ -46,13 +51,14 @@ type transition struct {
 }
 
 type modelCall struct {
-	plan           callPlan
-	s              conf.Settings
-	start, began   time.Duration
-	generation     int // -1 unless it came through a closed circuit
-	probeDue       time.Duration
-	outcome        panel.Outcome
-	wasProbe, over bool
+	plan                       callPlan
+	s                          conf.Settings
+	start, began, attemptBegan time.Duration
+	attempt                    int
+	generation                 int // -1 unless it came through a closed circuit
+	probeDue                   time.Duration
+	outcome                    panel.Outcome
+	wasProbe, over             bool
 }
 
 const never = time.Duration(1<<63 - 1)
@@ -71,7 +77,7 @@ func (m *model) show(cause panel.Cause) {
 	}
 	if to != m.shown {
 		m.events = append(m.events, transition{m.shown, to, cause, m.now})
-		m.shown, m.streak = to, 0
+		m.shown, m.streak, m.missingSince = to, 0, 0
 		m.generation++
 		if to == panel.Closed {
 			m.window = nil
@@ -171,6 +177,12 @@ func (m *model) tally(o panel.Outcome) {
 		panel.Success: &m.totals.Successes, panel.Failure: &m.totals.Failures, panel.Timeout: &m.totals.Timeouts,
 		panel.Ignored: &m.totals.Ignored, panel.Rejected: &m.totals.Rejected, panel.Shed: &m.totals.Shed,
 	}[o]++
+	if o == panel.Success {
+		m.missingSince = 0
+	}
+	if o != panel.Rejected && o != panel.Shed {
+		m.ran = append(m.ran, m.now)
+	}
 }
 
 func (m *model) tell(o panel.Outcome) {
@@ -189,7 +201,7 @@ func (m *model) count(c *modelCall, o panel.Outcome, callerLeft bool) {
 	}
 	c.outcome = o
 	m.tally(o)
-	took := m.now - c.start
+	took := m.now - c.began
 	if o == panel.Success {
 		m.successes = append(m.successes, evidence{at: m.now, took: took})
 	}
@@ -209,7 +221,7 @@ func (m *model) count(c *modelCall, o panel.Outcome, callerLeft bool) {
 }
 
 func (m *model) call(plan callPlan) {
-	c := &modelCall{plan: plan, s: m.s, start: m.now, began: m.now, generation: -1, probeDue: never}
+	c := &modelCall{plan: plan, s: m.s, start: m.now, began: m.now, attemptBegan: m.now, generation: -1, probeDue: never}
 	switch {
 	case m.shown == panel.Closed:
 		c.generation = m.generation
@@ -237,7 +249,7 @@ func (m *model) call(plan callPlan) {
 func (m *model) serveQueue() {
 	for len(m.queue) > 0 && len(m.running) < m.s.MaxConcurrentCalls {
 		c := m.queue[0]
-		m.queue, c.began = m.queue[1:], m.now
+		m.queue, c.began, c.attemptBegan = m.queue[1:], m.now, m.now
 		if m.shown == panel.Closed || m.force() == panel.ForceClosed || c.wasProbe && m.shown == panel.HalfOpen {
 			m.running = append(m.running, c)
 		} else {
@@ -259,29 +271,64 @@ func (c *modelCall) interruptedAt() (at time.Duration, byCaller bool) {
 
 func (m *model) interrupt(c *modelCall) {
 	at, byCaller := c.interruptedAt()
-	if !byCaller {
+	switch {
+	case c.outcome != 0:
+	case !byCaller && (c.began-c.start <= c.s.CallTimeout/10 || m.blames(at-c.began)):
 		m.count(c, panel.Timeout, false)
-		return
-	}
-	patience, known := 100*ms, false
-	for _, e := range m.successes { // Of under 100, the slowest is the 99th percentile.
-		if e.at/(10*time.Second) > m.now/(10*time.Second)-6 && (!known || e.took > patience) {
-			patience, known = e.took, true
-		}
-	}
-	had := at - c.began
-	if c.plan.ByDeadline && (had-patience).Abs() < patience/40 {
-		m.unsure = true
-	}
-	if c.plan.ByDeadline && had > patience && c.s.CallerDeadline == conf.CallerDeadlineFailure {
+	case byCaller && c.plan.ByDeadline && c.s.CallerDeadline == conf.CallerDeadlineFailure && m.blames(at-c.began):
 		m.count(c, panel.Timeout, false)
-	} else {
-		m.count(c, panel.Ignored, true)
+	default:
+		m.count(c, panel.Ignored, byCaller)
 	}
 }
 
+// blames reports whether a call that had only part of its timeout counts as a timeout.
+func (m *model) blames(had time.Duration) bool {
+	var took []time.Duration
+	for _, e := range m.successes {
+		if e.at/(10*time.Second) > m.now/(10*time.Second)-6 {
+			took = append(took, e.took)
+		}
+	}
+	slices.Sort(took)
+	median, p99 := time.Duration(0), 100*ms
+	if n := len(took); n > 0 { // Of under 100, the slowest is the 99th percentile.
+		median, p99 = took[(n-1)/2], took[n-1]
+	}
+	m.unsure = m.unsure || (had-p99).Abs() < p99/40 || (had-median).Abs() < median/40
+	if had > p99 || had <= median {
+		return had > p99
+	}
+	if m.missingSince == 0 {
+		m.missingSince = m.now
+	}
+	return m.now-m.missingSince >= map[bool]time.Duration{true: 5 * time.Second, false: time.Second}[m.shown == panel.Closed]
+}
+
+// mayRetry decides on another attempt, and pays for it.
+func (m *model) mayRetry(c *modelCall) bool {
+	panicked := c.plan.Returns == "panic" && c.attempt >= c.plan.FailsFirst
+	if c.plan.Via == "Acquire" || panicked || c.attempt+1 >= c.s.MaxAttempts || c.generation != m.generation && m.force() != panel.ForceClosed {
+		return false
+	}
+	if c.s.RetryBudget == 0 {
+		return true
+	}
+	recent := func(times []time.Duration) (n float64) {
+		for _, at := range times {
+			n += number(at/time.Second > m.now/time.Second-10)
+		}
+		return n
+	}
+	if recent(m.retried) >= 10+recent(m.ran)*m.s.RetryBudget/100 {
+		return false
+	}
+	m.retried = append(m.retried, m.now)
+	return true
+}
+
 func (m *model) end(c *modelCall) {
-	err := c.plan.err()
+	err := c.plan.err(c.attempt)
 	switch at, _ := c.interruptedAt(); {
 	case at <= m.now:
 		m.interrupt(c)
@@ -289,6 +336,10 @@ func (m *model) end(c *modelCall) {
 		m.count(c, panel.Success, false)
 	case errors.Is(err, errSkipped):
 		m.count(c, panel.Ignored, false)
+	case errors.Is(err, errDown) && m.mayRetry(c):
+		c.attempt, c.attemptBegan = c.attempt+1, m.now
+		m.retries++
+		return
 	default:
 		m.count(c, panel.Failure, false)
 	}
@@ -318,7 +369,7 @@ func (m *model) runUntil(until time.Duration) {
 			at, byCaller := c.interruptedAt()
 			consider(at, func() {
 				m.queue = slices.Delete(m.queue, i, i+1)
-				m.count(c, map[bool]panel.Outcome{true: panel.Ignored, false: panel.Timeout}[byCaller], false)
+				m.count(c, map[bool]panel.Outcome{true: panel.Ignored, false: panel.Shed}[byCaller], false)
 			})
 		}
 		for _, c := range m.running {
@@ -327,11 +378,11 @@ func (m *model) runUntil(until time.Duration) {
 				consider(at, func() { m.end(c) })
 			}
 			// Without a context of its own, a call is judged only when it ends.
-			watched := c.s.CallTimeout > 0 || c.s.MaxConcurrentCalls > 0 || c.wasProbe
+			watched := c.s.CallTimeout > 0 || c.wasProbe
 			if watched && !c.over {
 				consider(at, func() { c.over = true; m.interrupt(c) })
 			}
-			consider(c.began+c.plan.Takes, func() { m.end(c) })
+			consider(c.attemptBegan+c.plan.Takes, func() { m.end(c) })
 		}
 		if due > until {
 			m.now = until

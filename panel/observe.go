@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // CallInfo describes a call to a hook.
@@ -17,103 +18,101 @@ type CallInfo struct {
 	Err error
 }
 
-// observation follows one call for the hooks and the request log. It is nil
-// when there are neither, and its methods then do nothing.
-type observation struct {
-	ctx     context.Context
-	breaker *Breaker
-	start   time.Duration
-	took    time.Duration // with the fallback
-	info    CallInfo
-	skip    bool // the call is not counted
-	log     *requestLog
-	line    int // in the log, or 0
-	events  events
-	flight  *flightLog
+// isObserved reports whether a hook or a request log follows a call under ctx.
+func (b *Breaker) isObserved(ctx context.Context) bool {
+	return b.handle.Env.Observed.Load() && b.panel.observes(ctx)
 }
 
-func (b *Breaker) observe(ctx context.Context) *observation {
-	o := observation{ctx: ctx, breaker: b}
-	if s := scopeOf(ctx); s != nil {
-		o.log = &s.log
-	} else if len(b.panel.options.hooks) == 0 {
-		return nil
-	}
-	if f, ok := ctx.(interface{ takeLog() *flightLog }); ok {
-		o.flight = f.takeLog()
-	}
-	o.start = b.panel.clock.Now()
-	return new(o)
+func (p *Panel) observes(ctx context.Context) bool {
+	return p.options.hooks != nil || p.options.startHooks != nil || scopeOf(ctx) != nil
 }
 
-func (o *observation) admitted(t *ticket) {
-	if o != nil && t.route != refused {
-		o.begin(t)
-	}
+// observer follows one call for the hooks and the request log.
+type observer struct {
+	ctx    context.Context
+	panel  *Panel
+	handle *call.Handle
+	start  time.Duration
+	info   CallInfo
+	ends   []func(CallInfo) // from the start hooks
+
+	log    *requestLog
+	line   int // in the log, or 0
+	events events
+	flight *flightLog
 }
 
-func (o *observation) begin(t *ticket) {
-	o.skip = t.route == uncounted || t.nested
-	// This stands if the work panics.
-	o.info, o.events = CallInfo{Outcome: Failure, Err: errPanicked, Duration: -1}, eventFailure
-	o.enter(t)
+func (p *Panel) observe(ctx context.Context, h *call.Handle) *observer {
+	// All but the duration stands if the work panics.
+	o := &observer{ctx: ctx, panel: p, handle: h, info: CallInfo{h.ID, Failure, -1, outcome.ErrPanicked}}
+	o.events.outcome = outcome.Failure
+	if f, ok := ctx.Value(flightLogKey{}).(*flightLog); ok && !f.taken.Swap(true) {
+		o.flight = f
+	}
+	if ref, _ := h.Live(); ref != nil && ref.Gate().Policy.RequestLog {
+		if s := scopeOf(ctx); s != nil {
+			o.log, o.line = &s.log, s.log.add(h.ID, events{})
+		}
+	}
+	for _, hook := range p.options.startHooks {
+		o.callHook(func() {
+			ctx, end := hook(o.ctx, h.ID)
+			if ctx != nil {
+				o.ctx = ctx
+			}
+			if end != nil {
+				o.ends = append(o.ends, end)
+			}
+		})
+	}
+	o.start = o.elapsed()
+	return o
 }
 
-func (o *observation) enter(t *ticket) {
-	if o.log != nil && o.line == 0 && !o.skip && t.Gate.Policy.RequestLog {
-		o.line = o.log.add(o.breaker.id, 0)
-	}
+func (o *observer) Context() context.Context { return o.ctx }
+
+func (o *observer) End(r call.Result) {
+	o.note(r)
+	o.report()
 }
 
-func (o *observation) returned(t *ticket, outcome Outcome, err error) {
-	if o != nil {
-		o.note(t, outcome, err)
+func (o *observer) note(r call.Result) {
+	if o.info = (CallInfo{o.handle.ID, Outcome(r.Outcome.CountedAs()), o.elapsed(), r.Err}); !r.Counted {
+		o.info.Outcome = NoOpinion
 	}
-}
-
-func (o *observation) note(t *ticket, outcome Outcome, err error) {
-	if o.skip = o.skip || outcome == 0; o.skip {
-		return
-	}
-	o.enter(t)
-	o.info = CallInfo{Outcome: outcome, Err: err, Duration: o.elapsed()}
-	o.took = o.info.Duration
-	o.events = eventOf(outcome, o.ctx.Err() != nil, t.Gate.Policy.Isolation)
-	if err != nil && wantsFallback(outcome) && t.Gate.Policy.Fallback {
-		o.events |= eventFallbackMissing // until one runs
-	}
-}
-
-func (o *observation) fellBack(result metrics.Counter) {
-	if o != nil {
-		o.events = o.events&^eventFallbackMissing | fallbackEvent(result)
-		o.took = o.elapsed()
+	o.events = events{
+		outcome: r.Outcome, uncounted: !r.Counted, inline: r.Outcome == outcome.Shed && r.Gate.Inline,
+		noFallback: wantsFallback(r), // until one runs
 	}
 }
 
-func (o *observation) elapsed() time.Duration { return o.breaker.panel.clock.Now() - o.start }
+func (o *observer) elapsed() time.Duration { return o.panel.clock.Now() - o.start }
 
-func (o *observation) end() {
-	if o == nil || o.skip {
-		return
-	}
-	if o.info.ID = o.breaker.id; o.info.Duration < 0 {
+func (o *observer) report() {
+	if o.info.Duration < 0 {
 		o.info.Duration = o.elapsed()
-		o.took = o.info.Duration
 	}
 	if o.flight != nil {
-		o.events |= o.flight.events
+		o.events.collapsed = o.flight.events.collapsed
 		o.flight.events = o.events
 	}
-	if o.line != 0 {
-		o.log.finish(o.line, o.events, o.took)
+	if took := o.info.Duration; o.line != 0 {
+		if o.events.fallback != 0 {
+			took = o.elapsed()
+		}
+		o.log.finish(o.line, o.events, took)
 	}
-	for _, hook := range o.breaker.panel.options.hooks {
-		o.call(hook)
+	for _, hook := range o.panel.options.hooks {
+		if !o.events.uncounted {
+			o.callHook(func() { hook(o.ctx, o.info) })
+		}
+	}
+	for i := range o.ends {
+		o.callHook(func() { o.ends[len(o.ends)-1-i](o.info) })
 	}
 }
 
-func (o *observation) call(hook func(context.Context, CallInfo)) {
-	defer o.breaker.panel.survive("a call hook", o.info.ID)
-	hook(o.ctx, o.info)
+func (o *observer) callHook(hook func()) {
+	defer o.panel.env.Survive("a call hook", o.handle.ID)
+	hook()
 }

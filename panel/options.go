@@ -18,6 +18,7 @@ type options struct {
 	defaults   []conf.Defaults
 	classifier func(id string, err error) Outcome
 	hooks      []func(context.Context, CallInfo)
+	startHooks []StartHook
 	problems   []error
 }
 
@@ -65,8 +66,8 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 // WithClassifier judges errors for which names are not enough. It is asked
-// about each error that neither list names, and returns [Success], [Failure]
-// or [Ignored]; any other value leaves the error as it would have counted.
+// about each error that neither list names, and returns [Success], [Failure],
+// [Ignored], or [NoOpinion] to leave the error as it would have counted.
 func WithClassifier(classify func(id string, err error) Outcome) Option {
 	return func(o *options) { o.classifier = classify }
 }
@@ -75,4 +76,16 @@ func WithClassifier(classify func(id string, err error) Outcome) Option {
 // context and on its goroutine, so it should be quick. A panic in it is logged.
 func WithCallHook(hook func(context.Context, CallInfo)) Option {
 	return func(o *options) { o.hooks = append(o.hooks, hook) }
+}
+
+// StartHook is called before a call comes to its breaker. The context that it
+// returns replaces the caller's, and must be derived from it. end is called once
+// when the call has its outcome, which is [NoOpinion] if the call was not counted.
+// Either may be nil.
+type StartHook func(ctx context.Context, id string) (_ context.Context, end func(CallInfo))
+
+// WithStartHook adds a hook around every call, as a tracer needs. It runs on the
+// caller's goroutine, so it should be quick. A panic in it is logged.
+func WithStartHook(hook StartHook) Option {
+	return func(o *options) { o.startHooks = append(o.startHooks, hook) }
 }

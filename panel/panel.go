@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync/atomic"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/actors"
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/call"
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/workers"
 	"github.com/breakerpanel/breakerpanel/registry"
 )
@@ -18,13 +20,8 @@ import (
 // Panel holds a service's breakers. It is safe for concurrent use. Make one
 // for the process, not one for each breaker.
 type Panel struct {
-	// Looking for a value in a context is slow, so calls look for a timeout or a
-	// request scope only once the program has made one. Hooks also set observed.
-	overridden, observed atomic.Bool
-
+	env      call.Env
 	clock    *clock.Clock
-	watch    *deadline.Watch
-	workers  *workers.Pool
 	registry *registry.Registry[*Breaker]
 
 	options     options
@@ -56,11 +53,23 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.observed.Store(len(p.options.hooks) > 0)
 	p.life, p.endLife = context.WithCancel(context.Background())
 	p.clock = clock.New()
-	p.watch, p.workers = deadline.NewWatch(p.clock), workers.New()
-	p.registry = registry.New(actors.NewSystem(p.clock, p.options.logger, p.subscribers.publish), rules, p.newBreaker)
+	p.env = call.Env{
+		Watch: deadline.NewWatch(p.clock), Workers: workers.New(), Logger: p.options.logger, Find: p.find,
+		Observe: func(ctx context.Context, h *call.Handle) call.Observer {
+			if !p.observes(ctx) {
+				return nil
+			}
+			return p.observe(ctx, h)
+		},
+	}
+	p.env.Observed.Store(p.observes(context.Background()))
+	system := actors.NewSystem(actors.Host{
+		Clock: p.clock, Logger: p.options.logger, Notify: p.subscribers.publish,
+		Rejection: func(id string, until time.Time) error { return &OpenError{id, until} },
+	})
+	p.registry = registry.New(system, rules, func(ref *gate.Ref) *Breaker { return p.newBreaker(ref.ID, ref) })
 	return p, nil
 }
 
@@ -69,7 +78,7 @@ func (p *Panel) rules(cfg *conf.Config) (registry.Rules, error) {
 	if err != nil {
 		return registry.Rules{}, err
 	}
-	return registry.Rules{Config: cfg, Matcher: p.names.matcher}, p.names.check(cfg)
+	return registry.Rules{Config: cfg, Classifier: p.classifier}, p.names.check(cfg)
 }
 
 // Breaker returns the breaker for an id, and makes it if need be. It is never
@@ -87,8 +96,8 @@ func (p *Panel) Breaker(id string) *Breaker {
 // never retries, and ignores callers' deadlines.
 func (p *Panel) ServerBreaker(id string) *Breaker {
 	b := p.get(id, true)
-	if !b.server.Load() {
-		b.server.Store(true)
+	if !b.handle.Server.Load() {
+		b.handle.Server.Store(true)
 	}
 	return b
 }
@@ -99,6 +108,14 @@ func (p *Panel) get(id string, server bool) *Breaker {
 		return p.newBreaker(id, nil)
 	}
 	return e.Handle
+}
+
+func (p *Panel) find(h *call.Handle, pin bool) (*gate.Ref, error) {
+	e, err := p.registry.Get(h.ID, registry.Need{Server: h.Server.Load(), Pinned: pin})
+	if err != nil {
+		return nil, err
+	}
+	return e.Ref, nil
 }
 
 // Lookup returns the breaker for an id if there is one, and makes none.
@@ -112,7 +129,12 @@ func (p *Panel) Lookup(id string) (*Breaker, bool) {
 // Statuses describes every breaker, in order of first use; the unused come
 // last, by id.
 func (p *Panel) Statuses() []Status {
-	return p.registry.Statuses()
+	refs, snapshot := p.registry.Refs(), new(gate.Snapshot)
+	statuses := make([]Status, len(refs))
+	for i, ref := range refs {
+		statuses[i].read(ref, snapshot)
+	}
+	return statuses
 }
 
 // Config returns the configuration in force, with the settings from code.
@@ -143,8 +165,7 @@ func (p *Panel) Reload(cfg *conf.Config) error {
 func (p *Panel) Close() {
 	p.registry.Close()
 	p.endLife() // second, so that a call which this wakes finds the breakers gone
-	p.watch.Close()
-	p.workers.Close()
+	p.env.Watch.Close()
+	p.env.Workers.Close()
+	p.clock.Close()
 }
-
-func (p *Panel) isClosed() bool { return p.life.Err() != nil }

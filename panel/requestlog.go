@@ -8,75 +8,43 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // maxLogLines is how many calls of one request are logged.
 const maxLogLines = 1000
 
-// events is a set of Hystrix's event names, in the order that it prints them.
-type events uint16
+// events are what happened to one call. A call with no outcome is still running.
+type events struct {
+	outcome  outcome.Outcome
+	fallback metrics.Counter
+	// inline, for a shed call, means that Hystrix would have used a semaphore.
+	inline, noFallback, fromCache, collapsed, uncounted bool
+}
 
-const (
-	eventSuccess events = 1 << iota
-	eventFailure
-	eventTimeout
-	eventBadRequest
-	eventShortCircuited
-	eventThreadPoolRejected
-	eventSemaphoreRejected
-	eventFallbackSuccess
-	eventFallbackFailure
-	eventFallbackRejection
-	eventFallbackMissing
-	eventFromCache
-	eventCancelled
-	eventCollapsed
-)
-
+// String lists Hystrix's names of the events, in the order that it prints them.
 func (e events) String() string {
 	var names []string
-	for i, name := range []string{
-		"SUCCESS", "FAILURE", "TIMEOUT", "BAD_REQUEST", "SHORT_CIRCUITED", "THREAD_POOL_REJECTED",
-		"SEMAPHORE_REJECTED", "FALLBACK_SUCCESS", "FALLBACK_FAILURE", "FALLBACK_REJECTION",
-		"FALLBACK_MISSING", "RESPONSE_FROM_CACHE", "CANCELLED", "COLLAPSED",
-	} {
-		if e&(1<<i) != 0 {
+	add := func(name string, happened bool) {
+		if happened {
 			names = append(names, name)
 		}
 	}
-	if names == nil {
-		return "Executed" // It is still running.
-	}
+	add("Executed", e.outcome == outcome.None)
+	add(e.outcome.HystrixEvent(), e.outcome != outcome.None && !e.inline)
+	add("SEMAPHORE_REJECTED", e.inline)
+	add("FALLBACK_SUCCESS", e.fallback == metrics.FallbackSuccesses)
+	add("FALLBACK_FAILURE", e.fallback == metrics.FallbackFailures)
+	add("FALLBACK_REJECTION", e.fallback == metrics.FallbackRejections)
+	add("FALLBACK_MISSING", e.noFallback)
+	add("RESPONSE_FROM_CACHE", e.fromCache)
+	add("COLLAPSED", e.collapsed)
 	return strings.Join(names, ", ")
 }
 
-func eventOf(o Outcome, callerLeft bool, isolation conf.Isolation) events {
-	switch {
-	case o == Ignored && callerLeft:
-		return eventCancelled
-	case o == Shed && isolation == conf.IsolationInline:
-		return eventSemaphoreRejected
-	}
-	return [...]events{
-		Success: eventSuccess, Failure: eventFailure, Timeout: eventTimeout,
-		Ignored: eventBadRequest, Rejected: eventShortCircuited, Shed: eventThreadPoolRejected,
-	}[o]
-}
-
-func fallbackEvent(result metrics.Counter) events {
-	switch result {
-	case metrics.FallbackSuccesses:
-		return eventFallbackSuccess
-	case metrics.FallbackRejections:
-		return eventFallbackRejection
-	}
-	return eventFallbackFailure
-}
-
 type requestLog struct {
-	mu    sync.Mutex
+	mu    sync.Mutex // protects lines
 	lines []logLine
 }
 
@@ -122,16 +90,16 @@ func RequestLog(ctx context.Context) string {
 		count int
 	}
 	var order []*merged
-	alike := map[logLine]*merged{}
+	alike := map[[2]string]*merged{}
 	s.log.mu.Lock()
 	for _, line := range s.log.lines {
-		key := logLine{id: line.id, events: line.events}
-		if alike[key] == nil {
-			alike[key] = &merged{logLine: key}
+		key := [2]string{line.id, line.events.String()}
+		if m := alike[key]; m != nil && !line.events.uncounted {
+			m.count, m.took = m.count+1, m.took+line.took
+		} else if !line.events.uncounted {
+			alike[key] = &merged{line, 1}
 			order = append(order, alike[key])
 		}
-		alike[key].count++
-		alike[key].took += line.took
 	}
 	s.log.mu.Unlock()
 

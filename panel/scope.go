@@ -10,13 +10,15 @@ type scope struct {
 	context.Context
 	log requestLog
 
-	mu sync.Mutex
+	mu sync.Mutex // protects shared
 	// shared holds cached calls and request collapsers' batchers, each under a
 	// key whose type fixes the value's.
 	shared map[any]any
 }
 
 type scopeKey struct{}
+
+func (*scope) String() string { return "breakerpanel.WithRequestScope" }
 
 func (s *scope) Value(key any) any {
 	if _, ok := key.(scopeKey); ok {
@@ -29,8 +31,8 @@ func (s *scope) Value(key any) any {
 // [Cached], an empty [RequestLog], and its own batches for request collapsers.
 // There is nothing to close: the scope goes when the context does.
 func (p *Panel) WithRequestScope(ctx context.Context) context.Context {
-	if !p.observed.Load() {
-		p.observed.Store(true)
+	if !p.env.Observed.Load() {
+		p.env.Observed.Store(true)
 	}
 	return &scope{Context: ctx}
 }

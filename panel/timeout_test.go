@@ -41,7 +41,6 @@ func TestATimeoutIsCountedWhenItPasses(t *testing.T) {
 		r.pass(time.Second)
 		r.state(panel.Open)
 		r.is(permit.Context().Err(), context.DeadlineExceeded)
-		r.is(permit.Err(errDown), errDown, panel.ErrTimeout)
 		permit.Done(nil)
 		r.is(<-done, nil)
 		r.totals(panel.Totals{Timeouts: 2})

@@ -1,33 +1,50 @@
 package panel
 
 import (
-	"github.com/breakerpanel/breakerpanel/actors"
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// State is the position of a circuit. It prints as closed, open or half-open.
-type State = circuit.State
+// State is the position of a circuit.
+type State uint8
 
 // The states.
 const (
-	Closed   = circuit.Closed   // calls run
-	Open     = circuit.Open     // calls are rejected
-	HalfOpen = circuit.HalfOpen // only probes run
+	Closed   State = iota // calls run
+	Open                  // calls are rejected
+	HalfOpen              // only probes run
 )
 
+// String returns "closed", "open" or "half-open".
+func (s State) String() string { return circuit.State(s).String() }
+
+// MarshalText implements encoding.TextMarshaler.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *State) UnmarshalText(text []byte) error { return (*circuit.State)(s).Parse(string(text)) }
+
 // Outcome is how a call ended.
-type Outcome = actors.Outcome
+type Outcome uint8
 
 // The outcomes.
 const (
-	Success  = actors.Success  // no error, or one in exception-whitelist
-	Failure  = actors.Failure  // any other error, or a panic
-	Timeout  = actors.Timeout  // the time was up
-	Ignored  = actors.Ignored  // the caller cancelled, or the error is in ignored-errors
-	Rejected = actors.Rejected // the circuit did not let it in
-	Shed     = actors.Shed     // the bulkhead and its queue were full
+	// NoOpinion is no outcome. A classifier returns it to leave an error as it would have counted.
+	NoOpinion Outcome = iota
+	Success           // no error, or one in exception-whitelist
+	Failure           // any other error, or a panic
+	Timeout           // the time was up
+	Ignored           // the caller cancelled, or the error is in ignored-errors
+	Rejected          // the circuit did not let it in
+	Shed              // a limit did not let it in
 )
+
+// Outcomes returns every outcome, from Success to Shed.
+func Outcomes() []Outcome { return []Outcome{Success, Failure, Timeout, Ignored, Rejected, Shed} }
+
+// String returns the outcome's name in lower case.
+func (o Outcome) String() string { return outcome.Outcome(o).String() }
 
 // Force overrides what the circuit decides.
 type Force = conf.Force
@@ -39,33 +56,23 @@ const (
 	ForceClosed = conf.ForceClosed // shadow mode: the circuit moves, but rejects nothing
 )
 
-// Cause says why a transition happened.
-type Cause = circuit.Cause
+// Cause says why a transition happened. Its text is the name of a setting or of
+// an act of control, such as "max-failures" or "force-open".
+type Cause string
 
 // The causes.
 const (
-	CauseMaxFailures    = circuit.CauseMaxFailures
-	CauseFailureRate    = circuit.CauseFailureRate
-	CauseSlowCallRate   = circuit.CauseSlowCallRate
-	CauseResetTimeout   = circuit.CauseResetTimeout
-	CauseProbeSucceeded = circuit.CauseProbeSucceeded
-	CauseProbeFailed    = circuit.CauseProbeFailed
-	CauseProbeTimeout   = circuit.CauseProbeTimeout
-	CauseTrip           = circuit.CauseTrip
-	CauseReset          = circuit.CauseReset
-	CauseForceOpen      = circuit.CauseForceOpen
-	CauseForceClosed    = circuit.CauseForceClosed
-	CauseRelease        = circuit.CauseRelease
-	CauseFleet          = circuit.CauseFleet
-)
-
-type (
-	// Status is a breaker at one moment: state, counts, latency and settings.
-	Status = actors.Status
-	// Totals count calls by outcome.
-	Totals = actors.Totals
-	// Activity counts fallbacks, cache hits, retries and batches.
-	Activity = actors.Activity
-	// Event is a transition, with its time, its cause and the counts.
-	Event = actors.Event
+	CauseMaxFailures    = Cause(circuit.CauseMaxFailures)
+	CauseFailureRate    = Cause(circuit.CauseFailureRate)
+	CauseSlowCallRate   = Cause(circuit.CauseSlowCallRate)
+	CauseResetTimeout   = Cause(circuit.CauseResetTimeout)
+	CauseProbeSucceeded = Cause(circuit.CauseProbeSucceeded)
+	CauseProbeFailed    = Cause(circuit.CauseProbeFailed)
+	CauseProbeTimeout   = Cause(circuit.CauseProbeTimeout)
+	CauseTrip           = Cause(circuit.CauseTrip)
+	CauseReset          = Cause(circuit.CauseReset)
+	CauseForceOpen      = Cause(circuit.CauseForceOpen)
+	CauseForceClosed    = Cause(circuit.CauseForceClosed)
+	CauseRelease        = Cause(circuit.CauseRelease)
+	CauseFleet          = Cause(circuit.CauseFleet)
 )

@@ -6,6 +6,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 )
 
 // rank orders breakers for eviction: the longest idle first, open ones last.
@@ -15,94 +16,101 @@ type rank struct {
 }
 
 func (e *Entry[H]) currentRank() rank {
-	return rank{open: e.Actor.Gate().State == circuit.Open, lastUsed: e.Actor.LastUsed()}
+	return rank{open: e.Ref.Gate().State == circuit.Open, lastUsed: e.Ref.LastUsed()}
 }
 
-// evictionLine is a heap of the breakers that no file names. Calls do not touch
+// candidates is a heap of the breakers that may be evicted. Calls do not touch
 // it, so its ranks are stale; each is brought up to date when it gets to the top.
 // That is exact because ranks only rise, except when a circuit ceases to be open.
-type evictionLine[H any] struct {
+type candidates[H any] struct {
 	entries []*Entry[H]
 	// recoveries is the system's count when all ranks were last renewed.
 	recoveries uint64
 }
 
-func (l *evictionLine[H]) Len() int      { return len(l.entries) }
-func (l *evictionLine[H]) Swap(i, j int) { l.entries[i], l.entries[j] = l.entries[j], l.entries[i] }
-func (l *evictionLine[H]) Push(e any)    { l.entries = append(l.entries, e.(*Entry[H])) }
+func (c *candidates[H]) Len() int      { return len(c.entries) }
+func (c *candidates[H]) Swap(i, j int) { c.entries[i], c.entries[j] = c.entries[j], c.entries[i] }
+func (c *candidates[H]) Push(e any)    { c.entries = append(c.entries, e.(*Entry[H])) }
 
-func (l *evictionLine[H]) Less(i, j int) bool {
-	a, b := l.entries[i].rank, l.entries[j].rank
+func (c *candidates[H]) Less(i, j int) bool {
+	a, b := c.entries[i].rank, c.entries[j].rank
 	if a.open != b.open {
 		return b.open
 	}
 	return a.lastUsed < b.lastUsed
 }
 
-func (l *evictionLine[H]) Pop() any {
-	last := len(l.entries) - 1
-	e := l.entries[last]
-	l.entries[last], l.entries = nil, l.entries[:last]
+func (c *candidates[H]) Pop() any {
+	last := len(c.entries) - 1
+	e := c.entries[last]
+	c.entries[last], c.entries = nil, c.entries[:last]
 	return e
 }
 
-func (r *Registry[H]) enlist(e *Entry[H]) {
-	if !r.rules.Config.Configured(e.id) {
+func (r *Registry[H]) addCandidate(e *Entry[H]) {
+	if !e.pinned.Load() && !r.rules.Config.Configured(e.Ref.ID) {
 		e.rank = e.currentRank()
-		heap.Push(&r.line, e)
+		heap.Push(&r.candidates, e)
 	}
 }
 
-// makeRoom frees a place for one more breaker. After a fruitless search it
-// refuses for a few times as long as that took, so a flood of new ids cannot
-// keep the lock.
-func (r *Registry[H]) makeRoom() bool {
-	began := time.Now()
-	if began.Before(r.refuseUntil) {
-		return false
+// makeRoom frees a place for id. After a fruitless search it makes no other for
+// a few times as long as that took, so a flood of new ids cannot keep the lock.
+func (r *Registry[H]) makeRoom(id string) bool {
+	limit := r.rules.Config.MaxBreakers()
+	if began := time.Now(); !began.Before(r.nextSearch) {
+		if r.shrinkTo(limit-1, func(other string) bool { return r.families.mayTake(id, other) }) {
+			return true
+		}
+		if took := time.Since(began); r.candidates.Len() > 100 {
+			r.nextSearch = began.Add(5 * took)
+		}
 	}
-	if r.shrinkTo(r.rules.Config.MaxBreakers() - 1) {
-		return true
-	}
-	if took := time.Since(began); len(r.line.entries) > 100 {
-		r.refuseUntil = began.Add(5 * took)
-	}
-	return false
+	return r.families.mayOverflow(id, r.Len()-limit)
 }
 
-func (r *Registry[H]) shrinkTo(size int) bool {
+func (r *Registry[H]) shrinkTo(size int, mayEvict func(id string) bool) bool {
 	if r.Len() <= size {
 		return true
 	}
-	if recoveries := r.system.Recoveries(); recoveries != r.line.recoveries {
-		r.line.recoveries = recoveries
-		for _, e := range r.line.entries {
+	if recoveries := r.system.Recoveries(); recoveries != r.candidates.recoveries {
+		r.candidates.recoveries = recoveries
+		for _, e := range r.candidates.entries {
 			e.rank = e.currentRank()
 		}
-		heap.Init(&r.line)
+		heap.Init(&r.candidates)
 	}
 	var kept []*Entry[H]
 	// A breaker in constant use has a new rank at every look, hence the bound.
-	for renewals := r.line.Len(); r.Len() > size && r.line.Len() > 0; {
-		e := r.line.entries[0]
+	for renewals := r.candidates.Len(); r.Len() > size && r.candidates.Len() > 0; {
+		e := r.candidates.entries[0]
 		if now := e.currentRank(); now != e.rank && renewals > 0 {
 			e.rank = now
-			heap.Fix(&r.line, 0)
+			heap.Fix(&r.candidates, 0)
 			renewals--
 			continue
 		}
-		heap.Pop(&r.line)
-		if e.Actor.Gate().Force != conf.ForceNone || e.Actor.Busy() || !e.Actor.Retire() {
+		if heap.Pop(&r.candidates); e.pinned.Load() || !mayEvict(e.Ref.ID) || !retire(e.Ref) {
 			kept = append(kept, e)
 			continue
 		}
-		r.entries.Delete(e.id)
+		r.entries.Delete(e.Ref.ID)
+		r.families.add(e.Ref.ID, -1)
 		r.pools.leave(e.pool)
 	}
 	for _, e := range kept {
-		// It is in use now. Sending it to the back keeps the next search short.
-		e.Actor.Touch()
-		r.enlist(e)
+		e.Ref.MarkUsed(e.Ref.Clock.Now()) // Sending it to the back keeps the next search short.
+		r.addCandidate(e)
 	}
 	return r.Len() <= size
+}
+
+// retire stops an actor unless it is busy or forced, and reports whether it did.
+func retire(ref *gate.Ref) bool {
+	m := new(gate.Retire)
+	if ref.Gate().Force != conf.ForceNone || ref.InFlight() > 0 || ref.Ask(m) && !m.Retired {
+		return false
+	}
+	<-ref.Stopped
+	return true
 }

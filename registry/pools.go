@@ -2,50 +2,41 @@ package registry
 
 import (
 	"github.com/breakerpanel/breakerpanel/conf"
-	"github.com/breakerpanel/breakerpanel/internal/bulkhead"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 )
 
-// pools are the bulkheads in use. One outlasts a reload, so that running calls
-// count against its new limit.
-type pools map[poolKey]*pool
+// pools are the groups of limiters that breakers share, by name.
+type pools map[string]*pool
 
-// poolKey names a shared pool or a breaker's own. Its zero value names none.
-type poolKey struct {
-	name   string
-	exists bool
-	shared bool
-}
-
+// pool is a group of limiters. One with no name belongs to a single breaker.
 type pool struct {
-	bulkhead.Bulkhead
+	limit.Group
+	name    string
 	members int
 }
 
-func (ps pools) join(id string, s *conf.Settings) (poolKey, *bulkhead.Bulkhead) {
-	if s.MaxConcurrentCalls == 0 {
-		return poolKey{}, nil
+// move takes a breaker from its pool, which may be nil, to the one that its settings name.
+func (ps pools) move(from *pool, s *conf.Settings) *pool {
+	if from != nil && from.name == s.Pool {
+		return from
 	}
-	key := poolKey{name: id, exists: true}
-	if s.Pool != "" {
-		key.name, key.shared = s.Pool, true
+	ps.leave(from)
+	to := ps[s.Pool]
+	if to == nil {
+		if to = (&pool{name: s.Pool}); to.name != "" {
+			ps[to.name] = to
+		}
 	}
-	p := ps[key]
-	if p == nil {
-		p = new(pool)
-		ps[key] = p
-	}
-	p.members++
-	p.SetLimits(s.MaxConcurrentCalls, s.MaxQueuedCalls)
-	return key, &p.Bulkhead
+	to.members++
+	return to
 }
 
-func (ps pools) leave(key poolKey) {
-	p := ps[key]
+func (ps pools) leave(p *pool) {
 	if p == nil {
 		return
 	}
 	if p.members--; p.members == 0 {
-		p.SetLimits(0, 0) // The limit is gone, so whoever still queues may go.
-		delete(ps, key)
+		p.Configure(nil)
+		delete(ps, p.name)
 	}
 }

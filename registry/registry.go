@@ -6,8 +6,6 @@ package registry
 
 import (
 	"cmp"
-	"errors"
-	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -18,51 +16,47 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/actors"
 	"github.com/breakerpanel/breakerpanel/conf"
-)
-
-// The reasons why an id can have no breaker.
-var (
-	ErrTooManyBreakers = errors.New("too many circuit breakers: breaker-panel.max-breakers is reached and none is idle")
-	ErrShutdown        = errors.New("circuit breaker panel is closed")
+	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // Rules are a configuration and the meaning of its error names.
 type Rules struct {
 	Config *conf.Config
-	// Matcher returns a test for the named errors, or nil for no names.
-	Matcher func(names []string) func(error) bool
+	// Classifier returns a breaker's gate.Policy.Classify.
+	Classifier func(id string, s *conf.Settings) func(error) outcome.Outcome
 }
 
 // Registry holds, with each actor, one handle of type H for its users.
 type Registry[H any] struct {
 	system    *actors.System
-	newHandle func(id string, actor *actors.Breaker) H
+	newHandle func(*gate.Ref) H
 	entries   *xsync.Map[string, *Entry[H]]
 
-	mu     sync.Mutex // taken by all that spawn, reconfigure or stop
-	rules  Rules
-	closed bool
-	pools  pools
-	line   evictionLine[H]
-	// refuseUntil spaces out searches of a registry where nothing could go.
-	refuseUntil time.Time
+	mu         sync.Mutex // protects the fields below, and writes to entries
+	rules      Rules
+	closed     bool
+	pins int
+	pools      pools
+	families   families
+	candidates candidates[H]
+	nextSearch time.Time // for a breaker to evict
 }
 
 // Entry is a live breaker.
 type Entry[H any] struct {
-	Handle H
-	Actor  *actors.Breaker
-	id     string
-	server atomic.Bool
-	pool   poolKey
-	rank   rank
+	Handle         H
+	Ref            *gate.Ref
+	server, pinned atomic.Bool
+	pool           *pool
+	rank           rank
 }
 
 // New returns an empty registry.
-func New[H any](system *actors.System, rules Rules, newHandle func(id string, actor *actors.Breaker) H) *Registry[H] {
+func New[H any](system *actors.System, rules Rules, newHandle func(*gate.Ref) H) *Registry[H] {
 	return &Registry[H]{
 		system: system, rules: rules, newHandle: newHandle,
-		entries: xsync.NewMap[string, *Entry[H]](), pools: pools{},
+		entries: xsync.NewMap[string, *Entry[H]](), pools: pools{}, families: newFamilies(rules.Config.MaxBreakers()),
 	}
 }
 
@@ -72,74 +66,77 @@ func (r *Registry[H]) Find(id string) *Entry[H] {
 	return e
 }
 
+// maxPins keeps the panel bounded for a program that makes adapters without end.
+const maxPins = 1000
+
 // Need is what is asked of a breaker.
 type Need struct {
 	// Server makes it take its settings from Config.ForServers, from now on.
 	Server bool
-	// Urgent spawns it even if no room can be made.
-	Urgent bool
+	// Urgent spawns it even if no room can be made. Pinned also keeps it for good.
+	Urgent, Pinned bool
 }
 
 // Get returns the id's entry, and spawns its actor if it has none.
 func (r *Registry[H]) Get(id string, need Need) (*Entry[H], error) {
-	server := need.Server
-	if e := r.Find(id); e != nil && e.Actor.Gate().Mode != actors.Retired && (!server || e.server.Load()) {
+	e := r.Find(id)
+	if e != nil && e.Ref.Gate().Mode != gate.Retired && (!need.Server || e.server.Load()) && (!need.Pinned || e.pinned.Load()) {
 		return e, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		return nil, ErrShutdown
+		return nil, outcome.ErrShutdown
 	}
-	if e := r.Find(id); e != nil {
-		if server && !e.server.Load() {
-			e.Actor.Reconfigure(r.policy(e, true))
-			e.server.Store(true)
+	need.Pinned = need.Pinned && r.pins < maxPins
+	if e = r.Find(id); e == nil {
+		if !r.makeRoom(id) && !need.Urgent && !need.Pinned && !r.rules.Config.Configured(id) {
+			return nil, outcome.ErrTooManyBreakers
 		}
-		return e, nil
+		e = r.spawn(strings.Clone(id), need.Server) // The id may be a slice of something large.
 	}
-	if !r.makeRoom() && !need.Urgent {
-		return nil, ErrTooManyBreakers
+	if need.Server && !e.server.Load() {
+		e.Ref.Ask(gate.Reconfigure{Policy: r.policy(id, e, true)})
+		e.server.Store(true)
 	}
-	e := &Entry[H]{id: strings.Clone(id)} // The id may be a slice of something large.
-	e.server.Store(server)
-	e.Actor = r.system.Spawn(e.id, r.policy(e, server))
-	e.Handle = r.newHandle(e.id, e.Actor)
-	r.entries.Store(e.id, e)
-	r.enlist(e)
+	if need.Pinned && !e.pinned.Swap(true) {
+		r.pins++
+	}
 	return e, nil
 }
 
-// all yields the entries in no order, without a lock.
-func (r *Registry[H]) all() iter.Seq[*Entry[H]] {
-	return func(yield func(*Entry[H]) bool) {
-		r.entries.Range(func(_ string, e *Entry[H]) bool { return yield(e) })
-	}
+func (r *Registry[H]) spawn(id string, server bool) *Entry[H] {
+	e := new(Entry[H])
+	e.server.Store(server)
+	e.Ref = r.system.Spawn(id, r.policy(id, e, server))
+	e.Handle = r.newHandle(e.Ref)
+	r.entries.Store(id, e)
+	r.families.add(id, 1)
+	r.addCandidate(e)
+	return e
 }
 
-// Statuses describes every breaker, in order of first use; the unused come
-// last, by id.
-func (r *Registry[H]) Statuses() []actors.Status {
+// Refs returns every actor, in order of first use; the unused come last, by id.
+func (r *Registry[H]) Refs() []*gate.Ref {
 	type ranked struct {
-		*Entry[H]
-		firstUse uint64
+		*gate.Ref
+		firstUse uint64 // read once, since it can change during the sort
 	}
-	// Sorting comes first because a Status is too large to move about.
 	order := make([]ranked, 0, r.Len())
-	for e := range r.all() {
-		order = append(order, ranked{e, e.Actor.FirstUse() - 1}) // 0 wraps to last
+	for _, e := range r.entries.Range {
+		order = append(order, ranked{e.Ref, e.Ref.FirstUse.Load() - 1}) // 0 wraps to last
 	}
 	slices.SortFunc(order, func(a, b ranked) int {
 		if a.firstUse == b.firstUse {
-			return strings.Compare(a.id, b.id)
+			return strings.Compare(a.ID, b.ID)
 		}
 		return cmp.Compare(a.firstUse, b.firstUse)
 	})
-	statuses := make([]actors.Status, len(order))
-	for i, e := range order {
-		e.Actor.Status(&statuses[i])
+	refs := make([]*gate.Ref, len(order))
+	for i := range order {
+		refs[i] = order[i].Ref
 	}
-	return statuses
+	return refs
 }
 
 // Len is the number of breakers.
@@ -157,14 +154,16 @@ func (r *Registry[H]) Reload(rules Rules) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		return ErrShutdown
+		return outcome.ErrShutdown
 	}
-	r.rules, r.line.entries, r.refuseUntil = rules, nil, time.Time{}
-	for e := range r.all() {
-		e.Actor.Reconfigure(r.policy(e, e.server.Load()))
-		r.enlist(e)
+	r.rules, r.candidates.entries, r.nextSearch = rules, nil, time.Time{}
+	r.families = newFamilies(rules.Config.MaxBreakers())
+	for id, e := range r.entries.Range {
+		e.Ref.Ask(gate.Reconfigure{Policy: r.policy(id, e, e.server.Load())})
+		r.families.add(id, 1)
+		r.addCandidate(e)
 	}
-	r.shrinkTo(rules.Config.MaxBreakers())
+	r.shrinkTo(rules.Config.MaxBreakers(), func(id string) bool { return r.families.large == 0 || r.families.isLarge(id) })
 	return nil
 }
 
@@ -176,8 +175,9 @@ func (r *Registry[H]) Close() {
 		return
 	}
 	r.closed = true
-	for e := range r.all() {
-		e.Actor.Stop()
+	for _, e := range r.entries.Range {
+		e.Ref.Ask(gate.Stop{})
+		<-e.Ref.Stopped
 	}
 	r.system.Close()
 }
@@ -189,12 +189,10 @@ func (r *Registry[H]) config(server bool) *conf.Config {
 	return r.rules.Config
 }
 
-// policy also moves the entry to the bulkhead that its settings name.
-func (r *Registry[H]) policy(e *Entry[H], server bool) *actors.Policy {
-	p := &actors.Policy{Settings: r.config(server).Settings(e.id)}
-	p.Whitelisted, p.Ignored = r.rules.Matcher(p.ExceptionWhitelist), r.rules.Matcher(p.IgnoredErrors)
-	before := e.pool
-	e.pool, p.Bulkhead = r.pools.join(e.id, &p.Settings)
-	r.pools.leave(before)
+// policy also moves the entry to the pool that its settings name.
+func (r *Registry[H]) policy(id string, e *Entry[H], server bool) *gate.Policy {
+	p := &gate.Policy{Settings: r.config(server).Settings(id)}
+	e.pool = r.pools.move(e.pool, &p.Settings)
+	p.Classify, p.Limiters = r.rules.Classifier(id, &p.Settings), e.pool.Configure(&p.Settings)
 	return p
 }

@@ -23,7 +23,7 @@ type Machine struct {
 	openedAt time.Duration
 	reopens  int     // since it was last closed
 	chance   float64 // this period's share of the jitter
-	extra    time.Duration
+	borrowed bool    // the evidence came from other instances
 
 	probes    []probe
 	lastProbe ProbeID
@@ -41,15 +41,15 @@ type probe struct {
 // State is the machine's state.
 func (m *Machine) State() State { return m.state }
 
-// Open opens it for its period plus extra. If open already, the wait stands.
-func (m *Machine) Open(at Moment, extra time.Duration, why Cause) Cause {
+// Open opens it. If it is open already, the wait stands.
+func (m *Machine) Open(at Moment, why Cause) Cause {
 	if m.state == Open {
 		return ""
 	}
 	if m.state == HalfOpen {
 		m.reopens++
 	}
-	m.state, m.openedAt, m.chance, m.extra = Open, at.Now, at.Chance, extra
+	m.state, m.openedAt, m.chance, m.borrowed = Open, at.Now, at.Chance, why == CauseFleet
 	m.DropProbes()
 	return why
 }
@@ -65,7 +65,7 @@ func (m *Machine) Close(why Cause) Cause {
 // so a reload acts on a circuit that is open already.
 func (m *Machine) Due(s *conf.Settings) time.Duration {
 	if m.state == Open {
-		return clock.Add(clock.Add(m.openedAt, m.period(s)), m.extra)
+		return clock.Add(m.openedAt, m.period(s))
 	}
 	due := clock.Never
 	for _, p := range m.probes {
@@ -83,7 +83,7 @@ func (m *Machine) Advance(at Moment) Cause {
 		m.state = HalfOpen
 		return CauseResetTimeout
 	}
-	return m.Open(at, 0, CauseProbeTimeout)
+	return m.Open(at, CauseProbeTimeout)
 }
 
 // WantsProbe reports whether a call would be let in as a probe.
@@ -109,7 +109,7 @@ func (m *Machine) StartProbe(at Moment, callTimeout time.Duration) ProbeID {
 	return m.lastProbe
 }
 
-// EndProbe frees a probe's place, and reports whether it still had one.
+// EndProbe frees a probe's slot, and reports whether it still had one.
 func (m *Machine) EndProbe(id ProbeID) bool {
 	before := len(m.probes)
 	m.probes = slices.DeleteFunc(m.probes, func(p probe) bool { return p.id == id })
@@ -122,7 +122,7 @@ func (m *Machine) Probed(at Moment, healthy bool) Cause {
 		return ""
 	}
 	if !healthy {
-		return m.Open(at, 0, CauseProbeFailed)
+		return m.Open(at, CauseProbeFailed)
 	}
 	if m.successes++; m.successes < at.Settings.SuccessThreshold {
 		return ""
@@ -134,6 +134,9 @@ func (m *Machine) Probed(at Moment, healthy bool) Cause {
 func (m *Machine) DropProbes() { m.probes, m.successes = nil, 0 }
 
 func (m *Machine) period(s *conf.Settings) time.Duration {
+	if m.borrowed { // The jitter keeps the instances from all probing at once.
+		return clock.Add(s.ResetTimeout, time.Duration(m.chance*float64(s.ResetTimeout/2)))
+	}
 	if m.reopens == 0 {
 		return s.ResetTimeout
 	}

@@ -7,7 +7,7 @@ import "fmt"
 // State is the position of a circuit.
 type State uint8
 
-// The states.
+// The states. Package panel has the same numbers for them.
 const (
 	Closed State = iota
 	Open
@@ -27,13 +27,10 @@ func (s State) String() string {
 	return fmt.Sprintf("State(%d)", uint8(s))
 }
 
-// MarshalText implements encoding.TextMarshaler.
-func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (s *State) UnmarshalText(text []byte) error {
+// Parse is the reverse of String.
+func (s *State) Parse(text string) error {
 	for state := Closed; state <= HalfOpen; state++ {
-		if state.String() == string(text) {
+		if state.String() == text {
 			*s = state
 			return nil
 		}

@@ -11,7 +11,10 @@ import (
 const Never = time.Duration(math.MaxInt64)
 
 // Clock gives readings above zero, so that zero can mean "not read".
-type Clock struct{ origin time.Time }
+type Clock struct {
+	origin time.Time
+	pauses pauseDetector
+}
 
 // New starts a clock.
 func New() *Clock { return &Clock{origin: time.Now().Add(-1)} }

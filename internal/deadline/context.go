@@ -10,28 +10,34 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/clock"
-	"github.com/breakerpanel/breakerpanel/internal/tray"
+	"github.com/breakerpanel/breakerpanel/internal/shortlist"
 )
 
-// Reason is why a call was interrupted.
-type Reason uint8
+// Mode is a set of options. It is fixed when a context begins.
+type Mode uint8
 
-// The reasons. The first to happen stands.
 const (
-	None Reason = iota
-	TimedOut
-	CallerLeft
+	// EndsOnTimeout and EndsWithCaller say which interruptions end the context.
+	// The owner hears of both regardless.
+	EndsOnTimeout Mode = 1 << iota
+	EndsWithCaller
+	// Mirrors makes the context end exactly when its parent does.
+	Mirrors
+	// Provisional means that the timeout may be lifted. Deadline leaves it out,
+	// since a context's deadline must never change.
+	Provisional
+	// Renewable makes the timeout start again at each sign of progress.
+	Renewable
+	// Standard makes waiters use a context of the standard library.
+	Standard
 )
-
-// Owner is told once of an interruption, on a goroutine other than the call's.
-type Owner interface{ Interrupted() }
 
 // Options describe a call.
 type Options struct {
 	Start   time.Duration // a clock reading, or 0 if the clock was not read
 	Timeout time.Duration // 0 for none
-	// Which interruptions end the context. The owner hears of both regardless.
-	EndOnTimeout, EndWithCaller bool
+	Idle    time.Duration // the longest wait for progress after Answered; 0 for none
+	Mode    Mode
 }
 
 // Context is begun in place, so that it can share its owner's allocation.
@@ -40,80 +46,75 @@ type Context struct {
 	owner   Owner
 	watch   *Watch
 	timeout time.Duration
-	start   int64 // atomic once shared; not an atomic.Int64, which Begin would pay to set
-	done    chan struct{}
-	alarms  *alarms
+	start   int64 // accessed atomically; an atomic.Int64 would make Begin pay for a fence
 
-	mu    sync.Mutex
-	state atomic.Uint32 // flags; written under mu, except by End while none is set
-	slot  tray.Slot
+	mu     sync.Mutex // protects done, alarms and writes to state
+	done   chan struct{}
+	alarms *alarms
+	// state is read without the lock. The one write without it is End's, and only
+	// while no flag is set, so all other writers first set a flag to keep it out.
+	state    atomic.Uint32
+	progress atomic.Uint32
 
-	endOnTimeout, endWithCaller bool
+	index shortlist.Index
+	mode  Mode
 }
 
+// The low bits of Context.state hold a Reason, and the others these flags.
 const (
 	reasonMask = 3
 	cancelled  = 1 << (iota + 1)
 	exceeded
-	hasChannel
-	hasAlarms // or is otherwise in a state that End must lock for
-	lifted    // the timeout no longer applies
-	unwatched // no alarm is to be set again
-	ended     = cancelled | exceeded
+	byParent   // it was the parent that ended the context
+	hasChannel // done has been made
+	inUse      // nothing but "End must take the lock"
+	lifted     // the timeout no longer applies
+	unwatched  // no alarm is to be set again
+	dormant    // the timer is stopped until Resume
+	ended      = cancelled | exceeded
 )
 
 // Begin readies a zero Context. The owner may be nil.
 func (c *Context) Begin(parent context.Context, w *Watch, owner Owner, o Options) {
-	c.parent, c.watch, c.owner, c.timeout = parent, w, owner, o.Timeout
-	c.endOnTimeout, c.endWithCaller = o.EndOnTimeout, o.EndWithCaller
-	c.start = int64(o.Start)
+	c.parent, c.watch, c.owner = parent, w, owner
+	c.start, c.timeout, c.mode = int64(o.Start), o.Timeout, o.Mode
+	if o.Idle > 0 {
+		c.needAlarms().idle = o.Idle
+	}
 	if 0 < o.Timeout && o.Timeout < 2*lag {
 		c.setAlarms()
-		return
+	} else {
+		c.index = w.young.Put(c)
 	}
-	c.slot = w.young.Put(c)
 }
 
-// Parent is the caller's context.
-func (c *Context) Parent() context.Context { return c.parent }
+func (c *Context) is(m Mode) bool { return c.mode&m != 0 }
 
-// Started is when the call began. If the clock was not read then, it is a
-// moment up to lag later, so the timeout is never early.
-func (c *Context) Started() time.Duration {
-	if atomic.LoadInt64(&c.start) == 0 {
-		atomic.CompareAndSwapInt64(&c.start, 0, int64(c.watch.clock.Now()))
-	}
-	return time.Duration(atomic.LoadInt64(&c.start))
-}
-
-// Due is the clock reading at which the timeout passes.
-func (c *Context) Due() time.Duration {
-	if c.timeout == 0 || c.state.Load()&lifted != 0 {
-		return clock.Never
-	}
-	return clock.Add(c.Started(), c.timeout)
-}
+// String keeps fmt from reading the fields, which other goroutines write.
+func (*Context) String() string { return "breakerpanel.call" }
 
 // Deadline implements context.Context.
 func (c *Context) Deadline() (deadline time.Time, ok bool) {
-	if c.endWithCaller {
+	if c.is(EndsWithCaller) {
 		deadline, ok = c.parent.Deadline()
 	}
-	if due := c.Due(); c.endOnTimeout && due != clock.Never {
-		if own := c.watch.clock.Time(due); !ok || own.Before(deadline) {
-			return own, true
-		}
+	if own, has := c.ownDeadline(); has && (!ok || own.Before(deadline)) {
+		return own, true
 	}
 	return deadline, ok
 }
 
-// mirrors reports whether c ends exactly when its parent does.
-func (c *Context) mirrors() bool { return c.timeout == 0 && c.endWithCaller }
+func (c *Context) ownDeadline() (time.Time, bool) {
+	if !c.is(EndsOnTimeout) || c.is(Provisional) || c.Due() == clock.Never {
+		return time.Time{}, false
+	}
+	return c.watch.clock.Time(c.Due()), true
+}
 
 // Done implements context.Context.
 func (c *Context) Done() <-chan struct{} {
-	if c.mirrors() {
-		return c.parent.Done()
+	if other := c.delegate(true); other != nil {
+		return other.Done()
 	}
 	if c.state.Load()&hasChannel == 0 {
 		if c.timeout < preciseBelow {
@@ -133,11 +134,16 @@ func (c *Context) Done() <-chan struct{} {
 
 // Err implements context.Context.
 func (c *Context) Err() error {
-	if c.mirrors() {
-		return c.parent.Err()
+	if other := c.delegate(c.state.Load()&unwatched != 0); other != nil {
+		// A cancel function can only end a context as cancelled, so a provisional
+		// timeout is told by its cause.
+		if c.is(Standard) && context.Cause(other) == context.DeadlineExceeded { //nolint:errorlint // It is our own cause.
+			return context.DeadlineExceeded
+		}
+		return other.Err()
 	}
 	if c.state.Load()&(ended|reasonMask) == 0 && c.parent.Err() != nil && c.interrupt(CallerLeft) {
-		go c.owner.Interrupted()
+		go c.owner.Alarm()
 	}
 	state := c.state.Load()
 	if state&ended == 0 {
@@ -146,6 +152,10 @@ func (c *Context) Err() error {
 	if state&hasChannel != 0 {
 		<-c.done // Whoever sees an error must find the channel closed.
 	}
+	return errorOf(state)
+}
+
+func errorOf(state uint32) error {
 	if state&exceeded != 0 {
 		return context.DeadlineExceeded
 	}
@@ -154,8 +164,14 @@ func (c *Context) Err() error {
 
 // Value implements context.Context.
 func (c *Context) Value(key any) any {
-	if c.state.Load()&ended != 0 && c.Reason() != CallerLeft && !c.mirrors() {
-		// This keeps context.Cause from finding a cause that the parent gets later.
+	// Package context asks for a value to find the nearest cancellable context.
+	if other := c.delegate(false); other != nil && !c.is(Mirrors) {
+		if value := other.Value(key); value != nil {
+			return value
+		}
+	}
+	if state := c.state.Load(); state&ended != 0 && state&byParent == 0 && !c.is(Mirrors) {
+		// This keeps context.Cause from finding the cause of the parent's own end.
 		return context.WithoutCancel(c.parent).Value(key)
 	}
 	return c.parent.Value(key)
@@ -163,93 +179,44 @@ func (c *Context) Value(key any) any {
 
 // AfterFunc lets package context derive contexts from c without a goroutine.
 func (c *Context) AfterFunc(f func()) (stop func() bool) {
-	if c.mirrors() {
-		return context.AfterFunc(c.parent, f)
+	if other := c.delegate(true); other != nil {
+		return context.AfterFunc(other, f)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.Or(hasAlarms)&ended != 0 {
+	if c.state.Or(inUse)&ended != 0 {
 		go f()
 		return func() bool { return false }
 	}
-	followers := &c.needAlarms().followers
-	element := followers.PushBack(f)
+	children := &c.needAlarms().children
+	element := children.PushBack(f)
 	return func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		pending := c.state.Load()&ended == 0 && element.Value != nil
 		if pending {
-			followers.Remove(element)
+			children.Remove(element)
 			element.Value = nil
 		}
 		return pending
 	}
 }
 
-// Check reports whether the call has been interrupted, without waiting for an
-// alarm to say so. now is a clock reading, or 0 if the caller has none.
-func (c *Context) Check(now time.Duration) Reason {
-	if reason := c.Reason(); reason != None {
-		return reason
-	}
-	if c.timeout != 0 && c.Timed() {
-		if now == 0 {
-			now = c.watch.clock.Now()
-		}
-		if now >= c.Due() {
-			return TimedOut
-		}
-	}
-	if c.parent.Err() != nil {
-		return CallerLeft
-	}
-	return None
-}
-
-// Timed reports whether the call's start has been fixed.
-func (c *Context) Timed() bool { return atomic.LoadInt64(&c.start) != 0 }
-
 // End ends the context, as its cancel function would.
 func (c *Context) End() {
-	c.watch.young.Remove(c.slot, c)
+	c.watch.young.Remove(c.index, c)
+	if c.parent.Err() != nil {
+		c.interrupt(CallerLeft) // The parent ended first, so its error stands.
+	}
 	if !c.state.CompareAndSwap(0, cancelled|unwatched) {
 		c.mu.Lock()
 		c.endAndUnlock(cancelled)
 	}
 }
 
-// Disowned reports whether the owner has heard nothing, and never will.
-func (c *Context) Disowned() bool { return c.state.Load()&(unwatched|reasonMask) == unwatched }
-
-// Outlive is End for a call whose result still depends on its context: that
-// stays usable until the timeout.
-func (c *Context) Outlive() {
-	if c.timeout == 0 {
-		c.watch.young.Remove(c.slot, c)
-		c.mu.Lock()
-		c.state.Or(unwatched)
-		c.alarms.stop()
-		c.mu.Unlock()
-	}
-}
-
-// Lift takes the timeout away. The context still follows its parent.
-func (c *Context) Lift() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.state.Or(lifted)
-	if c.alarms != nil && c.alarms.timer != nil {
-		c.alarms.timer.Stop()
-	}
-}
-
-// Reason is why the call was interrupted, as far as is known.
-func (c *Context) Reason() Reason { return Reason(c.state.Load() & reasonMask) }
-
-// endAndUnlock calls the followers after unlocking, since they call back.
+// endAndUnlock ends the children after unlocking, since they call back.
 func (c *Context) endAndUnlock(how uint32) {
-	state := c.state.Load()
-	if state&ended != 0 {
+	if c.state.Load()&ended != 0 {
 		c.mu.Unlock()
 		return
 	}
@@ -257,12 +224,16 @@ func (c *Context) endAndUnlock(how uint32) {
 	if c.done != nil {
 		close(c.done)
 	}
-	alarms := c.alarms
-	alarms.stop()
+	a := c.alarms
+	a.stop()
 	c.mu.Unlock()
-	if alarms != nil {
-		for e := alarms.followers.Front(); e != nil; e = e.Next() {
-			e.Value.(func())()
-		}
+	if a == nil {
+		return
+	}
+	if a.standard != nil && how&byParent == 0 {
+		a.cancelStandard(errorOf(how))
+	}
+	for e := a.children.Front(); e != nil; e = e.Next() {
+		e.Value.(func())()
 	}
 }

@@ -5,36 +5,36 @@ package metrics
 import (
 	"sync/atomic"
 
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 	"github.com/breakerpanel/breakerpanel/internal/stripe"
 )
 
 // Counter names a count. Counts only grow.
 type Counter uint8
 
-// The counters. Those that a plain call writes share a cache line.
+// The counters. Each outcome that users see has the one of its own number; see [Of].
 const (
 	// Started counts admissions. A call that is counted before it ends starts a
 	// second time, and Withdrawn ends that, so a plain call needs two additions.
-	Started Counter = iota
-	Successes
-	LateSuccesses // those that are not evidence for the window
-	Failures
-	Timeouts
-	Ignored
-	Shed
+	Started Counter = 0
+
+	LateSuccesses = Counter(outcome.Shed) + iota // those that are not evidence for the window
 	Withdrawn
-	Rejected
 	WouldReject
 	FallbackSuccesses
 	FallbackFailures
 	FallbackRejections
 	CacheHits
 	Retries
+	RetriesGranted
 	RetriesDenied
 	Batches
 	Collapsed
 	numCounters
 )
+
+// Of returns the counter of an outcome.
+func Of(o outcome.Outcome) Counter { return Counter(o.CountedAs()) }
 
 // Counts is a reading of every counter.
 type Counts [numCounters]uint64
@@ -54,17 +54,35 @@ func (c *Counts) Since(earlier *Counts) (growth Counts) {
 	return growth
 }
 
+// Calls is how many calls have ended with the given outcome.
+func (c *Counts) Calls(o outcome.Outcome) uint64 {
+	if o == outcome.Success {
+		return c[o] + c[LateSuccesses]
+	}
+	return c[o]
+}
+
+// Ended is how many calls have ended, and how many of those got no good answer.
+func (c *Counts) Ended() (all, failed uint64) {
+	for o := outcome.Success; o <= outcome.Shed; o++ {
+		if all += c.Calls(o); o.WantsFallback() {
+			failed += c[o]
+		}
+	}
+	return all, failed
+}
+
 // InFlight is how many calls have started and not ended.
 func (c *Counts) InFlight() int {
-	n := c[Started]
-	for _, ended := range c[Successes : Withdrawn+1] {
+	n := c[Started] + c[outcome.Rejected] // A rejected call never starts.
+	for _, ended := range c[Started+1 : Withdrawn+1] {
 		n -= ended
 	}
 	return int(n)
 }
 
 // Stripe is one set of counters. A call starts and ends on the same one.
-type Stripe [24]atomic.Uint64 // whole cache lines
+type Stripe [numCounters]atomic.Uint64
 
 // Count adds one and returns the new count.
 func (s *Stripe) Count(c Counter) uint64 { return s[c].Add(1) }
@@ -84,17 +102,23 @@ type Counters struct {
 
 const numStripes = 16
 
+// paddedStripe fills whole cache lines.
+type paddedStripe struct {
+	Stripe
+	_ [24 - numCounters]uint64
+}
+
 type spread struct {
 	// A slice, since the nil check of a pointer to an array reads its first
 	// stripe: every CPU would then fight the one that counts there.
-	stripes []Stripe
+	stripes []paddedStripe
 	salt    uint64
 }
 
 // Stripe returns the calling goroutine's stripe.
 func (c *Counters) Stripe() *Stripe {
 	if s := c.spread.Load(); s != nil {
-		return &s.stripes[stripe.Hint(s.salt)%numStripes]
+		return &s.stripes[stripe.Hint(s.salt)%numStripes].Stripe
 	}
 	return &c.first
 }
@@ -108,7 +132,7 @@ func (c *Counters) CheckAlone(s *Stripe, counter Counter, n uint64) {
 	if old := c.spread.Load(); old != nil {
 		c.spread.Store(&spread{old.stripes, old.salt + 1})
 	} else {
-		c.spread.CompareAndSwap(nil, &spread{stripes: make([]Stripe, numStripes)})
+		c.spread.CompareAndSwap(nil, &spread{stripes: make([]paddedStripe, numStripes)})
 	}
 }
 

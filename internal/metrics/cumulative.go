@@ -1,41 +1,28 @@
 package metrics
 
 import (
-	"iter"
 	"slices"
 	"time"
 )
 
 const ms = time.Millisecond
 
-// Each bound is one more series for every breaker, so they are few.
-var bounds = [...]time.Duration{5 * ms, 25 * ms, 100 * ms, 250 * ms, 1000 * ms, 2500 * ms, 10000 * ms}
+// Bounds are the upper ends of a Cumulative's buckets. Each is one more series
+// for every breaker, so they are few.
+var Bounds = [...]time.Duration{5 * ms, 25 * ms, 100 * ms, 250 * ms, 1000 * ms, 2500 * ms, 10000 * ms}
 
-// Cumulative is a coarse histogram of every duration since the breaker began,
-// in the form that monitoring systems scrape.
+// Cumulative is a coarse histogram of every duration since the breaker began.
 type Cumulative struct {
-	Count uint64
-	// Seconds is the sum of the durations.
+	Count   uint64
 	Seconds float64
-	counts  [len(bounds)]uint64
+	Counts  [len(Bounds)]uint64
 }
 
-// Buckets yields rising bounds, each with the number of durations up to it.
-func (c *Cumulative) Buckets() iter.Seq2[time.Duration, uint64] {
-	return func(yield func(time.Duration, uint64) bool) {
-		var upTo uint64
-		for i, bound := range bounds {
-			if upTo += c.counts[i]; !yield(bound, upTo) {
-				return
-			}
-		}
-	}
-}
-
-func (c *Cumulative) add(d time.Duration, weight uint64) {
+// Add records a duration that stands for weight durations.
+func (c *Cumulative) Add(d time.Duration, weight uint64) {
 	c.Count += weight
 	c.Seconds += d.Seconds() * float64(weight)
-	if i, _ := slices.BinarySearch(bounds[:], d); i < len(bounds) {
-		c.counts[i] += weight
+	if i, _ := slices.BinarySearch(Bounds[:], d); i < len(Bounds) {
+		c.Counts[i] += weight
 	}
 }

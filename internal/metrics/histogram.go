@@ -80,13 +80,6 @@ func (h *Histogram) note(count uint64, sum float64, least, most int64) {
 // Empty reports whether nothing was recorded.
 func (h *Histogram) Empty() bool { return h.count == 0 }
 
-// Quantile returns the least value that the given share does not exceed.
-func (h *Histogram) Quantile(share float64) int64 {
-	var value [1]int64
-	h.quantiles([]float64{share}, value[:])
-	return value[0]
-}
-
 // quantiles finds rising shares in one pass.
 func (h *Histogram) quantiles(shares []float64, values []int64) {
 	if h.Empty() {

@@ -1,13 +1,12 @@
-// Package workers lends goroutines to callers. A goroutine that is used again
+// Package workers runs jobs on goroutines that are used again. Such a goroutine
 // has already grown its stack, which is most of the cost of a new one.
 package workers
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/internal/tray"
+	"github.com/breakerpanel/breakerpanel/internal/shortlist"
 )
 
 // idleLife is the longest that an unused worker lives.
@@ -22,132 +21,94 @@ type Job interface {
 }
 
 // Pool has no limit: it never makes a caller wait.
-type Pool struct{ idle *tray.Tray[Worker] }
+type Pool struct{ idle *shortlist.List[Worker] }
 
 // New returns an empty pool.
-func New() *Pool { return &Pool{idle: tray.New(idleLife, (*Worker).wake)} }
+func New() *Pool {
+	return &Pool{idle: shortlist.New(idleLife, func(w *Worker) { close(w.tasks) })}
+}
 
 // Close dismisses the idle workers, and the others as they finish.
 func (p *Pool) Close() { p.idle.Close() }
 
-// Loan is one job's hold on a worker. The worker and Abandon race to end it.
-type Loan struct {
-	worker *Worker
-	fate   atomic.Uint32
+// Worker is a goroutine that runs one job at a time.
+type Worker struct {
+	// Spare lets a caller leave its job for the next caller to fill in again.
+	Spare Job
+
+	job      Job
+	tasks    chan *Task
+	finished chan bool
+	exited   bool // the job called runtime.Goexit
 }
 
-const (
-	unsent = iota
-	running
-	finished
-	abandoned
-)
-
-// Get lends a worker.
+// Get returns an idle worker, or a new one.
 func (p *Pool) Get() *Worker {
 	w := p.idle.Take()
 	if w == nil {
-		w = new(Worker)
-		w.callerWaits.L, w.workerWaits.L = (*handOver)(w), (*handBack)(w)
+		w = &Worker{tasks: make(chan *Task, 1), finished: make(chan bool, 1)}
+		go w.work()
 	}
 	return w
 }
 
 // Put takes back a worker whose Do returned true.
 func (p *Pool) Put(w *Worker) {
-	if w.started {
+	if !w.exited {
 		p.idle.Put(w)
 	}
 }
 
+// Task is one run of a job. The worker and Abandon race to answer the caller,
+// and the first to clear the pointer does. It must be new for each run, or a late
+// Abandon could answer the worker's next caller.
+type Task struct{ unanswered atomic.Pointer[Worker] }
+
+// Assign ties a task to the worker. It comes before Do and Abandon.
+func (w *Worker) Assign(t *Task) { t.unanswered.Store(w) }
+
 // Do runs the job and waits, and reports whether it finished before Abandon.
-func (w *Worker) Do(loan *Loan, job Job) bool {
-	loan.worker, w.loan, w.job = w, loan, job
-	w.callerWaits.Wait()
-	return loan.fate.Load() == finished
+func (w *Worker) Do(t *Task, job Job) bool {
+	w.job = job
+	w.tasks <- t
+	return <-w.finished
 }
 
 // Abandon lets Do return, unless the job has finished. The job runs either way.
-func (l *Loan) Abandon() {
-	if !l.fate.CompareAndSwap(unsent, abandoned) && l.fate.CompareAndSwap(running, abandoned) {
-		l.worker.callerWaits.Signal()
+func (t *Task) Abandon() { t.answer(false) }
+
+func (t *Task) answer(finished bool) bool {
+	w := t.unanswered.Swap(nil)
+	if w != nil {
+		w.finished <- finished
 	}
-}
-
-// Worker is a goroutine that takes turns with its caller.
-//
-// Cond.Wait joins the list of waiters and
-// only then unlocks, so an Unlock that wakes the other side hands over the turn
-// with no wake-up lost and no lock taken. Two channels cost a sixth more.
-type Worker struct {
-	// Spare is for what one of its callers leaves to the next.
-	Spare any
-
-	callerWaits, workerWaits sync.Cond
-	loan                     *Loan
-	job                      Job
-	started                  bool
-	// turns shows the hand-over to the race detector, which looks for a lock.
-	turns atomic.Uint32
-}
-
-// handOver is the lock of callerWaits.
-type handOver Worker
-
-func (*handOver) Lock() {}
-
-func (h *handOver) Unlock() {
-	w := (*Worker)(h)
-	if !w.loan.fate.CompareAndSwap(unsent, running) {
-		w.callerWaits.Signal() // It was abandoned already.
-	}
-	if w.started {
-		w.wake()
-	} else {
-		w.started = true
-		go w.work()
-	}
-}
-
-// handBack is the lock of workerWaits.
-type handBack Worker
-
-func (*handBack) Lock() {}
-
-func (h *handBack) Unlock() {
-	if w := (*Worker)(h); !w.finish() {
-		w.workerWaits.Signal() // With no job, which ends it.
-	}
+	return w != nil
 }
 
 func (w *Worker) work() {
+	var (
+		task *Task
+		job  Job
+	)
 	defer func() {
-		if w.job != nil { // It called runtime.Goexit.
-			w.started = false
-			w.finish()
+		if task != nil {
+			w.exited = true
+			finish(task, job)
 		}
 	}()
-	for w.job != nil {
-		w.job.Run()
-		w.workerWaits.Wait()
-		w.turns.Load()
+	for task = range w.tasks {
+		job = w.job
+		job.Run()
+		awaited := finish(task, job)
+		if task = nil; !awaited {
+			return // Nobody is left to put the worker back.
+		}
 	}
 }
 
-// finish wakes the caller, and reports whether that was still waiting.
-func (w *Worker) finish() bool {
-	loan, job := w.loan, w.job
-	w.loan, w.job = nil, nil
-	if !loan.fate.CompareAndSwap(running, finished) {
+func finish(t *Task, job Job) (awaited bool) {
+	if awaited = t.answer(true); !awaited {
 		job.Abandoned()
-		return false
 	}
-	w.callerWaits.Signal()
-	return true
-}
-
-// wake gives an idle worker its turn. If it finds no job, it ends.
-func (w *Worker) wake() {
-	w.turns.Add(1)
-	w.workerWaits.Signal()
+	return awaited
 }

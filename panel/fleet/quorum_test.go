@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
@@ -84,7 +86,7 @@ func TestOnlyOwnEvidenceVotes(t *testing.T) {
 	all := gather(t, serve(t).URL(), 3, "")
 	for _, in := range all[:2] {
 		in.panel.Breaker("tripped").Trip()
-		in.panel.Breaker("borrowed").Borrow(0)
+		call.HandleOf(in.panel.Breaker("borrowed")).Command(gate.Borrow{})
 		in.panel.Breaker("forced").Force(panel.ForceOpen)
 		in.panel.Breaker("shadow").Force(panel.ForceClosed)
 		callAll("shadow", errDown, in)
@@ -99,7 +101,7 @@ func TestFailedProbeTurnsABorrowedTripIntoAVote(t *testing.T) {
 	a, b, c := all[0], all[1], all[2]
 	callAll("db", errDown, a)
 	b.reload(t, quickProbe)
-	b.panel.Breaker("db").Borrow(0)
+	call.HandleOf(b.panel.Breaker("db")).Command(gate.Borrow{})
 	become(t, "db", panel.HalfOpen, b)
 	b.reload(t, "")
 	stay(t, "db", panel.Closed, c)

@@ -3,11 +3,12 @@ package fleet
 import (
 	"encoding/json"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
@@ -191,7 +192,7 @@ func (v *voter) review(id, text string, now time.Time, size int) {
 
 	if !now.Before(v.settledAt) && others.carries(own, size) {
 		// The breaker is made if need be, so that even its first call is spared.
-		v.panel.Breaker(id).Borrow(rand.N(s.Settings.ResetTimeout/2 + 1))
+		call.HandleOf(v.panel.Breaker(id)).Command(gate.Borrow{})
 	}
 }
 

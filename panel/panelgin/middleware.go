@@ -9,7 +9,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
@@ -24,15 +24,13 @@ import (
 func Middleware(p *panel.Panel, id string) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		request, writer := c.Request, c.Writer
-		permit, err := p.ServerBreaker(id + c.FullPath()).Acquire(request.Context())
+		call, err := adapter.Begin(request.Context(), p.ServerBreaker(id+c.FullPath()), adapter.MayStream)
 		if err != nil {
 			c.Abort()
 			web.Refuse(writer, err)
 			return
 		}
-		returned := false
-		defer adapter.FailUnless(&returned, permit)
-		inner, watcher := web.Enter(request, permit), &streamWatcher{writer, permit}
+		inner, watcher := web.Enter(request, call), &streamWatcher{writer, call}
 		c.Request, c.Writer = inner, watcher
 		defer func() {
 			if c.Writer == watcher {
@@ -40,15 +38,14 @@ func Middleware(p *panel.Panel, id string) gin.HandlerFunc {
 			}
 			c.Request = handBack(request, inner, c.Request)
 		}()
-		c.Next()
+		web.Serve(call, c.Next)
 		abortForErrors(c)
-		returned = true
 
 		var cause error
 		if last := c.Errors.Last(); last != nil {
 			cause = last.Err
 		}
-		if web.Finish(permit, c.Writer.Status(), cause) && c.Writer.Status() == http.StatusOK {
+		if web.Finish(call, c.Writer.Status(), cause) && c.Writer.Status() == http.StatusOK {
 			Abort(c, panel.ErrTimeout)
 		}
 	}
@@ -57,7 +54,7 @@ func Middleware(p *panel.Panel, id string) gin.HandlerFunc {
 // handBack returns the request for outer middleware to go on with: the latest,
 // but not under the inner one's context, which ends with the call.
 func handBack(outer, inner, latest *http.Request) *http.Request {
-	web.Leave(outer, latest)
+	web.CopyBack(outer, latest)
 	switch {
 	case latest == inner:
 		return outer
@@ -77,12 +74,12 @@ func (c withValues) Value(key any) any { return c.values.Value(key) }
 // streamWatcher notices a reply that becomes a stream.
 type streamWatcher struct {
 	gin.ResponseWriter
-	permit *panel.Permit
+	call *adapter.Call
 }
 
 func (w *streamWatcher) Flush() {
 	if w.Status() == http.StatusOK && web.IsStream(w.Header()) {
-		web.Stream(w.permit)
+		web.Stream(w.call)
 	}
 	w.ResponseWriter.Flush()
 }
@@ -90,7 +87,7 @@ func (w *streamWatcher) Flush() {
 func (w *streamWatcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffers, err := w.ResponseWriter.Hijack()
 	if err == nil {
-		web.Stream(w.permit)
+		web.Stream(w.call)
 	}
 	return conn, buffers, err
 }

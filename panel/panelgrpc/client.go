@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // UnaryClientInterceptor sends each RPC through the breaker id. A call that is
@@ -27,23 +27,22 @@ func UnaryClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 		if isHealthCheck(method) {
 			return invoke(ctx, method, req, reply, cc, opts...)
 		}
-		permit, err := breakers.of(method).Acquire(ctx)
+		call, err := adapter.Begin(ctx, breakers.of(method), 0)
 		if err != nil {
 			return panelError{err}
 		}
-		returned := false
-		defer adapter.FailUnless(&returned, permit)
-		for again := true; again; {
-			err = invoke(permit.Context(), method, req, reply, cc, opts...)
-			again = err != nil && permit.MayRetry() && mayRepeat(method, err) && adapter.Retry(permit, err, retryDelay(err))
-		}
-		returned = true
-		return finish(permit, err)
+		err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
+			if a.Err = invoke(ctx, method, req, reply, cc, opts...); a.Err != nil && call.MayRetry() {
+				a.Retryable, a.RetryAfter = mayRepeat(method, a.Err), retryDelay(a.Err)
+			}
+			return a
+		})
+		return finish(call, err)
 	}
 }
 
 func mayRepeat(method string, err error) bool {
-	return status.Code(err) == codes.Unavailable || classify(err) == panel.Failure && isIdempotent(method)
+	return status.Code(err) == codes.Unavailable || classify(err) == adapter.Failure && isIdempotent(method)
 }
 
 func isIdempotent(method string) bool {

@@ -10,35 +10,36 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
 )
 
 // classify says what an RPC's error shows of the server.
-func classify(err error) panel.Outcome {
+func classify(err error) adapter.Verdict {
 	if err == nil {
-		return panel.Success
+		return adapter.Success
 	}
 	switch s := status.Convert(err); s.Code() {
 	case codes.Canceled:
-		return panel.Ignored
+		return adapter.Ignored
 	case codes.ResourceExhausted, codes.Internal:
 		// gRPC itself uses these codes for a message or a header that it will not carry.
-		if adapter.HasPrefix(s.Message(), "trying to send message larger than max", "grpc: received message larger than max",
+		if errtext.HasPrefix(s.Message(), "trying to send message larger than max", "grpc: received message larger than max",
 			"grpc: received message after decompression larger than max", "grpc: message after decompression larger than max",
 			"grpc: error while marshaling", "grpc: Compressor is not installed", "SendMsg called after CloseSend",
 			"header key ", "there is an empty key in the header", "header list size to send violates") {
-			return panel.Ignored
+			return adapter.Ignored
 		}
-		return panel.Failure
+		return adapter.Failure
 	case codes.Unavailable, codes.DeadlineExceeded, codes.DataLoss, codes.Unknown:
-		return panel.Failure
+		return adapter.Failure
 	}
-	return panel.Success
+	return adapter.Success
 }
 
 // finish ends a call, and returns err as the caller should see it.
-func finish(permit *panel.Permit, err error) error {
-	seen := adapter.Finish(permit, classify(err), err)
+func finish(call *adapter.Call, err error) error {
+	seen := call.End(classify(err), err)
 	if errors.Is(seen, panel.ErrTimeout) && !errors.Is(err, panel.ErrTimeout) {
 		return panelError{seen}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // Option configures an interceptor.
@@ -32,7 +33,7 @@ func newBreakers(get func(id string) *panel.Breaker, id string, opts []Option) *
 		opt(b)
 	}
 	if !b.perMethod {
-		b.shared = get(id)
+		b.shared = adapter.Pin(get(id))
 	}
 	return b
 }

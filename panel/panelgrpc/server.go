@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // UnaryServerInterceptor guards a server's methods with the breaker id.
@@ -23,20 +23,21 @@ func UnaryServerInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 		if isHealthCheck(info.FullMethod) {
 			return handle(ctx, req)
 		}
-		permit, err := breakers.of(info.FullMethod).Acquire(ctx)
+		call, err := adapter.Begin(ctx, breakers.of(info.FullMethod), 0)
 		if err != nil {
 			return nil, panelError{err}
 		}
-		returned := false
-		defer adapter.FailUnless(&returned, permit)
-		reply, err := handle(permit.Context(), req)
-		returned = true
-		return reply, finish(permit, withStatus(err))
+		var reply any
+		err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
+			reply, a.Err = handle(ctx, req)
+			return a
+		})
+		return reply, finish(call, withStatus(err))
 	}
 }
 
 // StreamServerInterceptor is [UnaryServerInterceptor] for streams. A stream has
-// no timeout, and keeps its bulkhead place until its handler returns.
+// no timeout, and keeps its bulkhead slot until its handler returns.
 func StreamServerInterceptor(p *panel.Panel, id string, opts ...Option) grpc.StreamServerInterceptor {
 	breakers := newBreakers(p.ServerBreaker, id, opts)
 	return func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
@@ -49,20 +50,19 @@ func StreamServerInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Str
 		default:
 			b = breakers.of(info.FullMethod)
 		}
-		permit, err := b.Acquire(stream.Context())
+		call, err := adapter.Begin(stream.Context(), b, adapter.MayStream)
 		if err != nil {
 			return panelError{err}
 		}
-		returned := false
-		defer adapter.FailUnless(&returned, permit)
-		if permit.IsProbe() {
-			defer stop(liftTimeout(stream.Context(), permit, func() {}))
+		if call.IsProbe() {
+			defer stop(liftTimeout(call, func() {}))
 		} else {
-			permit.Lift()
+			call.Lift()
 		}
-		err = handle(service, serverStream{stream, permit.Context()})
-		returned = true
-		return finish(permit, withStatus(err))
+		err = call.Try(func(ctx context.Context) adapter.Attempt {
+			return adapter.Attempt{Err: handle(service, serverStream{stream, ctx})}
+		})
+		return finish(call, withStatus(err))
 	}
 }
 

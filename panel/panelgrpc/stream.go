@@ -1,7 +1,6 @@
 package panelgrpc
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,14 +11,14 @@ import (
 	"google.golang.org/grpc/connectivity"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // StreamClientInterceptor opens each stream through the breaker id.
 //
 // call-timeout bounds the opening and never cuts off a stream. A stream is
 // judged by its first message or its status, whichever comes first, and then
-// gives back its bulkhead place. One that is quiet for all of call-timeout is
+// gives back its bulkhead slot. One that is quiet for all of call-timeout is
 // ignored. Streams are not retried.
 func StreamClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.StreamClientInterceptor {
 	breakers := newBreakers(p.Breaker, id, opts)
@@ -27,48 +26,31 @@ func StreamClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Str
 		if isHealthCheck(method) {
 			return open(ctx, desc, cc, method, opts...)
 		}
-		permit, err := breakers.of(method).Acquire(ctx)
+		call, err := adapter.Begin(ctx, breakers.of(method), adapter.InParts)
 		if err != nil {
 			return nil, panelError{err}
 		}
-		returned := false
-		defer adapter.FailUnless(&returned, permit)
 		opts = append(slices.Clip(opts), grpc.OnFinish(func(error) {
 			// A caller may end a stream by closing its connection alone.
 			if cc.GetState() == connectivity.Shutdown {
-				_ = adapter.Finish(permit, panel.Ignored, nil)
+				_ = call.End(adapter.Ignored, nil)
 			}
 		}))
-		next, err := open(streamContext{permit.Context(), ctx}, desc, cc, method, opts...)
-		returned = true
+		var next grpc.ClientStream
+		err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
+			next, a.Err = open(ctx, desc, cc, method, opts...)
+			return a
+		})
 		if err != nil {
-			return nil, finish(permit, err)
+			return nil, finish(call, err)
 		}
 		return &clientStream{
-			ClientStream: next, permit: permit, oneReply: !desc.ServerStreams,
-			quiet: liftTimeout(ctx, permit, permit.Detach),
+			ClientStream: next, call: call, oneReply: !desc.ServerStreams,
+			quiet: liftTimeout(call, call.Release),
 			// A caller may end a stream by its context alone.
-			unwatch: context.AfterFunc(ctx, func() { permit.Done(ctx.Err()) }),
+			unwatch: context.AfterFunc(ctx, func() { _ = call.End(adapter.Failure, ctx.Err()) }),
 		}, nil
 	}
-}
-
-// streamContext hides call-timeout's deadline, which gRPC would send to the
-// server, where it could not be lifted.
-type streamContext struct {
-	context.Context
-	caller context.Context
-}
-
-func (c streamContext) Deadline() (time.Time, bool) { return c.caller.Deadline() }
-
-// Err prefers the caller's. Its deadline also ends the permit, which gRPC could
-// otherwise report as Canceled.
-func (c streamContext) Err() error {
-	if err := c.Context.Err(); err != nil {
-		return cmp.Or(c.caller.Err(), err)
-	}
-	return nil
 }
 
 // liftTimeout takes a stream's timeout away, and returns a timer, or nil, that
@@ -76,22 +58,21 @@ func (c streamContext) Err() error {
 //
 // Quiet says nothing of health, unless the stream is a probe: a circuit that
 // only quiet streams use would never close. That must not wait for probe-timeout.
-func liftTimeout(caller context.Context, permit *panel.Permit, after func()) *time.Timer {
+func liftTimeout(call *adapter.Call, after func()) *time.Timer {
 	const longestProbe = time.Second
-	permit.Answered()
-	deadline, bounded := permit.Context().Deadline()
-	permit.Lift()
-	outcome, wait := panel.Ignored, time.Until(deadline)
-	switch callers, _ := caller.Deadline(); {
-	case permit.IsProbe() && bounded:
-		outcome, wait = panel.Success, min(wait/2, longestProbe)
-	case permit.IsProbe():
-		outcome, wait = panel.Success, longestProbe
-	case !bounded || deadline.Equal(callers):
+	bounded := call.Timeout() > 0
+	call.Lift()
+	verdict, wait := adapter.Ignored, call.Timeout()
+	switch {
+	case call.IsProbe() && bounded:
+		verdict, wait = adapter.Success, min(wait/2, longestProbe)
+	case call.IsProbe():
+		verdict, wait = adapter.Success, longestProbe
+	case !bounded:
 		return nil
 	}
 	return time.AfterFunc(wait, func() {
-		permit.Judge(outcome, nil)
+		call.Report(verdict, nil)
 		after()
 	})
 }
@@ -104,7 +85,7 @@ func stop(timer *time.Timer) {
 
 type clientStream struct {
 	grpc.ClientStream
-	permit   *panel.Permit
+	call     *adapter.Call
 	quiet    *time.Timer
 	unwatch  func() bool
 	oneReply bool
@@ -129,7 +110,8 @@ func (s *clientStream) RecvMsg(m any) error {
 	case !s.answered:
 		s.answered = true
 		stop(s.quiet)
-		s.permit.Detach()
+		s.call.Report(adapter.Success, nil)
+		s.call.Release()
 	}
 	return err
 }
@@ -137,5 +119,5 @@ func (s *clientStream) RecvMsg(m any) error {
 func (s *clientStream) end(err error) error {
 	stop(s.quiet)
 	s.unwatch()
-	return finish(s.permit, err)
+	return finish(s.call, err)
 }

@@ -5,15 +5,14 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // body keeps its call paused except during a Read, so that the time which the
 // caller takes is never held against the server.
 type body struct {
 	next   io.ReadCloser
-	permit *panel.Permit
+	call   *adapter.Call
 	status error
 	err    error // what Read returns from now on
 	state  atomic.Uint32
@@ -33,19 +32,19 @@ func (b *body) Read(p []byte) (n int, err error) {
 	case b.err != nil:
 		return 0, b.err
 	}
-	if err = b.permit.Resume(); err == nil {
+	if err = b.call.Resume(); err == nil {
 		n, err = b.next.Read(p)
 	}
 	if err == nil {
-		b.permit.Pause()
+		b.call.Pause()
 		return n, nil
 	}
 	switch {
 	case b.state.Or(bodyEnded) != 0: // Close cut this Read short, and finishes the call.
 	case err == io.EOF: //nolint:errorlint // Only io.EOF itself is a clean end.
-		_ = adapter.Finish(b.permit, panel.Success, b.status)
+		_ = b.call.End(adapter.Success, b.status)
 	default:
-		err = adapter.Finish(b.permit, panel.Failure, err)
+		err = b.call.End(adapter.Failure, err)
 	}
 	b.err = err
 	return n, err
@@ -58,7 +57,7 @@ func (b *body) Close() error {
 		return nil
 	}
 	if state&bodyEnded == 0 {
-		defer adapter.Finish(b.permit, panel.Success, b.status) //nolint:errcheck // It only hands back the status.
+		defer b.call.End(adapter.Success, b.status) //nolint:errcheck // It only hands back the status.
 	}
 	return b.next.Close()
 }

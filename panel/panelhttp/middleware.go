@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
@@ -15,21 +15,18 @@ import (
 // replies and panics are failures. A timeout ends the request's context, and
 // answers 504 if the handler returns without having written.
 func Middleware(p *panel.Panel, id string) func(http.Handler) http.Handler {
-	b := p.ServerBreaker(id)
+	b := adapter.Pin(p.ServerBreaker(id))
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			permit, err := b.Acquire(r.Context())
+			call, err := adapter.Begin(r.Context(), b, adapter.MayStream)
 			if err != nil {
 				web.Refuse(w, err)
 				return
 			}
-			returned := false
-			defer adapter.FailUnless(&returned, permit)
-			reply, inner := &writer{ResponseWriter: w, permit: permit}, web.Enter(r, permit)
-			defer web.Leave(r, inner)
-			next.ServeHTTP(reply.withAbilities(), inner)
-			returned = true
-			if web.Finish(permit, reply.status, nil) && reply.status == 0 {
+			reply, inner := &writer{ResponseWriter: w, call: call}, web.Enter(r, call)
+			defer web.CopyBack(r, inner)
+			web.Serve(call, func() { next.ServeHTTP(reply.withAbilities(), inner) })
+			if web.Finish(call, reply.status, nil) && reply.status == 0 {
 				WriteError(w, panel.ErrTimeout)
 			}
 		})

@@ -8,36 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
-
-// retry decides on another attempt after one that gave resp or err. If there is
-// to be one, it waits, disposes of resp, and returns the request's fresh body.
-func retry(req *http.Request, permit *panel.Permit, resp *http.Response, err error) (body io.ReadCloser, again bool) {
-	permit.Answered()
-	if !permit.MayRetry() || !isTransient(resp, err) || !isIdempotent(req) || !canReplay(req) {
-		return nil, false
-	}
-	var wait time.Duration
-	if err == nil {
-		err, wait = panel.HTTPStatus(resp.StatusCode), retryAfter(resp.Header)
-	}
-	if body = req.Body; hasBody(req) {
-		var bodyErr error
-		if body, bodyErr = req.GetBody(); bodyErr != nil {
-			return nil, false
-		}
-	}
-	if !adapter.Retry(permit, err, wait) {
-		closeBody(body)
-		return nil, false
-	}
-	if resp != nil && resp.Body != nil {
-		discard(resp)
-	}
-	return body, true
-}
 
 // discard closes an unwanted reply. It reads a small one first, to save its
 // connection, but does not wait for a server that has stalled.
@@ -54,7 +26,7 @@ func discard(resp *http.Response) {
 // isTransient reports whether an attempt failed, and another might not.
 func isTransient(resp *http.Response, err error) bool {
 	if err != nil {
-		return classify(err) == panel.Failure
+		return classify(err) == adapter.Failure
 	}
 	return isFailure(resp.StatusCode) && resp.StatusCode != http.StatusNotImplemented
 }

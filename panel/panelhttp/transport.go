@@ -4,6 +4,7 @@ package panelhttp
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,7 +12,8 @@ import (
 	"strings"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
@@ -23,7 +25,7 @@ import (
 // read or closed, but an upgrade or an event stream is left alone after its
 // headers. With max-attempts, idempotent requests that can be replayed are retried.
 func Transport(p *panel.Panel, id string, next http.RoundTripper) http.RoundTripper {
-	b := p.Breaker(id)
+	b := adapter.Pin(p.Breaker(id))
 	return &transport{next, func(*url.URL) *panel.Breaker { return b }}
 }
 
@@ -64,60 +66,77 @@ func (t *transport) CloseIdleConnections() {
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	permit, err := t.breaker(req.URL).Acquire(req.Context())
+	call, err := adapter.Begin(req.Context(), t.breaker(req.URL), adapter.InParts)
 	if err != nil {
 		closeBody(req.Body)
 		return nil, err
 	}
-	returned := false
-	defer adapter.FailUnless(&returned, permit)
-	resp, err := t.send(req, permit)
-	returned = true
+	resp, err := t.send(req, call)
 	if err != nil {
-		return nil, adapter.Finish(permit, classify(err), err)
+		return nil, call.End(classify(err), err)
 	}
-	follow(req, resp, permit)
+	follow(req, resp, call)
 	return resp, nil
 }
 
 // send makes the call's attempts.
-func (t *transport) send(req *http.Request, permit *panel.Permit) (*http.Response, error) {
+func (t *transport) send(req *http.Request, call *adapter.Call) (*http.Response, error) {
 	body := req.Body
-	if upload := watchUpload(req, permit); upload != nil {
+	if upload := watchUpload(req, call); upload != nil {
 		defer upload.answered()
 		body = upload
 	}
-	for {
-		attempt := req.WithContext(permit.Context())
-		attempt.Body = body
-		resp, err := t.base().RoundTrip(attempt)
-		var again bool
-		if body, again = retry(req, permit, resp, err); !again {
-			if resp != nil && resp.Request == attempt {
-				resp.Request = req // whose context outlives the call
+	var resp *http.Response
+	first := true
+	err := call.Try(func(ctx context.Context) (a adapter.Attempt) {
+		if !first {
+			if resp != nil && resp.Body != nil {
+				discard(resp)
 			}
-			return resp, err
+			if resp = nil; hasBody(req) {
+				if body, a.Err = req.GetBody(); a.Err != nil {
+					return a
+				}
+			}
 		}
+		first = false
+		attempt := req.WithContext(ctx)
+		attempt.Body = body
+		if resp, a.Err = t.base().RoundTrip(attempt); resp != nil && resp.Request == attempt {
+			resp.Request = req // whose context outlives the call
+		}
+		if call.MayRetry() && isTransient(resp, a.Err) && isIdempotent(req) && canReplay(req) {
+			if a.Retryable = true; a.Err == nil {
+				a.Err, a.RetryAfter = panel.HTTPStatus(resp.StatusCode), retryAfter(resp.Header)
+			}
+		}
+		return a
+	})
+	if resp != nil {
+		return resp, nil
 	}
+	return nil, err
 }
 
 // follow judges a reply now if it can, and leaves the rest to its body.
-func follow(req *http.Request, resp *http.Response, permit *panel.Permit) {
-	outcome, status := panel.Success, web.StatusError(resp.StatusCode)
+func follow(req *http.Request, resp *http.Response, call *adapter.Call) {
+	verdict, status := adapter.Success, web.StatusError(resp.StatusCode)
 	if isFailure(resp.StatusCode) {
-		outcome = panel.Failure
+		verdict = adapter.Failure
 	}
 	switch {
 	case isEmpty(req, resp), resp.StatusCode == http.StatusSwitchingProtocols:
-		_ = adapter.Finish(permit, outcome, status) // An upgraded connection no longer heeds the context.
+		_ = call.End(verdict, status) // An upgraded connection no longer heeds the context.
 		return
 	case status == nil && (req.Method == http.MethodConnect || web.IsStream(resp.Header)):
-		permit.Detach()
-	case outcome == panel.Failure || permit.IsProbe():
-		permit.Judge(outcome, status)
+		call.Report(adapter.Success, nil)
+		call.Lift()
+		call.Release()
+	case verdict == adapter.Failure || call.IsProbe():
+		call.Report(verdict, status)
 	}
-	permit.Pause()
-	resp.Body = &body{next: resp.Body, permit: permit, status: status}
+	call.Pause()
+	resp.Body = &body{next: resp.Body, call: call, status: status}
 }
 
 // isEmpty reports whether a reply has nothing to read, so that its call need not
@@ -136,9 +155,9 @@ func isFailure(status int) bool {
 }
 
 // classify ignores requests that net/http would not send: the server never saw them.
-func classify(err error) panel.Outcome {
+func classify(err error) adapter.Verdict {
 	text := strings.TrimPrefix(err.Error(), "net/http: HTTP/1.x transport connection broken: ")
-	if adapter.HasPrefix(text,
+	if errtext.HasPrefix(text,
 		"net/http: invalid header ", "net/http: invalid trailer ", "net/http: invalid method ", "net/http: can't write control character",
 		"unsupported protocol scheme ", "http: no Host in request URL", "http: invalid Host header", "http: nil Request.",
 		"http: ContentLength=", "http: Request.ContentLength=", "invalid Trailer key ",
@@ -146,7 +165,7 @@ func classify(err error) panel.Outcome {
 		"http2: invalid Upgrade ", "http2: invalid Connection ", "http2: invalid Transfer-Encoding ", "http2: invalid Trailer key ",
 		"http2: request header list larger ", "http2: request body larger ",
 	) {
-		return panel.Ignored
+		return adapter.Ignored
 	}
-	return panel.Failure
+	return adapter.Failure
 }

@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // upload is a request's body that comes from elsewhere, as in a proxy. If that
@@ -19,17 +19,17 @@ type upload struct {
 	ctx       context.Context
 	unwatch   func() bool
 
-	mu     sync.Mutex
-	permit *panel.Permit // nil once the reply has come, whose body takes over
+	mu   sync.Mutex
+	call *adapter.Call // nil once the reply has come, whose body takes over
 }
 
 // watchUpload returns nil for a body in memory or on disk, which net/http has
 // faster ways to send if it sees their types.
-func watchUpload(req *http.Request, permit *panel.Permit) *upload {
+func watchUpload(req *http.Request, call *adapter.Call) *upload {
 	if canReplay(req) || isOnDisk(req.Body) {
 		return nil
 	}
-	u := &upload{source: req.Body, closeOnce: sync.OnceValue(req.Body.Close), ctx: permit.Context(), permit: permit}
+	u := &upload{source: req.Body, closeOnce: sync.OnceValue(req.Body.Close), ctx: call.Context(), call: call}
 	// Over HTTP/1, RoundTrip waits for a Read of the source even after its context has ended.
 	u.unwatch = context.AfterFunc(u.ctx, func() { closeBody(u) })
 	return u
@@ -48,14 +48,14 @@ func (u *upload) Read(p []byte) (int, error) {
 	if err := u.ctx.Err(); err != nil {
 		return 0, err
 	}
-	u.tell((*panel.Permit).Pause)
+	u.tell((*adapter.Call).Pause)
 	n, err := u.source.Read(p)
 	broken := err != nil && err != io.EOF //nolint:errorlint // Only io.EOF itself is a clean end.
-	u.tell(func(permit *panel.Permit) {
+	u.tell(func(call *adapter.Call) {
 		if broken {
-			permit.Judge(panel.Ignored, nil)
+			call.Report(adapter.Ignored, nil)
 		}
-		_ = permit.Resume() // The transport watches the context.
+		_ = call.Resume() // The transport watches the context.
 	})
 	if err != nil {
 		err = cmp.Or(u.ctx.Err(), err) // A source that was closed under Read has not reached its end.
@@ -65,11 +65,11 @@ func (u *upload) Read(p []byte) (int, error) {
 
 func (u *upload) Close() error { return u.closeOnce() }
 
-func (u *upload) tell(news func(*panel.Permit)) {
+func (u *upload) tell(news func(*adapter.Call)) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.permit != nil {
-		news(u.permit)
+	if u.call != nil {
+		news(u.call)
 	}
 }
 
@@ -77,5 +77,5 @@ func (u *upload) answered() {
 	u.unwatch()
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.permit = nil
+	u.call = nil
 }

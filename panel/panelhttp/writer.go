@@ -7,14 +7,14 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
 // writer notes a reply's status, and whether it becomes a stream.
 type writer struct {
 	http.ResponseWriter
-	permit *panel.Permit
+	call   *adapter.Call
 	status int // 0 until the reply has begun
 }
 
@@ -87,7 +87,7 @@ func (w *writer) FlushError() error {
 		return err
 	}
 	if w.begin(); w.status == http.StatusOK && web.IsStream(w.Header()) {
-		web.Stream(w.permit)
+		web.Stream(w.call)
 	}
 	return nil
 }
@@ -98,7 +98,7 @@ func (w *writer) hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err == nil {
 		w.begin()
-		web.Stream(w.permit)
+		web.Stream(w.call)
 	}
 	return conn, buffers, err
 }

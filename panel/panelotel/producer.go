@@ -93,12 +93,9 @@ func (ps *points) add(s *panel.Status, start time.Time) {
 	if s.Force != panel.ForceNone {
 		ps.forced = append(ps.forced, point(1, id, attribute.String("force", string(s.Force))))
 	}
-	calls := func(outcome string, n uint64) metricdata.DataPoint[int64] {
-		return point(n, id, attribute.String("outcome", outcome))
+	for _, o := range panel.Outcomes() {
+		ps.calls = append(ps.calls, point(s.Totals.Of(o), id, attribute.String("outcome", o.String())))
 	}
-	t := &s.Totals
-	ps.calls = append(ps.calls, calls("success", t.Successes), calls("failure", t.Failures), calls("timeout", t.Timeouts),
-		calls("ignored", t.Ignored), calls("rejected", t.Rejected), calls("shed", t.Shed))
 	inFlight := point(uint64(s.InFlight), id)
 	ps.inFlight = append(ps.inFlight, inFlight)
 	if s.Settings.Latency {

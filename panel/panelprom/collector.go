@@ -24,20 +24,26 @@ import (
 
 type collector struct {
 	panel                                                 *panel.Panel
+	outcomes                                              []panel.Outcome // sorted by name
 	state, forced, calls, transitions, inFlight, duration *family
 }
 
 // NewCollector returns a collector of the panel's enabled breakers. To register
 // those of several panels, tell them apart with [prometheus.WrapRegistererWith].
 func NewCollector(p *panel.Panel) prometheus.Collector {
+	outcomes := slices.SortedFunc(slices.Values(panel.Outcomes()), func(a, b panel.Outcome) int { return strings.Compare(a.String(), b.String()) })
+	var outcomeNames []string
+	for _, o := range outcomes {
+		outcomeNames = append(outcomeNames, o.String())
+	}
 	return &collector{
-		panel: p,
+		panel: p, outcomes: outcomes,
 		state: newFamily("state", "1 for the state that the circuit is in, otherwise 0.",
 			"state", "closed", "half-open", "open"),
 		forced: newFamily("forced", "1 while the circuit is forced open or closed; otherwise absent.",
 			"force", "closed", "open"),
 		calls: newFamily("calls_total", "Calls that have ended, by outcome.",
-			"outcome", "failure", "ignored", "rejected", "shed", "success", "timeout"),
+			"outcome", outcomeNames...),
 		transitions: newFamily("transitions_total", "Transitions of the circuit, by the state that they led to.",
 			"to", "closed", "half-open", "open"),
 		inFlight: newFamily("calls_in_flight", "Calls that are running, abandoned ones included.", ""),
@@ -81,9 +87,8 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 		if i := slices.Index([]panel.Force{panel.ForceClosed, panel.ForceOpen}, b.Force); i >= 0 {
 			ch <- &gauge{series: c.forced.series(id, i), value: 1}
 		}
-		t := &b.Totals
-		for i, n := range []uint64{t.Failures, t.Ignored, t.Rejected, t.Shed, t.Successes, t.Timeouts} {
-			ch <- &counter{series: c.calls.series(id, i), value: float64(n)}
+		for i, o := range c.outcomes {
+			ch <- &counter{series: c.calls.series(id, i), value: float64(b.Totals.Of(o))}
 		}
 		ch <- &gauge{series: c.inFlight.series(id, 0), value: float64(b.InFlight)}
 		if b.Settings.Latency {

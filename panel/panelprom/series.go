@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/panel"
 )
 
 // The metrics here stand in for prometheus.NewConstMetric, which builds every
@@ -81,7 +81,7 @@ func (c *counter) Write(m *dto.Metric) error {
 
 type histogram struct {
 	series
-	durations *metrics.Cumulative
+	durations *panel.Histogram
 }
 
 func (h *histogram) Write(m *dto.Metric) error {

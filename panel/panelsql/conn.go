@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // conn has every optional method. Where the driver lacks one, it does what
@@ -22,30 +22,29 @@ type conn struct {
 }
 
 // start runs the work of an admitted call. Unless that fails, the caller must end
-// the permit.
-func (c *conn) start(permit *panel.Permit, work func(context.Context) error) error {
+// the call.
+func (c *conn) start(call *adapter.Call, work func(context.Context) error) error {
 	if c.resetTimedOut {
 		c.resetTimedOut = false
-		return adapter.Finish(permit, panel.Timeout, panel.ErrTimeout)
+		return call.End(adapter.Timeout, panel.ErrTimeout)
 	}
-	returned := false
-	defer adapter.FailUnless(&returned, permit)
-	err := c.ready(permit.Context())
-	if err == nil {
-		err = work(permit.Context())
-	}
-	returned = true
+	err := call.Try(func(ctx context.Context) (a adapter.Attempt) {
+		if a.Err = c.ready(ctx); a.Err == nil {
+			a.Err = work(ctx)
+		}
+		return a
+	})
 	rested := c.rested
 	if c.rested = false; err == nil {
 		return nil
 	}
-	outcome := classify(err)
+	verdict := classify(err)
 	// It may have died in the pool, under a server that is well. If the server
 	// is not, a new connection will show it.
-	if outcome == panel.Failure && rested && c.isDead(permit.Context()) {
-		outcome = panel.Ignored
+	if verdict == adapter.Failure && rested && c.isDead(call.Context()) {
+		verdict = adapter.Ignored
 	}
-	return c.seen(adapter.Finish(permit, outcome, err))
+	return c.seen(call.End(verdict, err))
 }
 
 // isDead asks the driver, in both of the ways that database/sql does.
@@ -79,15 +78,15 @@ func (c *conn) seen(err error) error {
 }
 
 // do runs work as one call, which counts as good if it returns no error.
-func (c *conn) do(ctx context.Context, good panel.Outcome, work func(context.Context) error) error {
-	permit, err := c.breaker.Acquire(ctx)
+func (c *conn) do(ctx context.Context, good adapter.Verdict, work func(context.Context) error) error {
+	call, err := adapter.Begin(ctx, c.breaker, 0)
 	if err != nil {
 		return err
 	}
-	if err := c.start(permit, work); err != nil {
+	if err := c.start(call, work); err != nil {
 		return err
 	}
-	return adapter.Finish(permit, good, nil)
+	return call.End(good, nil)
 }
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
@@ -95,7 +94,7 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 	if execer == nil {
 		return nil, driver.ErrSkip
 	}
-	err = c.do(ctx, panel.Success, func(ctx context.Context) error {
+	err = c.do(ctx, adapter.Success, func(ctx context.Context) error {
 		result, err = execer.ExecContext(ctx, query, args)
 		return err
 	})
@@ -112,14 +111,14 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 
 func (c *conn) Ping(ctx context.Context) error {
 	if pinger, ok := c.next.(driver.Pinger); ok {
-		return c.do(ctx, panel.Success, pinger.Ping)
+		return c.do(ctx, adapter.Success, pinger.Ping)
 	}
 	return nil
 }
 
 func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
 	var next driver.Stmt
-	err := c.do(ctx, panel.Ignored, func(ctx context.Context) (err error) {
+	err := c.do(ctx, adapter.Ignored, func(ctx context.Context) (err error) {
 		next, err = prepare(ctx, c.next, query)
 		return err
 	})
@@ -159,7 +158,7 @@ func (c *conn) ResetSession(ctx context.Context) error {
 	if c.resetOwed = c.breaker.State() != panel.Closed; c.resetOwed {
 		return nil
 	}
-	bounded, cancel := c.breaker.Bound(ctx)
+	bounded, cancel := adapter.Bound(ctx, c.breaker)
 	defer cancel()
 	if c.reset(bounded); !c.bad {
 		return nil

@@ -16,13 +16,13 @@ import (
 	"io"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // Connector returns a connector, for sql.OpenDB, whose connections and
 // statements go through the breaker id.
 func Connector(p *panel.Panel, id string, next driver.Connector) driver.Connector {
-	return &connector{Connector: next, breaker: p.Breaker(id)}
+	return &connector{Connector: next, breaker: adapter.Pin(p.Breaker(id))}
 }
 
 // Open is sql.Open with a [Connector].
@@ -60,19 +60,20 @@ type connector struct {
 }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
-	permit, err := c.breaker.Acquire(ctx)
+	call, err := adapter.Begin(ctx, c.breaker, 0)
 	if err != nil {
 		return nil, err
 	}
-	returned := false
-	defer adapter.FailUnless(&returned, permit)
-	next, err := c.Connector.Connect(permit.Context())
-	returned = true
+	var next driver.Conn
+	err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
+		next, a.Err = c.Connector.Connect(ctx)
+		return a
+	})
 	if err != nil {
-		return nil, withoutRepeat(adapter.Finish(permit, panel.Failure, err))
+		return nil, withoutRepeat(call.End(adapter.Failure, err))
 	}
 	// A database that takes connections may still answer no statement.
-	_ = adapter.Finish(permit, panel.Ignored, nil)
+	_ = call.End(adapter.Ignored, nil)
 	return &conn{next: next, breaker: c.breaker}, nil
 }
 

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
 )
 
 // isLateBadConn reports whether a driver that ran out of time blamed its connection.
@@ -28,24 +29,24 @@ func withoutRepeat(err error) error {
 
 // classify says what a driver's error shows of the database. Errors are known
 // by their shapes, so that no driver is linked.
-func classify(err error) panel.Outcome {
+func classify(err error) adapter.Verdict {
 	switch {
 	case errors.Is(err, driver.ErrSkip), errors.Is(err, driver.ErrBadConn):
-		return panel.Ignored
+		return adapter.Ignored
 	case errors.Is(err, sql.ErrNoRows):
-		return panel.Success
+		return adapter.Success
 	}
 	for ; err != nil; err = errors.Unwrap(err) {
 		switch trouble, answered := readAnswer(err); {
 		case trouble:
-			return panel.Failure
+			return adapter.Failure
 		case answered:
-			return panel.Success
+			return adapter.Success
 		case isMisuse(err):
-			return panel.Ignored
+			return adapter.Ignored
 		}
 	}
-	return panel.Failure
+	return adapter.Failure
 }
 
 // readAnswer reports whether err is a database's own answer, and one of trouble.
@@ -71,7 +72,7 @@ func readAnswer(err error) (trouble, answered bool) {
 
 func troubledState(state string) bool {
 	const protocolViolation = "08P01" // which a wrong number of arguments earns
-	return state != protocolViolation && adapter.HasPrefix(state,
+	return state != protocolViolation && errtext.HasPrefix(state,
 		"08", // connection exception
 		"53", // insufficient resources
 		"57", // operator intervention: shutdown, statement_timeout
@@ -115,7 +116,7 @@ func isMisuse(err error) bool {
 	text := err.Error()
 	return errors.Is(err, errNamedArgument) || errors.Is(err, errTxOptions) ||
 		strings.HasPrefix(text, "expected ") && strings.Contains(text, " arguments, got ") ||
-		adapter.HasPrefix(text,
+		errtext.HasPrefix(text,
 			// pgx
 			"failed to encode args[", "unable to encode ", "cannot use unregistered type ", "mismatched param and argument count",
 			"insufficient arguments", "unused argument: ", "rewrite query failed: ", "unsupported isolation: ",

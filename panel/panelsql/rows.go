@@ -6,42 +6,40 @@ import (
 	"io"
 	"reflect"
 
-	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // query runs a call that lasts until its rows are closed.
 func (c *conn) query(ctx context.Context, work func(context.Context) (driver.Rows, error)) (driver.Rows, error) {
-	permit, err := c.breaker.Acquire(ctx)
+	call, err := adapter.Begin(ctx, c.breaker, adapter.InParts)
 	if err != nil {
 		return nil, err
 	}
 	var next driver.Rows
-	err = c.start(permit, func(ctx context.Context) (err error) {
+	err = c.start(call, func(ctx context.Context) (err error) {
 		next, err = work(ctx)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	permit.Answered()
-	if permit.IsProbe() {
-		permit.Judge(panel.Success, nil)
+	if call.IsProbe() {
+		call.Report(adapter.Success, nil)
 	}
-	permit.Pause()
-	return &rows{next: next, conn: c, permit: permit}, nil
+	call.Pause()
+	return &rows{next: next, conn: c, call: call}, nil
 }
 
 // rows keep their call paused except while the driver is at work, so that the
 // time which the caller takes is never held against the database.
 type rows struct {
-	next   driver.Rows
-	conn   *conn
-	permit *panel.Permit
+	next driver.Rows
+	conn *conn
+	call *adapter.Call
 }
 
 func (r *rows) Next(dest []driver.Value) error {
-	err := r.permit.Resume()
+	err := r.call.Resume()
 	if err == nil {
 		err = r.next.Next(dest)
 	}
@@ -53,7 +51,7 @@ func (r *rows) NextResultSet() error {
 	if !ok {
 		return io.EOF
 	}
-	err := r.permit.Resume()
+	err := r.call.Resume()
 	if err == nil {
 		err = sets.NextResultSet()
 	}
@@ -64,24 +62,20 @@ func (r *rows) NextResultSet() error {
 // drivers drop a connection whose context ends while it has rows open.
 func (r *rows) pause(err error) error {
 	if err != nil && err != io.EOF { //nolint:errorlint // Only io.EOF itself is a clean end.
-		r.permit.Judge(classify(err), err)
-		err = r.conn.seen(r.permit.Err(err))
+		r.call.Report(classify(err), err)
+		err = r.conn.seen(r.call.Err(err))
 	}
-	r.permit.Pause()
+	r.call.Pause()
 	return err
 }
 
 func (r *rows) Close() error {
-	_ = r.permit.Resume() // Drivers read what is left.
-	returned := false
-	defer adapter.FailUnless(&returned, r.permit)
+	_ = r.call.Resume() // Drivers read what is left.
 	err := r.next.Close()
-	returned = true
 	if err != nil {
-		return r.conn.seen(adapter.Finish(r.permit, classify(err), err))
+		return r.conn.seen(r.call.End(classify(err), err))
 	}
-	r.permit.Done(nil)
-	return nil
+	return r.call.End(adapter.Success, nil)
 }
 
 func (r *rows) Columns() []string { return r.next.Columns() }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 type stmt struct {
@@ -28,7 +28,7 @@ func newStmt(c *conn, next driver.Stmt) driver.Stmt {
 }
 
 func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (result driver.Result, err error) {
-	err = s.conn.do(ctx, panel.Success, func(ctx context.Context) error {
+	err = s.conn.do(ctx, adapter.Success, func(ctx context.Context) error {
 		result, err = execStmt(ctx, s.Stmt, args)
 		return err
 	})

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/internal/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // IsStream reports whether a reply with this header is meant never to end.
@@ -44,39 +44,47 @@ func Refuse(w http.ResponseWriter, err error) {
 }
 
 // Enter returns the request for the handler.
-func Enter(r *http.Request, permit *panel.Permit) *http.Request {
-	// A permit's own context is a pointer. Comparing other kinds can panic.
-	if ctx := permit.Context(); reflect.TypeOf(ctx).Kind() == reflect.Pointer && ctx != r.Context() {
+func Enter(r *http.Request, call *adapter.Call) *http.Request {
+	// A call's own context is a pointer. Comparing other kinds can panic.
+	if ctx := call.Context(); reflect.TypeOf(ctx).Kind() == reflect.Pointer && ctx != r.Context() {
 		return r.WithContext(ctx)
 	}
 	return r
 }
 
-// Leave passes back what handlers note in a request: outer middleware reads the
+// Serve runs a handler as the call's one attempt.
+func Serve(call *adapter.Call, handle func()) {
+	_ = call.Try(func(context.Context) adapter.Attempt {
+		handle()
+		return adapter.Attempt{}
+	})
+}
+
+// CopyBack passes back what handlers note in a request: outer middleware reads the
 // pattern, and the server removes the form's temporary files.
-func Leave(outer, inner *http.Request) {
+func CopyBack(outer, inner *http.Request) {
 	if inner.Pattern != outer.Pattern || inner.MultipartForm != outer.MultipartForm {
 		outer.Pattern, outer.MultipartForm = inner.Pattern, inner.MultipartForm
 	}
 }
 
 // Stream judges a request whose reply has turned out to be a stream, and takes
-// away its timeout. Its handler still uses capacity, so it keeps its place.
-func Stream(permit *panel.Permit) {
-	permit.Judge(panel.Success, nil)
-	permit.Lift()
+// away its timeout. Its handler still uses capacity, so it keeps its slot.
+func Stream(call *adapter.Call) {
+	call.Report(adapter.Success, nil)
+	call.Lift()
 }
 
 // Finish ends a request by the status of its reply and its handler's error, if
 // any. It reports whether the request's time was up.
-func Finish(permit *panel.Permit, status int, cause error) (timedOut bool) {
-	outcome, err := panel.Success, StatusError(status)
+func Finish(call *adapter.Call, status int, cause error) (timedOut bool) {
+	verdict, err := adapter.Success, StatusError(status)
 	if status >= http.StatusInternalServerError {
-		outcome = panel.Failure
+		verdict = adapter.Failure
 	}
 	if err != nil && cause != nil {
 		err = errors.Join(err, cause)
 	}
-	_ = adapter.Finish(permit, outcome, err)
-	return errors.Is(permit.Err(context.Canceled), panel.ErrTimeout)
+	_ = call.End(verdict, err)
+	return errors.Is(call.Err(context.Canceled), panel.ErrTimeout)
 }

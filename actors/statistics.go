@@ -1,0 +1,145 @@
+package actors
+
+import (
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+// statistics are what an actor has drained from the callers' counters and samples.
+type statistics struct {
+	// born is where buckets begin, which spreads the breakers' ticks over time.
+	born time.Duration
+	// active is set by any count since the last tick.
+	active bool
+
+	counts  metrics.Counts // at the last drain
+	drained circuit.Health // the generation's counts at the last drain
+
+	health     metrics.Window[circuit.Health] // emptied on closing
+	recent     metrics.Window[recent]
+	histograms metrics.Window[histograms]
+	cumulative metrics.Cumulative
+	cached     *summary
+
+	calls, failedCalls metrics.Rate
+}
+
+type recent struct {
+	counts metrics.Counts
+	peak   int
+}
+
+type histograms struct{ successes, failures, batchSizes metrics.Histogram }
+
+// summary is the digest of the histograms, kept until they change.
+type summary struct {
+	latency, successes metrics.Distribution[time.Duration]
+	batchSizes         metrics.Distribution[int]
+}
+
+func window(p *gate.Policy) metrics.Span {
+	return metrics.Span{Length: p.Window, Buckets: p.WindowBuckets}
+}
+
+func latencyWindow(p *gate.Policy) metrics.Span {
+	return metrics.Span{Length: p.LatencyWindow, Buckets: p.LatencyBuckets}
+}
+
+// addCounts files what the counters have gained under the time at. It reports
+// whether they gained anything, and whether any of it bears on the circuit.
+func (s *statistics) addCounts(counters *metrics.Counters, g *gate.Generation, at time.Duration, p *gate.Policy) (used, evidence bool) {
+	at -= s.born
+	// Slow calls are read first and written last, so their rate never reads high.
+	seen := circuit.Health{Slow: g.Slow.Count.Load()}
+	seen.SlowCancelled, seen.Failures = g.SlowCancelled.Load(), g.Failures.Count.Load()
+	counts := counters.Read()
+	growth := counts.Since(&s.counts)
+	health := circuit.Health{
+		Failures:      seen.Failures - s.drained.Failures,
+		Slow:          seen.Slow - s.drained.Slow,
+		SlowCancelled: seen.SlowCancelled - s.drained.SlowCancelled,
+	}
+	health.Calls = growth[outcome.Success] + health.Failures
+	s.counts, s.drained = counts, seen
+
+	if evidence = health != (circuit.Health{}); evidence {
+		s.health.At(at, window(p)).Add(health)
+	}
+	if used = growth != (metrics.Counts{}); used {
+		s.active = true
+		s.recent.At(at, window(p)).counts.Add(&growth)
+		all, failed := growth.Ended()
+		s.calls.Add(at, all)
+		s.failedCalls.Add(at, failed)
+	}
+	return used, evidence
+}
+
+func (s *statistics) addSamples(samples []metrics.Sample, at time.Duration, p *gate.Policy) {
+	h, bucket := s.histogramsAt(at, p), s.recent.At(at-s.born, window(p))
+	for _, sample := range samples {
+		bucket.peak = max(bucket.peak, int(sample.InFlight))
+		switch sample.Outcome.CountedAs() {
+		case outcome.Success:
+			h.successes.Add(int64(sample.Took), uint64(sample.Weight))
+		case outcome.Failure, outcome.Timeout:
+			h.failures.Add(int64(sample.Took), uint64(sample.Weight))
+		default:
+			continue
+		}
+		s.cumulative.Add(sample.Took, uint64(sample.Weight))
+	}
+}
+
+// histogramsAt returns histograms to add to.
+func (s *statistics) histogramsAt(at time.Duration, p *gate.Policy) *histograms {
+	s.cached = nil
+	return s.histograms.At(at-s.born, latencyWindow(p))
+}
+
+func (s *statistics) expire(now time.Duration, p *gate.Policy) {
+	now -= s.born
+	s.health.Expire(now, window(p))
+	s.recent.Expire(now, window(p))
+	if s.histograms.Expire(now, latencyWindow(p)) {
+		s.cached = nil
+	}
+}
+
+func (s *statistics) untilNextBucket(now time.Duration, p *gate.Policy) time.Duration {
+	return min(window(p).UntilNext(now-s.born), latencyWindow(p).UntilNext(now-s.born))
+}
+
+func (s *statistics) healthSum() (sum circuit.Health) {
+	for bucket := range s.health.All() {
+		sum.Add(*bucket)
+	}
+	return sum
+}
+
+func (s *statistics) recentSum() (sum recent) {
+	for bucket := range s.recent.All() {
+		sum.counts.Add(&bucket.counts)
+		sum.peak = max(sum.peak, bucket.peak)
+	}
+	return sum
+}
+
+func (s *statistics) summary() *summary {
+	if s.cached == nil {
+		var all histograms
+		for bucket := range s.histograms.All() {
+			all.successes.Merge(&bucket.successes)
+			all.failures.Merge(&bucket.failures)
+			all.batchSizes.Merge(&bucket.batchSizes)
+		}
+		s.cached = &summary{successes: metrics.Summarise[time.Duration](&all.successes), batchSizes: metrics.Summarise[int](&all.batchSizes)}
+		all.successes.Merge(&all.failures)
+		s.cached.latency = metrics.Summarise[time.Duration](&all.successes)
+	}
+	return s.cached
+}

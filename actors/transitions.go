@@ -1,0 +1,99 @@
+package actors
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
+)
+
+// historyLength is how many transitions a Status lists.
+const historyLength = 16
+
+func (a *breakerActor) force() conf.Force {
+	if a.byHand != conf.ForceNone {
+		return a.byHand
+	}
+	return a.policy.Force
+}
+
+func (a *breakerActor) moment() circuit.Moment {
+	return circuit.Moment{Now: a.now, Chance: rand.Float64(), Settings: &a.policy.Settings}
+}
+
+// longestStreak is how many failures in a row open the circuit.
+func (a *breakerActor) longestStreak() uint64 {
+	if a.policy.MaxFailures == 0 {
+		return circuit.Unlimited
+	}
+	return uint64(a.policy.MaxFailures)
+}
+
+// nextProbe is when an open circuit lets a probe in, or the zero time.
+func (a *breakerActor) nextProbe() time.Time {
+	if a.state != circuit.Open || a.force() == conf.ForceOpen {
+		return time.Time{}
+	}
+	return a.ref.Clock.Time(a.machine.Due(&a.policy.Settings))
+}
+
+// advance lets time pass for the machine, which stands still while forced open.
+func (a *breakerActor) advance() {
+	if a.force() != conf.ForceOpen {
+		a.moved(a.machine.Advance(a.moment()), nil)
+	}
+}
+
+// moved follows a step of the machine, which has a cause if it moved.
+func (a *breakerActor) moved(cause circuit.Cause, err error) {
+	if cause != "" {
+		a.record(cause, err)
+	}
+}
+
+// commanded follows an act of control, which is recorded even if nothing moved.
+func (a *breakerActor) commanded(cause circuit.Cause) {
+	a.noteUse()
+	a.ref.MarkUsed(a.now)
+	if a.force() == conf.ForceOpen {
+		a.machine.DropProbes()
+	} else if a.state == circuit.Open {
+		a.machine.Advance(a.moment()) // Its time may have run out under a force.
+	}
+	a.record(cause, nil)
+}
+
+func (a *breakerActor) record(cause circuit.Cause, err error) {
+	t := gate.Transition{
+		From: a.state, To: a.machine.State(), Time: time.Now(), Cause: cause, Err: err,
+		Streak: a.generation.Streak.Count.Load(), Window: a.stats.healthSum(), Counts: a.stats.counts,
+	}
+	if a.force() == conf.ForceOpen {
+		t.To = circuit.Open
+	}
+	if len(a.history) == historyLength {
+		// The start of an outage stays for as long as the outage does.
+		oldest := 0
+		if a.history[0].From == circuit.Closed && !slices.ContainsFunc(a.history, func(t gate.Transition) bool { return t.To == circuit.Closed }) {
+			oldest = 1
+		}
+		a.history = slices.Delete(a.history, oldest, oldest+1)
+	}
+	a.history = append(a.history, t)
+	if t.To == t.From {
+		return
+	}
+	if t.From == circuit.Open {
+		a.system.recoveries.Add(1)
+	}
+	a.state, a.since, a.generation = t.To, t.Time, new(gate.Generation)
+	a.transitions[t.To]++
+	a.stats.drained, a.misses = circuit.Health{}, circuit.Misses{}
+	if t.To == circuit.Closed {
+		a.stats.health.Clear()
+	}
+	a.unsent = append(a.unsent, t)
+}

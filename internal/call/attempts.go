@@ -1,0 +1,144 @@
+package call
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/clock"
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+// Attempt is the result of one try. adapter.Attempt says what its fields mean.
+type Attempt struct {
+	Err        error
+	Retryable  bool
+	RetryAfter time.Duration
+}
+
+// retryable is for a user's function, which must be safe to repeat.
+func (a Attempt) retryable() Attempt {
+	a.Retryable = !errors.Is(a.Err, outcome.ErrCountAsFailure)
+	return a
+}
+
+func (c *Call) makesAttempts() bool { return c.gate.Attempts && c.stripe != nil }
+
+// attempts runs try until it gives an answer that is worth returning. The tries
+// share the call's timeout, its slots and its one outcome. last is the context
+// of the last try, if there is an attempt-timeout.
+func (c *Call) attempts(ctx context.Context, h *Handle, t Traits, try func(context.Context) Attempt) (last *deadline.Context, err error) {
+	for made := 1; ; made++ {
+		own := ctx
+		if last = c.newAttempt(ctx, h, t); last != nil {
+			own = last
+		}
+		a := try(own)
+		if last != nil {
+			last.Lift() // The rest of the answer is under call-timeout alone.
+			if a.Err != nil && last.Reason() == deadline.TimedOut && ctx.Err() == nil {
+				a.Err = &outcome.TimeoutError{ID: h.ID, Limit: fmt.Sprint("attempt-timeout = ", last.Timeout()), Err: a.Err}
+			}
+		}
+		if !c.waitToRetry(a, made) {
+			return last, a.Err
+		}
+		endAttempt(last, false)
+	}
+}
+
+// newAttempt returns nil if there is no attempt-timeout.
+func (c *Call) newAttempt(ctx context.Context, h *Handle, t Traits) *deadline.Context {
+	o := deadline.Options{Timeout: c.gate.Policy.AttemptTimeout, Mode: deadline.EndsOnTimeout | deadline.EndsWithCaller}
+	if o.Timeout == 0 {
+		return nil
+	}
+	if t&(outlives|ByHand) != 0 {
+		o.Mode |= deadline.Standard
+	}
+	// With no other deadline, attempt-timeout also bounds the use of a function's result.
+	if t&(MayStream|InParts) != 0 || t&outlives != 0 && c.due() != clock.Never {
+		o.Mode |= deadline.Provisional
+	}
+	o.Start = c.gate.Ref.Clock.Now()
+	attempt := new(deadline.Context)
+	attempt.Begin(ctx, h.Env.Watch, nil, o)
+	return attempt
+}
+
+func endAttempt(attempt *deadline.Context, outlive bool) {
+	switch {
+	case attempt == nil:
+	case outlive:
+		attempt.Outlive()
+	default:
+		attempt.End()
+	}
+}
+
+// longestBlindWait is the longest Retry-After that a call with no deadline sits out.
+const longestBlindWait = time.Minute
+
+// waitToRetry decides whether to try again and, if so, waits until it is time.
+func (c *Call) waitToRetry(a Attempt, made int) bool {
+	policy, ref := c.gate.Policy, c.gate.Ref
+	if a.Err == nil || !a.Retryable || made >= policy.MaxAttempts || !c.mayRetry() ||
+		outcome.Refused(a.Err) || c.classify(outcome.Failure, a.Err) != outcome.Failure {
+		return false
+	}
+	wait, due := max(backoff(policy.RetryBackoff, made), a.RetryAfter), c.due()
+	if clock.Add(ref.Clock.Now(), wait) >= due || due == clock.Never && a.RetryAfter > longestBlindWait {
+		return false // The real error now is better than a timeout later.
+	}
+	if spend := new(gate.SpendRetry); policy.RetryBudget > 0 && !(ref.Ask(spend) && spend.Granted) {
+		return false
+	}
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-c.caller.Done():
+	case <-ref.Stopped:
+	}
+	if ref.Clock.Now() >= due || !c.mayRetry() {
+		return false
+	}
+	ref.Count(metrics.Retries)
+	return true
+}
+
+// mayRetry reports whether the call is still undecided, and its circuit is in
+// shadow mode or has stayed closed since it began.
+func (c *Call) mayRetry() bool {
+	c = c.lock()
+	defer c.unlock()
+	now := c.gate.Ref.Gate()
+	return c.outcome == outcome.None && c.caller.Err() == nil && now.Mode != gate.Retired &&
+		(c.gate.Mode == gate.Pass && now.Generation == c.gate.Generation || now.Force == conf.ForceClosed)
+}
+
+// due is the clock reading at which the call's time is up.
+func (c *Call) due() time.Duration {
+	due := clock.Never
+	if c.watched != nil && c.watched.ctx.Timeout() > 0 {
+		due = clock.Add(c.watched.ctx.Started(), c.watched.ctx.Timeout())
+	}
+	if callers, ok := c.caller.Deadline(); ok {
+		due = min(due, c.gate.Ref.Clock.Reading(callers))
+	}
+	return due
+}
+
+// backoff is the wait after the given attempt, counted from 1: base, doubled
+// each time, less a random share of up to half.
+func backoff(base time.Duration, attempt int) time.Duration {
+	wait := math.Ldexp(float64(base), attempt-1) * (1 - rand.Float64()/2)
+	return time.Duration(min(wait, math.MaxInt64/2))
+}

@@ -1,0 +1,200 @@
+package call
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/workers"
+)
+
+// Env is what all the calls of one panel share.
+type Env struct {
+	// Looking for a value in a context takes time, so calls look for a timeout of
+	// their own, or for an observer, only once the program has made one.
+	overridden, Observed atomic.Bool
+
+	Watch   *deadline.Watch
+	Workers *workers.Pool
+	Logger  *slog.Logger
+	// Find returns a handle's actor, and spawns it if need be. A pinned one is
+	// never refused or evicted.
+	Find func(h *Handle, pin bool) (*gate.Ref, error)
+	// Observe returns nil if no hook or request log follows the call.
+	Observe func(context.Context, *Handle) Observer
+
+	resultTypes sync.Map // reflect.Type to *resultType
+}
+
+// Observer follows one call.
+type Observer interface {
+	// Context replaces the caller's.
+	Context() context.Context
+	End(Result)
+}
+
+// Handle leads to the live actor of one id, even after an eviction.
+type Handle struct {
+	ref atomic.Pointer[gate.Ref] // nil while there is no room for a breaker
+	Env *Env
+	// firstType spares most calls a look into Env.resultTypes.
+	firstType atomic.Pointer[resultType]
+	ID        string
+	// Server marks a breaker that guards incoming requests.
+	Server atomic.Bool
+}
+
+// HandleOf returns the handle inside a *panel.Breaker. Package panel sets it, so
+// that its own subpackages can reach what its users cannot.
+var HandleOf func(breaker any) *Handle
+
+// Bind ties the handle to an actor.
+func (h *Handle) Bind(ref *gate.Ref) { h.ref.Store(ref) }
+
+// Live returns the id's actor. With an error it returns the last one, or nil.
+func (h *Handle) Live() (*gate.Ref, error) {
+	last := h.ref.Load()
+	if last != nil && last.Gate().Mode != gate.Retired {
+		return last, nil
+	}
+	ref, err := h.Env.Find(h, false)
+	if err != nil {
+		return last, err
+	}
+	h.Bind(ref)
+	return ref, nil
+}
+
+// Pin keeps the id's breaker for as long as the panel lasts.
+func (h *Handle) Pin() {
+	if ref, err := h.Env.Find(h, true); err == nil {
+		h.Bind(ref)
+	}
+}
+
+// Command sends a message and waits, again if it raced with an eviction.
+func (h *Handle) Command(m gate.Message) {
+	for {
+		if ref, err := h.Live(); err != nil || ref.Ask(m) {
+			return
+		}
+	}
+}
+
+// WithTimeout returns a context under which the handle's calls have the given timeout.
+func (h *Handle) WithTimeout(ctx context.Context, timeout time.Duration) context.Context {
+	if !h.Env.overridden.Load() {
+		h.Env.overridden.Store(true)
+	}
+	return &timeoutOverride{ctx, h, timeout}
+}
+
+type timeoutKey struct{ ref *gate.Ref }
+
+type timeoutOverride struct {
+	context.Context
+	handle  *Handle
+	timeout time.Duration
+}
+
+func (*timeoutOverride) String() string { return "breakerpanel.WithTimeout" }
+
+func (o *timeoutOverride) Value(key any) any {
+	// An evicted breaker has another actor when it comes back, so the ids are compared.
+	if k, ok := key.(timeoutKey); ok && k.ref.ID == o.handle.ID && k.ref.Clock == o.handle.Env.Watch.Clock() {
+		return o
+	}
+	return o.Context.Value(key)
+}
+
+func overrideOf(ctx context.Context, ref *gate.Ref) *timeoutOverride {
+	o, _ := ctx.Value(timeoutKey{ref}).(*timeoutOverride)
+	return o
+}
+
+// Traits say what a call's work needs of its context.
+type Traits uint8
+
+const (
+	// Adapted work must see no deadline that its caller or the settings did not ask for.
+	Adapted Traits = 1 << iota
+	// MayStream work may have its timeout lifted.
+	MayStream
+	// InParts work is paused and resumed, from any goroutine.
+	InParts
+	// Continues marks a step of work that was let in earlier. It is never refused.
+	Continues
+	// ByHand work is ended by its caller, who may begin a transaction in it.
+	ByHand
+	// outlives marks a function whose result may go on using the context.
+	outlives
+	// commits marks such a result that is known to hold a transaction.
+	commits
+)
+
+// AutoTimeout is how long call-timeout = auto lets a call with no deadline go
+// without progress.
+const AutoTimeout = 10 * time.Second
+
+// contextOptions works out a call's timeouts. bounded is false if it has none at all.
+func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) (o deadline.Options, bounded bool) {
+	if o.Timeout = g.Timeout; h.Env.overridden.Load() {
+		if override := overrideOf(ctx, g.Ref); override != nil {
+			o.Timeout = override.timeout
+		}
+	}
+	if g.CancelOnTimeout {
+		o.Mode |= deadline.EndsOnTimeout
+	}
+	if g.CancelWithCaller {
+		o.Mode |= deadline.EndsWithCaller
+	}
+	// A standard context cannot stop following its parent, as work that is to
+	// run on after its timeout needs.
+	if t&commits != 0 || t&(outlives|ByHand) != 0 && g.CancelOnTimeout {
+		o.Mode |= deadline.Standard
+	}
+	if t&(MayStream|InParts) != 0 {
+		o.Mode, o.Idle = o.Mode|deadline.Provisional, max(g.Policy.IdleTimeout, 0)
+	}
+	switch bounded = o.Timeout != 0; {
+	case !bounded && o.Idle == 0 && g.CancelWithCaller:
+		o.Mode |= deadline.Mirrors
+	case o.Timeout == conf.Auto:
+		setAuto(ctx, &o, g, t)
+	}
+	return o, bounded
+}
+
+func setAuto(ctx context.Context, o *deadline.Options, g *gate.Gate, t Traits) {
+	switch callers, ok := ctx.Deadline(); {
+	case ok && g.CancelWithCaller:
+		o.Timeout = 0
+	case ok: // The work runs on without its caller, but not for ever.
+		o.Timeout = max(AutoTimeout, time.Until(callers))
+	case t&InParts != 0:
+		o.Timeout, o.Mode = max(AutoTimeout, o.Idle), o.Mode|deadline.Renewable
+	case t&(Adapted|outlives) != 0:
+		o.Timeout, o.Mode = AutoTimeout, o.Mode|deadline.Provisional
+	default:
+		o.Timeout = AutoTimeout
+	}
+}
+
+// Bound returns a context that ends at the handle's call-timeout, for work that is no call.
+func (h *Handle) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ref, _ := h.Live(); ref != nil && ref.Gate().Policy.Enabled {
+		if o, _ := h.contextOptions(ctx, ref.Gate(), Adapted); o.Timeout > 0 {
+			c := new(deadline.Context)
+			o.Mode |= deadline.EndsWithCaller
+			c.Begin(ctx, h.Env.Watch, nil, o)
+			return c, c.End
+		}
+	}
+	return ctx, func() {}
+}

@@ -1,0 +1,118 @@
+package call
+
+import (
+	"fmt"
+	"runtime/debug"
+	"runtime/pprof"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/workers"
+)
+
+// isolatedCall is a call whose work runs on a worker, so that the caller can walk away.
+type isolatedCall struct {
+	watchedCall
+	task workers.Task
+}
+
+// job is the worker's side of an isolated call. Unlike the call, which its
+// context keeps alive, it can serve the worker's next caller too.
+type job[T any] struct {
+	call   *isolatedCall
+	handle *Handle
+	traits Traits
+	work   Work[T]
+
+	// Written by the worker, and read by the caller only if it waited.
+	value  T
+	result Result
+}
+
+func isolate[T any](c *Call, h *Handle, o deadline.Options, t Traits, w Work[T]) (value T, r Result) {
+	worker := h.Env.Workers.Get()
+	j, ok := worker.Spare.(*job[T])
+	if !ok {
+		j = new(job[T])
+		worker.Spare = j
+	}
+	isolated := new(isolatedCall)
+	j.call, j.handle, j.traits, j.work = isolated, h, t, w
+	worker.Assign(&isolated.task)
+	isolated.begin(c, h, isolated, o)
+	if !worker.Do(&isolated.task, j) {
+		c = c.lock()
+		defer c.unlock()
+		if r = c.result(nil); c.isTimedOut() {
+			r.Err = c.timeoutError(nil)
+		} else {
+			r.Err = c.caller.Err()
+		}
+		return value, r
+	}
+	value, r, *j = j.value, j.result, job[T]{}
+	h.Env.Workers.Put(worker)
+	return value, r
+}
+
+// Run implements workers.Job.
+func (j *job[T]) Run() {
+	pprof.SetGoroutineLabels(j.call.call.caller) // or profiles would credit the worker's first caller
+	returned := false
+	defer func() {
+		if !returned {
+			j.result.Err = Recovered(recover())
+		}
+	}()
+	j.value, j.result = perform(&j.call.ctx, &j.call.call, j.handle, j.traits, j.work)
+	returned = true
+}
+
+// Abandoned disposes of a result that came after the caller had left.
+func (j *job[T]) Abandoned() {
+	if p, ok := j.result.Err.(*Panic); ok { //nolint:errorlint // It is never wrapped.
+		j.handle.Env.logPanic("a call whose caller had left", j.handle.ID, p)
+	}
+	Discard(j.handle, j.value)
+}
+
+// Alarm counts the call, gives the work a moment to heed its context so that it
+// is not left racing with its caller, and then lets the caller go.
+func (c *isolatedCall) Alarm() {
+	c.watchedCall.Alarm()
+	had := min(c.call.gate.Ref.Clock.Now(), c.ctx.Due()) - c.ctx.Started()
+	time.AfterFunc(max(had/100, time.Millisecond), func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.call.flags&left == 0 {
+			c.task.Abandon()
+		}
+	})
+}
+
+// Panic is a panic on its way to another goroutine. A nil Value stands for runtime.Goexit.
+type Panic struct {
+	Value any
+	Stack []byte
+}
+
+// Recovered must be called by a deferred function, while the stack is whole.
+func Recovered(value any) *Panic { return &Panic{value, debug.Stack()} }
+
+func (p *Panic) Error() string {
+	if p.Value == nil {
+		return "runtime.Goexit"
+	}
+	return fmt.Sprint(p.Value)
+}
+
+// Survive, when deferred, logs a panic in users' code that has no caller to go to.
+func (e *Env) Survive(where, id string) {
+	if value := recover(); value != nil {
+		e.logPanic(where, id, Recovered(value))
+	}
+}
+
+func (e *Env) logPanic(where, id string, p *Panic) {
+	e.Logger.Error("panic in "+where, "breaker", id, "panic", p.Error(), "stack", string(p.Stack))
+}

@@ -1,0 +1,201 @@
+package call
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+// Permit is a call whose caller runs the work and ends it by hand. It is behind
+// both panel.Permit and adapter.Call, which document its methods.
+type Permit struct {
+	call     Call
+	handle   *Handle
+	ctx      context.Context
+	attempt  *deadline.Context
+	observer Observer
+	traits   Traits
+	// ended and observed make a second End, and a second report to the observer, do nothing.
+	ended, observed atomic.Bool
+}
+
+// Begin admits the call.
+func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
+	if h.Env.Observed.Load() {
+		if p.observer = h.Env.Observe(ctx, h); p.observer != nil {
+			ctx = p.observer.Context()
+		}
+	}
+	p.handle, p.traits, p.ctx = h, t, ctx
+	o, err := p.call.admit(ctx, h, t)
+	if err != nil {
+		p.ended.Store(true)
+		p.observe(p.call.result(err))
+		return err
+	}
+	if p.ctx = p.call.watch(h, o, t); t&ByHand != 0 && p.call.makesAttempts() {
+		if p.attempt = p.call.newAttempt(p.ctx, h, t); p.attempt != nil {
+			p.ctx = p.attempt
+		}
+	}
+	return nil
+}
+
+// Context is the context for the work.
+func (p *Permit) Context() context.Context { return p.ctx }
+
+// IsProbe reports whether the call is a probe.
+func (p *Permit) IsProbe() bool { return p.call.probe != 0 }
+
+// MayRetry reports whether Try could make a second attempt.
+func (p *Permit) MayRetry() bool { return p.call.makesAttempts() && p.call.gate.Policy.MaxAttempts > 1 }
+
+// Timeout is the call's own, or 0.
+func (p *Permit) Timeout() time.Duration {
+	if p.call.watched == nil {
+		return 0
+	}
+	return p.call.watched.ctx.Timeout()
+}
+
+// Try makes the call's attempts.
+func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
+	returned := false
+	defer p.failUnless(&returned)
+	if p.call.makesAttempts() {
+		p.attempt, err = p.call.attempts(p.ctx, p.handle, p.traits, try)
+	} else {
+		err = try(p.ctx).Err
+	}
+	returned = true
+	if w := p.call.watched; w != nil && p.traits&InParts != 0 {
+		if w.ctx.Answered(); w.ctx.Renewable() && p.call.gate.Policy.IdleTimeout == 0 {
+			w.ctx.Lift()
+		}
+	}
+	return err
+}
+
+// Done is End for a user's work.
+func (p *Permit) Done(err error) {
+	if p.ended.Swap(true) {
+		return
+	}
+	if err == nil && p.observer == nil && p.call.succeed() {
+		p.endContexts()
+		return
+	}
+	returned := false
+	defer p.failUnless(&returned) // The classifier is users' code.
+	r := p.call.finishWork(err)
+	returned = true
+	p.endContexts()
+	p.observe(r)
+}
+
+// End counts the call unless that is done, and ends it.
+func (p *Permit) End(o outcome.Outcome, err error) error {
+	if o == outcome.Success && err == nil {
+		p.Done(nil)
+		return nil
+	}
+	if p.ended.Swap(true) {
+		return p.Err(err)
+	}
+	defer p.endContexts()
+	return p.count(o, err, true)
+}
+
+// Report counts the call ahead of End.
+func (p *Permit) Report(o outcome.Outcome, err error) {
+	if !p.ended.Load() {
+		_ = p.count(o, err, false)
+	}
+}
+
+func (p *Permit) count(o outcome.Outcome, err error, leave bool) error {
+	returned := false
+	defer p.failUnless(&returned)
+	o = p.call.classify(o, err)
+	returned = true
+	r := p.call.finish(o, err, leave)
+	p.observe(r)
+	return r.Err
+}
+
+func (p *Permit) failUnless(returned *bool) {
+	if !*returned {
+		p.ended.Store(true)
+		p.observe(p.call.finish(outcome.Failure, outcome.ErrPanicked, true))
+		p.endContexts()
+	}
+}
+
+func (p *Permit) endContexts() {
+	endAttempt(p.attempt, false)
+	p.call.endContext(false)
+}
+
+func (p *Permit) observe(r Result) {
+	if p.observer != nil && !p.observed.Swap(true) {
+		p.observer.End(r)
+	}
+}
+
+// Err returns the work's error as its caller should see it.
+func (p *Permit) Err(err error) error {
+	if p.call.watched != nil && p.call.watched.ctx.Reason() != deadline.None {
+		p.call.watched.Alarm() // The real one may still be on its way.
+	}
+	c := p.call.lock()
+	defer c.unlock()
+	return c.explain(err)
+}
+
+// Pause says that nobody is waiting for the dependency. It runs for each row and
+// each Read, so it takes no lock unless the call has been interrupted.
+func (p *Permit) Pause() {
+	w := p.call.watched
+	if w == nil {
+		return
+	}
+	if w.ctx.Reason() != deadline.None {
+		w.Alarm() // The interruption came first, so it is counted as one during a wait.
+	}
+	if w.ctx.Pause(); w.ctx.Reason() != deadline.None {
+		w.Alarm()
+	}
+}
+
+// Resume ends a pause, and returns the context's error if that has ended.
+func (p *Permit) Resume() error {
+	w := p.call.watched
+	if w == nil {
+		return p.call.caller.Err()
+	}
+	if w.ctx.Reason() == deadline.None {
+		w.ctx.Resume()
+		return nil
+	}
+	w.Alarm()
+	return w.ctx.Err()
+}
+
+// Lift takes away call-timeout.
+func (p *Permit) Lift() {
+	if p.call.watched != nil {
+		p.call.watched.ctx.Lift()
+	}
+}
+
+// Release gives back the call's slots.
+func (p *Permit) Release() {
+	c := p.call.lock()
+	defer c.unlock()
+	if c.flags&left == 0 && c.stripe != nil {
+		c.leave()
+	}
+}

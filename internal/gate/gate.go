@@ -1,0 +1,115 @@
+// Package gate is all that a breaker's actor and its callers share.
+//
+// Asking an actor takes a microsecond or more, so callers seldom do. The actor
+// publishes a [Gate], which callers read, and drains the counters that they add
+// to. The gate says how many more failures could trip the circuit. Only the call
+// that uses those up, a probe, or the first call after a pause sends a message
+// and waits.
+package gate
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+// Mode is what a gate does with a call.
+type Mode uint8
+
+// The modes.
+const (
+	Pass     Mode = iota // let it in
+	Reject               // turn it away
+	Probe                // ask the actor whether it may be a probe
+	Shadow               // let it in, where Reject would have applied
+	Asleep               // wake the actor, then look again
+	Disabled             // call the function directly
+	Retired              // the actor is gone, or going: look the id up again
+)
+
+// Gate is the actor's latest decision. It never changes: the actor publishes a new one.
+type Gate struct {
+	Mode  Mode
+	State circuit.State
+	// Probing is set while a probe may be running.
+	Probing bool
+	// Rules are a copy of the policy's, so that a call reads one cache line less.
+	Rules
+
+	Ref        *Ref
+	Generation *Generation
+	Limiters   []limit.Limiter
+	Policy     *Policy
+	// Rejection is shared by all rejected calls, so that they allocate nothing.
+	Rejection error
+	// Force is the one in effect, from a file or from code.
+	Force conf.Force
+}
+
+// Policy is a breaker's settings, made ready for use. It never changes.
+type Policy struct {
+	Limiters []limit.Limiter
+	// Classify applies the lists of errors and the user's classifier. It returns
+	// outcome.None if they have no opinion, and is nil if there are none.
+	Classify func(error) outcome.Outcome
+	conf.Settings
+}
+
+// Rules are the settings that every call reads.
+type Rules struct {
+	Inline, CancelOnTimeout, CancelWithCaller bool
+	// Attempts is set if a call is made in attempts, and TimeAll by a slow-call rule.
+	Attempts, TimeAll bool
+	// Direct is set if the work runs once, under its caller's own context.
+	Direct  bool
+	Timeout time.Duration
+}
+
+// Rules returns the settings that every call reads.
+func (p *Policy) Rules() Rules {
+	r := Rules{
+		Inline: p.Isolation == conf.IsolationInline, CancelOnTimeout: p.CancelOnTimeout, CancelWithCaller: p.CancelWithCaller,
+		Attempts: p.MaxAttempts > 1 || p.AttemptTimeout > 0, TimeAll: p.SlowCallDuration > 0, Timeout: p.CallTimeout,
+	}
+	r.Direct = r.Timeout == 0 && r.CancelWithCaller && !r.Attempts
+	return r
+}
+
+// Generation lasts from one transition to the next. A result moves the circuit
+// only if its call began in the generation that is still the gate's.
+type Generation struct {
+	// Streak counts the failures in a row.
+	Streak, Failures, Slow Allowance
+	SlowCancelled          atomic.Uint64
+	// AlwaysAsk is set while even a success could trip the circuit.
+	AlwaysAsk atomic.Bool
+}
+
+// Allowance is a count that callers add to, and the limit that the actor has set
+// for it. The call that reaches the limit asks the actor to check the circuit.
+type Allowance struct{ Count, Limit atomic.Uint64 }
+
+// Use adds one to the count.
+func (a *Allowance) Use() (count uint64, usedUp bool) {
+	count = a.Count.Add(1)
+	return count, count >= a.Limit.Load()
+}
+
+// Succeed notes a success, and reports whether the actor must check the circuit.
+func (g *Generation) Succeed() (ask bool) {
+	if g.Streak.Count.Load() != 0 { // Reading alone keeps the cache line shared.
+		g.Streak.Count.Store(0)
+	}
+	return g.AlwaysAsk.Load()
+}
+
+// Fail is Succeed for a failure.
+func (g *Generation) Fail() (ask bool, streak uint64) {
+	streak, tooLong := g.Streak.Use()
+	_, tooMany := g.Failures.Use()
+	return tooLong || tooMany || g.AlwaysAsk.Load(), streak
+}

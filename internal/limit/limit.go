@@ -1,0 +1,83 @@
+// Package limit decides how many calls may run. Each kind of limiter is a file
+// that implements [Limiter] and registers itself.
+package limit
+
+import (
+	"container/list"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+)
+
+// Limiter hands out slots. It is safe for concurrent use.
+type Limiter interface {
+	// Admit takes a slot if one is free and nobody is waiting. The limiter is
+	// crowded if half of its slots or more are then taken.
+	Admit() (ok, crowded bool)
+	// Enqueue is for a call that Admit turned down and that has the given time
+	// left. It returns a place in the queue, or why there is none.
+	Enqueue(timeLeft time.Duration) (*Waiter, *Refusal)
+	// Abandon leaves the queue, and releases the slot if one came meanwhile.
+	Abandon(*Waiter)
+	// Overdraw takes a slot even if none is free.
+	Overdraw()
+	// Release gives back a slot.
+	Release()
+	// Load reports how many calls are running and queued.
+	Load() (running, queued int)
+	// Configure applies new settings. With nil the limiter is no longer in use,
+	// and lets its queue go.
+	Configure(*conf.Settings)
+}
+
+// Waiter is a place in a queue.
+type Waiter struct {
+	// Ready is closed when the waiter has been given a slot.
+	Ready chan struct{}
+	// After MaxWait the call is shed with Expired.
+	MaxWait time.Duration
+	Expired *Refusal
+
+	element *list.Element // nil once it has a slot
+}
+
+// Refusal is why a call was shed.
+type Refusal struct {
+	// Reason is the name under which the call is counted.
+	Reason string
+	Err    error
+}
+
+// kind describes a kind of limiter.
+type kind struct {
+	wanted func(*conf.Settings) bool
+	build  func() Limiter
+}
+
+// kinds is filled in by the init function of each limiter's file.
+var kinds []kind
+
+// Group is the limiters of one breaker, or of all the members of a pool. It
+// outlasts a reload, so that running calls count against the new limits.
+type Group struct{ byKind []Limiter }
+
+// Configure returns the limiters that the settings ask for. With nil it retires all.
+func (g *Group) Configure(s *conf.Settings) (inUse []Limiter) {
+	if g.byKind == nil {
+		g.byKind = make([]Limiter, len(kinds))
+	}
+	for i, k := range kinds {
+		switch l := &g.byKind[i]; {
+		case s != nil && k.wanted(s):
+			if *l == nil {
+				*l = k.build()
+			}
+			(*l).Configure(s)
+			inUse = append(inUse, *l)
+		case *l != nil:
+			(*l).Configure(nil)
+			*l = nil
+		}
+	}
+	return inUse
+}

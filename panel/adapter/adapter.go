@@ -1,0 +1,156 @@
+// Package adapter is for those who put a breaker inside a client or a server,
+// as panelhttp, panelgrpc and panelsql do. Other code needs only package panel.
+//
+// An adapter begins a [Call], does the work on its caller's goroutine under the
+// call's context, and ends the call with a [Verdict]:
+//
+//	call, err := adapter.Begin(ctx, breaker, 0)
+//	if err != nil {
+//		return err // The work must not run.
+//	}
+//	err = call.Try(func(ctx context.Context) adapter.Attempt {
+//		err := client.Get(ctx, key)
+//		return adapter.Attempt{Err: err, Retryable: true}
+//	})
+//	return call.End(verdictOf(err), err)
+package adapter
+
+import (
+	"context"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// Verdict is what an adapter makes of an answer. A timeout, the caller's cancel,
+// the configured lists of errors and the user's classifier all overrule it.
+type Verdict uint8
+
+// The verdicts.
+const (
+	// Success is any answer of a healthy dependency, even "not found".
+	Success = Verdict(outcome.Success)
+	// Failure counts against the circuit.
+	Failure = Verdict(outcome.Failure)
+	// Timeout is a failure for lack of time that the adapter itself has seen.
+	Timeout = Verdict(outcome.Timeout)
+	// Ignored says nothing of the dependency, like a request that was never sent.
+	Ignored = Verdict(outcome.Ignored)
+	// PartialFailure shows as a failure but never opens the circuit, since the
+	// dependency still serves other calls, as a read-only database does.
+	PartialFailure = Verdict(outcome.PartialFailure)
+	// Overloaded is a failure in which the dependency says that it has too much to do.
+	Overloaded = Verdict(outcome.Overloaded)
+)
+
+// Options say what kind of work a call is. Combine them with |.
+type Options uint8
+
+const (
+	// MayStream allows [Call.Lift]. The context's Deadline then leaves out
+	// call-timeout, since a deadline must never change.
+	MayStream = Options(call.MayStream)
+	// InParts is MayStream for an answer that is read piece by piece, such as a
+	// body or rows. It allows [Call.Pause] and [Call.Resume], applies
+	// idle-timeout, and makes all methods but Try safe for concurrent use.
+	InParts = Options(call.InParts)
+	// Continues is for a later step of work that was let in, such as a statement
+	// in a transaction. It has a timeout and is counted, but it is never refused
+	// and never waits for a slot, even after the panel has closed.
+	Continues = Options(call.Continues)
+)
+
+// Call is a call in progress. It must be ended with [Call.End].
+type Call struct{ permit call.Permit }
+
+// Begin asks to make a call. With an error, one of the panel's or the context's,
+// the work must not run and the call has ended.
+func Begin(ctx context.Context, b *panel.Breaker, o Options) (c *Call, err error) {
+	c = new(Call) // Begin is inlined, so this can stay on the caller's stack.
+	err = c.Begin(ctx, b, o)
+	return c, err
+}
+
+// Begin is the function [Begin] for a zero Call that is part of a larger value.
+// That saves an allocation.
+func (c *Call) Begin(ctx context.Context, b *panel.Breaker, o Options) error {
+	return c.permit.Begin(ctx, call.HandleOf(b), call.Traits(o)|call.Adapted)
+}
+
+// Context is the context for the work. It ends with the caller's and, if there
+// is a timeout, then or at End.
+func (c *Call) Context() context.Context { return c.permit.Context() }
+
+// Attempt is the result of one try.
+type Attempt struct {
+	Err error
+	// Retryable says that another try might succeed, and that repeating is safe.
+	Retryable bool
+	// RetryAfter is the least wait that the dependency has asked for.
+	RetryAfter time.Duration
+}
+
+// Try runs the part of the work that ends when the answer begins, again if that
+// fails and the settings allow, and returns the last try's error. A try disposes
+// of the answer of the one before it. Its context has attempt-timeout, and lasts
+// until End. Call Try at most once.
+//
+// A panic in try ends the call as a failure, and keeps its value and stack.
+func (c *Call) Try(try func(context.Context) Attempt) error {
+	return c.permit.Try(func(ctx context.Context) call.Attempt { return call.Attempt(try(ctx)) })
+}
+
+// MayRetry reports whether Try could make a second attempt, so that an adapter
+// prepares to repeat a request only when it may have to.
+func (c *Call) MayRetry() bool { return c.permit.MayRetry() }
+
+// End counts the call unless that is done, frees its slots and ends its context.
+// It returns err as [Call.Err] does. A second End changes nothing.
+func (c *Call) End(v Verdict, err error) error { return c.permit.End(outcome.Outcome(v), err) }
+
+// Report counts the call now, ahead of End. Only the first verdict counts. err may be nil.
+func (c *Call) Report(v Verdict, err error) { c.permit.Report(outcome.Outcome(v), err) }
+
+// Err returns the work's error as its caller should see it: if the time is up,
+// it also matches [panel.ErrTimeout].
+func (c *Call) Err(err error) error { return c.permit.Err(err) }
+
+// IsProbe reports whether the call is a probe. Other calls may be rejected until
+// it is counted, so report it as early as can be.
+func (c *Call) IsProbe() bool { return c.permit.IsProbe() }
+
+// Timeout is the time that the call was given, or 0 if only its caller's context bounds it.
+func (c *Call) Timeout() time.Duration { return c.permit.Timeout() }
+
+// Pause says that nobody is waiting for the dependency, as between two reads of
+// a body. That time is never held against it. A call whose caller does not come
+// back is counted and frees its slots, whether or not End ever comes.
+func (c *Call) Pause() { c.permit.Pause() }
+
+// Resume ends a pause, which counts as progress. It returns the context's error
+// if the call has been cut off, so a timeout holds even for a source that does
+// not look at its context.
+func (c *Call) Resume() error { return c.permit.Resume() }
+
+// Lift takes call-timeout away from work that has turned out to be a stream. A
+// written idle-timeout stays.
+func (c *Call) Lift() { c.permit.Lift() }
+
+// Release frees the call's slots ahead of End, for work that no longer loads the
+// dependency or that may wait for other calls through the same breaker.
+func (c *Call) Release() { c.permit.Release() }
+
+// Pin keeps b for as long as its panel lasts, and returns it. It is for the fixed
+// id that a user gives to an adapter, whose calls a full panel must never refuse.
+func Pin(b *panel.Breaker) *panel.Breaker {
+	call.HandleOf(b).Pin()
+	return b
+}
+
+// Bound returns a context that ends at b's call-timeout. It is for housekeeping,
+// which must not hang but is no call: nothing is refused or counted.
+func Bound(ctx context.Context, b *panel.Breaker) (context.Context, context.CancelFunc) {
+	return call.HandleOf(b).Bound(ctx)
+}
