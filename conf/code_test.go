@@ -34,7 +34,7 @@ func TestCodeLiesBetweenFiles(t *testing.T) {
 	expect(t, cfg,
 		"pay/refund: max-failures=3 minimum-calls=30 batch-size=2 max-attempts=20 half-open-probes=21 call-timeout=off exception-whitelist=[A,B]",
 		"other: max-failures=1 call-timeout=off exception-whitelist=[A]")
-	expect(t, files, "pay/refund: minimum-calls=2 call-timeout=10s")
+	expect(t, files, "pay/refund: minimum-calls=2 call-timeout=auto")
 	if source := explained(t, cfg, "pay", "max-attempts").Source; source != "code" {
 		t.Errorf("source = %q", source)
 	}
@@ -53,7 +53,7 @@ func TestCodeChangesThePreset(t *testing.T) {
 			s.MaxFailures = 10 // what the standard preset had
 			s.ResetTimeout *= 2
 		}))
-	expect(t, cfg, "a: call-timeout=1s failure-rate=50% max-failures=10 reset-timeout=10s minimum-calls=5 pool=a", "b: call-timeout=10s")
+	expect(t, cfg, "a: call-timeout=1s failure-rate=50% max-failures=10 reset-timeout=10s minimum-calls=5 pool=a", "b: call-timeout=auto")
 
 	cfg = withDefaults(t, parse(t, ""), code("default", func(s *conf.Settings) { s.Preset = conf.PresetHystrix }))
 	expect(t, cfg, "a: call-timeout=1s pool=a", "b/c: pool=b")

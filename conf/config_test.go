@@ -20,7 +20,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := conf.Settings{
-		Preset: conf.PresetStandard, Enabled: true, Force: conf.ForceNone, CallTimeout: 10 * time.Second,
+		Preset: conf.PresetStandard, Enabled: true, Force: conf.ForceNone, CallTimeout: conf.Auto, IdleTimeout: conf.Auto,
 		Isolation: conf.IsolationGoroutine, CancelOnTimeout: true, CancelWithCaller: true, CallerDeadline: conf.CallerDeadlineFailure,
 		MaxFailures: 10, MinimumCalls: 20, SlowCallRate: 50, Window: 10 * time.Second, WindowBuckets: 10,
 		ResetTimeout: 15 * time.Second, ExponentialBackoff: 1, HalfOpenProbes: 1, SuccessThreshold: 1,
@@ -45,7 +45,7 @@ func TestDefaults(t *testing.T) {
 
 func TestEveryKeyReachesItsField(t *testing.T) {
 	want := conf.Settings{
-		Preset: conf.PresetHystrix, Force: conf.ForceClosed, CallTimeout: 1500 * time.Millisecond,
+		Preset: conf.PresetHystrix, Force: conf.ForceClosed, CallTimeout: 1500 * time.Millisecond, IdleTimeout: conf.Auto,
 		Isolation: conf.IsolationInline, CancelWithCaller: true, CallerDeadline: conf.CallerDeadlineIgnore,
 		ExceptionWhitelist: []string{"A", "b.C$D"}, IgnoredErrors: []string{"http.404"},
 		MaxFailures: 2, FailureRate: 57, MinimumCalls: 3, SlowCallDuration: 4 * time.Millisecond, SlowCallRate: 0.5,

@@ -38,7 +38,7 @@ func FuzzLoad(f *testing.F) {
 			s := cfg.Settings(id)
 			if min(s.WindowBuckets, s.LatencyBuckets, s.HalfOpenProbes, s.SuccessThreshold, s.MinimumCalls, s.MaxAttempts) < 1 ||
 				min(s.MaxFailures, s.MaxConcurrentCalls, s.MaxQueuedCalls, s.MaxConcurrentFallbacks, s.BatchSize) < 0 ||
-				s.CallTimeout < 0 || s.ResetTimeout <= 0 || s.Window < time.Duration(s.WindowBuckets)*time.Millisecond {
+				s.CallTimeout < 0 && s.CallTimeout != conf.Auto || s.ResetTimeout <= 0 || s.Window < time.Duration(s.WindowBuckets)*time.Millisecond {
 				t.Errorf("%q has %+v", id, s)
 			}
 		}

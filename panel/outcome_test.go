@@ -207,12 +207,12 @@ func TestCallHook(t *testing.T) {
 		_ = r.do(sleeping(5*ms, nil))
 		_ = r.b.Do(r.within(0), heeding)
 		r.acquire(r.Context()).Done(errDown)
-		_ = r.do(sleeping(time.Hour, nil))
+		timeout := r.do(sleeping(time.Hour, nil))
 		rejection := r.do(heeding)
 		for i, want := range []panel.CallInfo{
 			{ID: "b", Outcome: panel.Success, Duration: 5 * ms},
 			{ID: "b", Outcome: panel.Failure, Err: errDown},
-			{ID: "b", Outcome: panel.Timeout, Duration: 1010 * ms, Err: panel.ErrTimeout},
+			{ID: "b", Outcome: panel.Timeout, Duration: 1010 * ms, Err: timeout},
 			{ID: "b", Outcome: panel.Rejected, Err: rejection},
 		} {
 			equal(r, got[i], want)

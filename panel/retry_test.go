@@ -59,13 +59,17 @@ func TestAttemptTimeout(t *testing.T) {
 	})
 }
 
-func TestRetryBudget(t *testing.T) {
-	scenario(t, "max-attempts = 5, max-failures = off", func(r *rig) {
-		r.times(100_000, nil) // Good times save up no storm.
+func TestTheRetryBudgetIsAShareOfRecentCalls(t *testing.T) {
+	scenario(t, "max-attempts = 2, max-failures = off, retry-backoff = 1ms", func(r *rig) {
+		r.times(10_000, nil)
+		r.times(50, errDown)
+		equal(r, r.b.Status().Activity, panel.Activity{Retries: 50})
+
+		r.pass(10 * time.Second) // Good times that are over pay for no storm.
 		r.times(1000, errDown)
 		activity := r.b.Status().Activity
-		between(r, activity.Retries, 100, 110)
-		between(r, activity.RetriesDenied, 990, 1000)
+		between(r, activity.Retries-50, 100, 110)
+		equal(r, activity.Retries+activity.RetriesDenied, 1050)
 	})
 }
 
