@@ -33,6 +33,8 @@ func (a *breakerActor) apply(m gate.Message) {
 			Now: a.now, Had: m.Had, State: a.state, Successes: a.stats.counts.Calls(outcome.Success),
 			Known: usual.Count > 0, Median: usual.P50, P99: usual.P99,
 		})
+	case *gate.UsualLatency:
+		m.Median = a.stats.summary().successes.P50
 	case *gate.SpendRetry:
 		m.Granted = a.spendRetry()
 	case gate.Batch:

@@ -250,10 +250,13 @@ func (m *model) serveQueue() {
 	for len(m.queue) > 0 && len(m.running) < m.s.MaxConcurrentCalls {
 		c := m.queue[0]
 		m.queue, c.began, c.attemptBegan = m.queue[1:], m.now, m.now
-		if m.shown == panel.Closed || m.force() == panel.ForceClosed || c.wasProbe && m.shown == panel.HalfOpen {
-			m.running = append(m.running, c)
-		} else {
+		switch waited := m.now - c.start; {
+		case m.shown != panel.Closed && m.force() != panel.ForceClosed && (!c.wasProbe || m.shown != panel.HalfOpen):
 			m.count(c, panel.Rejected, false)
+		case c.s.CallTimeout > 0 && waited > c.s.CallTimeout/10 && len(m.queue) > 0 && !m.exceeds((c.s.CallTimeout-waited)/5*4, 50, 0):
+			m.count(c, panel.Shed, false)
+		default:
+			m.running = append(m.running, c)
 		}
 	}
 }
@@ -282,8 +285,8 @@ func (m *model) interrupt(c *modelCall) {
 	}
 }
 
-// blames reports whether a call that had only part of its timeout counts as a timeout.
-func (m *model) blames(had time.Duration) bool {
+// exceeds compares d with a percentile of recent successes, or with unknown if there are none.
+func (m *model) exceeds(d time.Duration, percent int, unknown time.Duration) bool {
 	var took []time.Duration
 	for _, e := range m.successes {
 		if e.at/(10*time.Second) > m.now/(10*time.Second)-6 {
@@ -291,13 +294,18 @@ func (m *model) blames(had time.Duration) bool {
 		}
 	}
 	slices.Sort(took)
-	median, p99 := time.Duration(0), 100*ms
-	if n := len(took); n > 0 { // Of under 100, the slowest is the 99th percentile.
-		median, p99 = took[(n-1)/2], took[n-1]
+	percentile := unknown
+	if len(took) > 0 {
+		percentile = took[(len(took)*percent+99)/100-1]
 	}
-	m.unsure = m.unsure || (had-p99).Abs() < p99/40 || (had-median).Abs() < median/40
-	if had > p99 || had <= median {
-		return had > p99
+	m.unsure = m.unsure || (d-percentile).Abs() < percentile/40
+	return d > percentile
+}
+
+// blames reports whether a call that had only part of its timeout counts as a timeout.
+func (m *model) blames(had time.Duration) bool {
+	if enough := m.exceeds(had, 99, 100*ms); enough || !m.exceeds(had, 50, 0) {
+		return enough
 	}
 	if m.missingSince == 0 {
 		m.missingSince = m.now

@@ -96,7 +96,7 @@ func TestClassifier(t *testing.T) {
 		if id == "b" && !errors.Is(err, errDown) {
 			return panel.Ignored
 		}
-		return 0
+		return panel.NoOpinion
 	}))
 }
 
@@ -245,4 +245,33 @@ func TestASlowTurnIsSeenWhileSampling(t *testing.T) {
 	if wrong+tripped > 0 {
 		t.Fatalf("of 20 runs, p99 was wrong in %d and impatient callers opened it in %d", wrong, tripped)
 	}
+}
+
+func TestAStartHookCanWrapEveryCall(t *testing.T) {
+	var ended []panel.Outcome
+	scenario(t, "", func(r *rig) {
+		inSpan := func(ctx context.Context) error { equal[any](r, ctx.Value(key{}), "b"); return nil }
+		r.is(r.do(inSpan), nil)
+		permit := r.acquire(r.Context())
+		permit.Done(errors.Join(inSpan(permit.Context()), errDown))
+		_ = r.b.Do(r.within(0), explode)
+		recovered(func() { _ = r.do(explode) })
+		r.b.Trip()
+		_ = r.do(explode)
+		equal(r, fmt.Sprint(ended), fmt.Sprint([]panel.Outcome{panel.Success, panel.Failure, panel.NoOpinion, panel.Failure, panel.Rejected}))
+		contains(r, r.logged(), "panic in a call hook")
+	},
+		panel.WithStartHook(func(context.Context, string) (context.Context, func(panel.CallInfo)) { panic("hook") }),
+		panel.WithStartHook(func(ctx context.Context, id string) (context.Context, func(panel.CallInfo)) {
+			return context.WithValue(ctx, key{}, id), func(call panel.CallInfo) { ended = append(ended, call.Outcome) }
+		}))
+}
+
+func TestTestsCanMakeAnOpenError(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		err := panel.NewOpenError("users", time.Minute)
+		r.is(err, panel.ErrOpen)
+		equal(r, panel.Refused(err), true)
+		equal(r, err.RetryAfter(), time.Minute)
+	})
 }

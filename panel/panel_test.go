@@ -14,6 +14,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 func (r *rig) ids() string {
@@ -280,5 +281,34 @@ func TestAForceHoldsEvenWithoutRoom(t *testing.T) {
 		other.Force(panel.ForceOpen)
 		permit.Done(nil)
 		r.is(other.Do(r.Context(), returning(nil)), panel.ErrOpen)
+	})
+}
+
+func TestOneFamilyOfIDsCannotTakeAnothersBreakers(t *testing.T) {
+	scenarioWith(t, parse(t, "breaker-panel.max-breakers = 100"), func(r *rig) {
+		r.use("payments", "api/users", "api/orders")
+		refused := 0
+		for i := range 300 {
+			permit, err := r.p.Breaker("hooks/" + strconv.Itoa(i)).Acquire(r.Context())
+			defer permit.Done(nil)
+			if err != nil {
+				refused++
+			}
+		}
+		equal(r, refused, 300-96)
+		r.use("payments", "api/users", "api/orders", "new", "api/new")
+		equal(r, r.p.Breaker("payments").Status().Totals.Successes, 2)
+	})
+}
+
+func TestAFullPanelNeverRefusesAFixedID(t *testing.T) {
+	scenarioWith(t, parse(t, "breaker-panel.max-breakers = 2, circuit-breaker.named.max-failures = 1"), func(r *rig) {
+		pinned := adapter.Pin(r.p.Breaker("pinned"))
+		pinned.Fail()
+		defer r.acquire(r.Context()).Done(nil)
+		r.is(r.p.Breaker("other").Do(r.Context(), explode), panel.ErrTooManyBreakers)
+		adapter.Pin(r.p.Breaker("late"))
+		r.use("pinned", "late", "named")
+		equal(r, pinned.Status().Totals.Failures, 1)
 	})
 }

@@ -88,15 +88,15 @@ func (c *Call) queue(l limit.Limiter, timeout time.Duration) (time.Duration, err
 		c.start = ref.Clock.Now()
 		waited := c.start - joined
 		err := c.turnedAway()
-		if err == nil && waited >= maxWait {
+		if ready && timeout > 0 && waited > timeout/10 {
+			c.flags |= shortened
+		}
+		if err == nil && (waited >= maxWait || c.flags&shortened != 0 && c.shouldGiveWay(l, timeout-waited)) {
 			err = c.shed(waiter.Expired)
 		}
 		if err != nil {
 			l.Abandon(waiter)
 			return 0, err
-		}
-		if ready && timeout > 0 && waited > timeout/10 {
-			c.flags |= shortened
 		}
 		if ready {
 			return max(timeout-waited, min(timeout, 1)), nil
@@ -110,6 +110,18 @@ func (c *Call) queue(l limit.Limiter, timeout time.Duration) (time.Duration, err
 		case <-ref.Stopped:
 		}
 	}
+}
+
+// shouldGiveWay reports whether a call will probably run out of time, while others
+// wait behind it. In a queue that never empties, running such calls would leave
+// every call too little time.
+func (c *Call) shouldGiveWay(l limit.Limiter, timeLeft time.Duration) bool {
+	if _, queued := l.Load(); queued == 0 {
+		return false
+	}
+	usual := new(gate.UsualLatency)
+	c.gate.Ref.Ask(usual)
+	return timeLeft/5*4 < usual.Median
 }
 
 func (c *Call) shed(why *limit.Refusal) error {

@@ -51,6 +51,8 @@ type (
 		Had   time.Duration
 		Blame bool
 	}
+	// UsualLatency asks for the median of recent successes, which is 0 if there are none.
+	UsualLatency struct{ Median time.Duration }
 	// SpendRetry asks whether the retry budget has room for one more.
 	SpendRetry struct{ Granted bool }
 	// Batch notes a collapser's batch, which served Requests.
