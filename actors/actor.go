@@ -10,6 +10,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
 
@@ -26,6 +27,8 @@ type breakerActor struct {
 
 	machine circuit.Machine
 	misses  circuit.Misses
+	usual   circuit.FailureShare
+	tuning  limit.Tuning
 	stats   statistics
 	spare   []metrics.Sample
 
@@ -56,6 +59,7 @@ func newBreakerActor(system *System, ref *gate.Ref, policy *gate.Policy) *breake
 		a.state = circuit.Open
 	}
 	ref.MarkUsed(a.now)
+	a.tuneLimiters(nil, false)
 	a.publishGate()
 	return a
 }
@@ -113,16 +117,18 @@ func (a *breakerActor) handle(m gate.Message) {
 
 // collect drains the counters and samples, and applies the rate rules to them.
 func (a *breakerActor) collect(at time.Duration, lastErr error) {
-	used, evidence := a.stats.addCounts(&a.ref.Counters, a.generation, at, a.policy)
+	used, health := a.stats.addCounts(&a.ref.Counters, a.generation, at, a.policy)
+	a.usual.Add(a.now, health, a.generation.Streak.Count.Load())
 	if a.spare = a.ref.Sampler.Drain(a.spare); len(a.spare) > 0 {
 		a.stats.addSamples(a.spare, at, a.policy)
 	} else {
 		a.spare = nil // so that a quiet breaker keeps no buffers
 	}
+	a.tuneLimiters(a.spare, false)
 	if used && a.ref.LastUsed() < at { // No timed call has said when.
 		a.ref.MarkUsed(a.now)
 	}
-	if evidence && a.state == circuit.Closed {
+	if health != (circuit.Health{}) && a.state == circuit.Closed {
 		if cause := a.stats.healthSum().Tripped(&a.policy.Settings); cause != "" {
 			a.moved(a.machine.Open(a.moment(), cause), lastErr)
 		}
@@ -144,6 +150,7 @@ func (a *breakerActor) tick() {
 		a.scheduleTick()
 	} else {
 		a.spare = nil
+		a.tuneLimiters(nil, false)
 	}
 	a.stats.active = false
 }
@@ -190,11 +197,11 @@ func (a *breakerActor) setAllowances() bool {
 func (a *breakerActor) publishGate() {
 	old, until := a.ref.Gate(), a.nextProbe()
 	g := gate.Gate{
-		Mode: a.mode(), State: a.state, Probing: a.state == circuit.HalfOpen, Force: a.force(),
-		Ref: a.ref, Generation: a.generation, Policy: a.policy, Rules: a.policy.Rules(), Limiters: a.policy.Limiters,
+		Mode: a.mode(), State: a.state, Probing: a.force() != conf.ForceOpen && a.machine.Probing(), Force: a.force(),
+		Ref: a.ref, Generation: a.generation, Policy: a.policy, Rules: a.policy.Rules(), Limiters: a.limiters(),
 	}
 	if old != nil && old.Mode == g.Mode && old.Probing == g.Probing && old.Force == g.Force &&
-		old.Generation == g.Generation && old.Policy == g.Policy && a.rejectUntil.Equal(until) {
+		old.Generation == g.Generation && old.Policy == g.Policy && len(old.Limiters) == len(g.Limiters) && a.rejectUntil.Equal(until) {
 		return
 	}
 	if a.rejectUntil = until; a.state != circuit.Closed {
@@ -231,6 +238,9 @@ func (a *breakerActor) setTimer() {
 	}
 	if a.tickAt != 0 {
 		due = min(due, a.tickAt)
+		if a.tuning.Again > a.now {
+			due = min(due, a.tuning.Again)
+		}
 	}
 	switch {
 	case a.retired || due == clock.Never:

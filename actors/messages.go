@@ -2,6 +2,7 @@ package actors
 
 import (
 	"slices"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
@@ -25,7 +26,7 @@ func (a *breakerActor) apply(m gate.Message) {
 		}
 	case gate.EndProbe:
 		if a.machine.EndProbe(m.ID) && m.Evidence != outcome.NoEvidence {
-			a.moved(a.machine.Probed(a.moment(), m.Evidence == outcome.Healthy), m.Err)
+			a.probed(m.Evidence == outcome.Healthy, m.Took, m.Err)
 		}
 	case *gate.MissedDeadline:
 		usual := a.stats.summary().successes
@@ -33,8 +34,8 @@ func (a *breakerActor) apply(m gate.Message) {
 			Now: a.now, Had: m.Had, State: a.state, Successes: a.stats.counts.Calls(outcome.Success),
 			Known: usual.Count > 0, Median: usual.P50, P99: usual.P99,
 		})
-	case *gate.UsualLatency:
-		m.Median = a.stats.summary().successes.P50
+	case *gate.TimeNeeded:
+		m.Time = max(a.stats.summary().successes.P50/4*5, a.tuning.Slowest)
 	case *gate.SpendRetry:
 		m.Granted = a.spendRetry()
 	case gate.Batch:
@@ -52,6 +53,7 @@ func (a *breakerActor) apply(m gate.Message) {
 	case gate.Reset:
 		a.commanded(a.machine.Close(circuit.CauseReset))
 		a.generation.Streak.Count.Store(0)
+		a.usual = circuit.FailureShare{}
 		a.stats.health.Clear()
 	case gate.Record:
 		a.recordByHand(m.Outcome)
@@ -71,8 +73,16 @@ func (a *breakerActor) apply(m gate.Message) {
 
 func (a *breakerActor) checkStreak(m gate.Check) {
 	if m.Generation == a.generation && m.Streak >= a.longestStreak() {
-		a.moved(a.machine.Open(a.moment(), circuit.CauseMaxFailures), m.Err)
+		at := a.moment()
+		at.Took = m.Took
+		a.moved(a.machine.Open(at, circuit.CauseMaxFailures), m.Err)
 	}
+}
+
+func (a *breakerActor) probed(healthy bool, took time.Duration, err error) {
+	at := a.moment()
+	at.Took = took
+	a.moved(a.machine.Probed(at, healthy), err)
 }
 
 // retryReserve is how many retries a window has beyond its share, so that a
@@ -109,8 +119,8 @@ func (a *breakerActor) recordByHand(o outcome.Outcome) {
 	a.ref.Count(metrics.Started)
 	a.ref.Count(counter)
 	a.collect(a.now, nil)
-	if a.state == circuit.HalfOpen {
-		a.moved(a.machine.Probed(a.moment(), healthy), nil)
+	if a.force() != conf.ForceOpen && (a.state == circuit.HalfOpen || a.machine.WantsProbe(&a.policy.Settings)) {
+		a.probed(healthy, 0, nil)
 	}
 	a.checkStreak(check)
 }
@@ -118,6 +128,7 @@ func (a *breakerActor) recordByHand(o outcome.Outcome) {
 func (a *breakerActor) reconfigure(p *gate.Policy) {
 	before := a.force()
 	a.policy = p
+	a.tuneLimiters(nil, false)
 	a.stats.expire(a.now, p)
 	if a.tickAt != 0 {
 		a.tickAt = min(a.tickAt, a.now+a.stats.untilNextBucket(a.now, p))
@@ -155,6 +166,7 @@ func (a *breakerActor) describe(into *gate.Snapshot) {
 	now, age := a.now-s.born, a.now-a.firstUseAt
 	*into = gate.Snapshot{
 		Gate: a.ref.Gate(), Since: a.since, NextProbe: a.nextProbe(), ForcedByHand: a.byHand != conf.ForceNone,
+		Limit: a.tuning.Limit, Reason: a.tuning.Reason,
 		Counts: s.counts, Rolling: recent.counts, PeakInFlight: recent.peak,
 		Streak: a.generation.Streak.Count.Load(), Window: s.healthSum(),
 		Throughput: s.calls.PerSecond(now, age), FailedThroughput: s.failedCalls.PerSecond(now, age),

@@ -50,15 +50,15 @@ func latencyWindow(p *gate.Policy) metrics.Span {
 }
 
 // addCounts files what the counters have gained under the time at. It reports
-// whether they gained anything, and whether any of it bears on the circuit.
-func (s *statistics) addCounts(counters *metrics.Counters, g *gate.Generation, at time.Duration, p *gate.Policy) (used, evidence bool) {
+// whether they gained anything, and the part that bears on the circuit.
+func (s *statistics) addCounts(counters *metrics.Counters, g *gate.Generation, at time.Duration, p *gate.Policy) (used bool, health circuit.Health) {
 	at -= s.born
 	// Slow calls are read first and written last, so their rate never reads high.
 	seen := circuit.Health{Slow: g.Slow.Count.Load()}
 	seen.SlowCancelled, seen.Failures = g.SlowCancelled.Load(), g.Failures.Count.Load()
 	counts := counters.Read()
 	growth := counts.Since(&s.counts)
-	health := circuit.Health{
+	health = circuit.Health{
 		Failures:      seen.Failures - s.drained.Failures,
 		Slow:          seen.Slow - s.drained.Slow,
 		SlowCancelled: seen.SlowCancelled - s.drained.SlowCancelled,
@@ -66,7 +66,7 @@ func (s *statistics) addCounts(counters *metrics.Counters, g *gate.Generation, a
 	health.Calls = growth[outcome.Success] + health.Failures
 	s.counts, s.drained = counts, seen
 
-	if evidence = health != (circuit.Health{}); evidence {
+	if health != (circuit.Health{}) {
 		s.health.At(at, window(p)).Add(health)
 	}
 	if used = growth != (metrics.Counts{}); used {
@@ -76,7 +76,7 @@ func (s *statistics) addCounts(counters *metrics.Counters, g *gate.Generation, a
 		s.calls.Add(at, all)
 		s.failedCalls.Add(at, failed)
 	}
-	return used, evidence
+	return used, health
 }
 
 func (s *statistics) addSamples(samples []metrics.Sample, at time.Duration, p *gate.Policy) {

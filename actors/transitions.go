@@ -26,8 +26,11 @@ func (a *breakerActor) moment() circuit.Moment {
 
 // longestStreak is how many failures in a row open the circuit.
 func (a *breakerActor) longestStreak() uint64 {
-	if a.policy.MaxFailures == 0 {
+	switch a.policy.MaxFailures {
+	case 0:
 		return circuit.Unlimited
+	case conf.Auto:
+		return a.usual.UnlikelyStreak()
 	}
 	return uint64(a.policy.MaxFailures)
 }
@@ -37,7 +40,7 @@ func (a *breakerActor) nextProbe() time.Time {
 	if a.state != circuit.Open || a.force() == conf.ForceOpen {
 		return time.Time{}
 	}
-	return a.ref.Clock.Time(a.machine.Due(&a.policy.Settings))
+	return a.ref.Clock.Time(a.machine.ProbeAt(&a.policy.Settings))
 }
 
 // advance lets time pass for the machine, which stands still while forced open.
@@ -66,13 +69,16 @@ func (a *breakerActor) commanded(cause circuit.Cause) {
 	a.record(cause, nil)
 }
 
-func (a *breakerActor) record(cause circuit.Cause, err error) {
+// announce tells subscribers of a change in the adaptive limit.
+func (a *breakerActor) announce(cause circuit.Cause) {
+	a.unsent = append(a.unsent, a.addToHistory(a.state, cause, nil))
+}
+
+func (a *breakerActor) addToHistory(to circuit.State, cause circuit.Cause, err error) gate.Transition {
 	t := gate.Transition{
-		From: a.state, To: a.machine.State(), Time: time.Now(), Cause: cause, Err: err,
+		From: a.state, To: to, Time: time.Now(), Cause: cause, Err: err,
 		Streak: a.generation.Streak.Count.Load(), Window: a.stats.healthSum(), Counts: a.stats.counts,
-	}
-	if a.force() == conf.ForceOpen {
-		t.To = circuit.Open
+		Limit: a.tuning.Limit, Reason: a.tuning.Reason,
 	}
 	if len(a.history) == historyLength {
 		// The start of an outage stays for as long as the outage does.
@@ -83,6 +89,18 @@ func (a *breakerActor) record(cause circuit.Cause, err error) {
 		a.history = slices.Delete(a.history, oldest, oldest+1)
 	}
 	a.history = append(a.history, t)
+	return t
+}
+
+func (a *breakerActor) record(cause circuit.Cause, err error) {
+	to := a.machine.State()
+	if a.force() == conf.ForceOpen {
+		to = circuit.Open
+	}
+	if cause == circuit.CauseProbeSucceeded {
+		a.tuneLimiters(nil, true)
+	}
+	t := a.addToHistory(to, cause, err)
 	if t.To == t.From {
 		return
 	}
@@ -92,6 +110,7 @@ func (a *breakerActor) record(cause circuit.Cause, err error) {
 	a.state, a.since, a.generation = t.To, t.Time, new(gate.Generation)
 	a.transitions[t.To]++
 	a.stats.drained, a.misses = circuit.Health{}, circuit.Misses{}
+	a.usual.ForgetStreak()
 	if t.To == circuit.Closed {
 		a.stats.health.Clear()
 	}

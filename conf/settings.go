@@ -8,6 +8,10 @@ import (
 // Auto is the value of a count or a duration that is set to auto.
 const Auto = math.MinInt32
 
+// AutoTimeout is how long call-timeout = auto lets a call with no deadline go
+// without progress.
+const AutoTimeout = 10 * time.Second
+
 // Settings are the values in force for one breaker. Each field is the key of
 // the same name in reference.conf, which gives its meaning and its default.
 // Zero turns off a timeout, a limit or a rule. Rates are percent: 50 is half.

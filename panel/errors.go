@@ -75,6 +75,11 @@ func (s HTTPStatus) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", int(s), http.StatusText(int(s))))
 }
 
+// Is makes the statuses by which a server asks for less traffic hints of overload.
+func (s HTTPStatus) Is(target error) bool {
+	return target == outcome.ErrOverloaded && (s == http.StatusTooManyRequests || s == http.StatusServiceUnavailable)
+}
+
 // PanicError is what a caller's panic holds when its function panicked on
 // another goroutine.
 type PanicError struct {

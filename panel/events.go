@@ -9,7 +9,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/gate"
 )
 
-// Event is a transition of a circuit.
+// Event is a transition of a circuit or, if From and To are the same, the coming
+// or going of an adaptive limit.
 type Event struct {
 	ID       string
 	From, To State
@@ -21,12 +22,15 @@ type Event struct {
 	Streak uint64
 	Window Window
 	Totals Totals
+	// Limit and Reason are those of an adaptive limit, as in [Status].
+	Limit  int
+	Reason string
 }
 
 func eventOf(id string, t gate.Transition) Event {
 	return Event{
 		ID: id, From: State(t.From), To: State(t.To), Time: t.Time, Cause: Cause(t.Cause), Err: t.Err,
-		Streak: t.Streak, Window: Window(t.Window), Totals: totalsOf(&t.Counts),
+		Streak: t.Streak, Window: Window(t.Window), Totals: totalsOf(&t.Counts), Limit: t.Limit, Reason: t.Reason,
 	}
 }
 

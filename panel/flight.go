@@ -106,7 +106,7 @@ func (f *flight[T]) withTime(b *Breaker) context.Context {
 	deadline := f.deadline
 	f.mu.Unlock()
 	if ref, _ := b.handle.Live(); !deadline.IsZero() && ref != nil && ref.Gate().Timeout == conf.Auto {
-		if left := time.Until(deadline); left > call.AutoTimeout {
+		if left := time.Until(deadline); left > conf.AutoTimeout {
 			return b.WithTimeout(f, left)
 		}
 	}

@@ -206,7 +206,7 @@ func (m *model) count(c *modelCall, o panel.Outcome, callerLeft bool) {
 		m.successes = append(m.successes, evidence{at: m.now, took: took})
 	}
 	bad := o == panel.Failure || o == panel.Timeout
-	slow := c.s.SlowCallDuration > 0 && took > c.s.SlowCallDuration
+	slow := o != panel.Shed && c.s.SlowCallDuration > 0 && took > c.s.SlowCallDuration
 	switch i := slices.Index(m.probes, c); {
 	case i >= 0:
 		if m.probes = slices.Delete(m.probes, i, i+1); bad || o == panel.Success {

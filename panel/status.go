@@ -42,6 +42,11 @@ type Status struct {
 	InFlight, Queued int
 	// PeakInFlight is the most seen in the window, queued calls included.
 	PeakInFlight int
+	// Limit is the limit on concurrent calls, fixed or adaptive, or 0 while there is none.
+	Limit int
+	// Reason explains an adaptive limit, as in "limited to 24 calls: latency rose
+	// from 20 ms to 310 ms". It is empty while there is none.
+	Reason string
 	// PoolRunning and PoolQueued are the load of its bulkhead, shared or not.
 	PoolRunning, PoolQueued int
 
@@ -148,6 +153,7 @@ func (s *Status) read(ref *gate.Ref, from *gate.Snapshot) {
 		Force: g.Force, ForcedByHand: from.ForcedByHand, FirstUse: ref.FirstUse.Load(),
 		Totals: totalsOf(&from.Counts), Activity: activityOf(&from.Counts),
 		Rolling: totalsOf(&from.Rolling), RollingActivity: activityOf(&from.Rolling),
+		Limit: max(from.Limit, g.Policy.MaxConcurrentCalls), Reason: from.Reason,
 		Streak: from.Streak, Window: Window(from.Window),
 		InFlight: max(from.Counts.InFlight()-queued, 0), Queued: queued, PeakInFlight: max(from.PeakInFlight, from.Counts.InFlight()),
 		Throughput: from.Throughput, FailedThroughput: from.FailedThroughput,

@@ -75,4 +75,7 @@ const (
 	CauseForceClosed    = Cause(circuit.CauseForceClosed)
 	CauseRelease        = Cause(circuit.CauseRelease)
 	CauseFleet          = Cause(circuit.CauseFleet)
+	// These two leave the state as it is: an adaptive limit has come, or gone.
+	CauseLimit       = Cause(circuit.CauseLimit)
+	CauseLimitLifted = Cause(circuit.CauseLimitLifted)
 )

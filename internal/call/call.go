@@ -122,7 +122,7 @@ func (c *Call) enterUnclosed(timeout time.Duration) bool {
 	}
 	m := &gate.StartProbe{Timeout: timeout}
 	if callers, ok := c.caller.Deadline(); ok && timeout == 0 {
-		m.Timeout = max(time.Until(callers), c.gate.Policy.ResetTimeout)
+		m.Timeout = max(time.Until(callers), c.gate.Policy.ResetTimeout, 1)
 	}
 	c.gate.Ref.Ask(m)
 	if c.probe = m.ID; c.probe == 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
@@ -145,7 +146,7 @@ func (c *Call) record(err error, start, end time.Duration) {
 		c.stripe.Count(metrics.Of(o))
 	}
 	if c.probe != 0 {
-		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Err: c.cause(err)})
+		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Err: c.cause(err), Took: end - start})
 	}
 	if !current {
 		return
@@ -166,7 +167,7 @@ func (c *Call) record(err error, start, end time.Duration) {
 		ask = ask || usedUp || g.Generation.AlwaysAsk.Load()
 	}
 	if ask {
-		ref.Ask(gate.Check{Generation: g.Generation, Streak: streak, Err: c.cause(err)})
+		ref.Ask(gate.Check{Generation: g.Generation, Streak: streak, Err: c.cause(err), Took: end - start})
 	}
 }
 
@@ -180,9 +181,12 @@ func (c *Call) sample(start, end time.Duration) (slow bool) {
 		s := metrics.Sample{End: end, Took: took, InFlight: 1, Weight: c.weight, Outcome: c.outcome}
 		if took >= metrics.Quick { // Concurrency peaks just before some call ends.
 			s.InFlight = int32(ref.InFlight())
+			if due := c.due(); due != clock.Never {
+				s.Allowed = float32((due - start).Seconds())
+			}
 		}
 		if ref.MarkUsed(end); ref.Sampler.Add(s, lasted) {
-			ref.Tell(gate.Wake{})
+			ref.Ask(gate.Wake{})
 		}
 	}
 	return c.gate.TimeAll && took > c.gate.Policy.SlowCallDuration && !ref.Clock.Paused(start, end)

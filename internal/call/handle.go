@@ -137,10 +137,6 @@ const (
 	commits
 )
 
-// AutoTimeout is how long call-timeout = auto lets a call with no deadline go
-// without progress.
-const AutoTimeout = 10 * time.Second
-
 // contextOptions works out a call's timeouts. bounded is false if it has none at all.
 func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) (o deadline.Options, bounded bool) {
 	if o.Timeout = g.Timeout; h.Env.overridden.Load() {
@@ -176,13 +172,13 @@ func setAuto(ctx context.Context, o *deadline.Options, g *gate.Gate, t Traits) {
 	case ok && g.CancelWithCaller:
 		o.Timeout = 0
 	case ok: // The work runs on without its caller, but not for ever.
-		o.Timeout = max(AutoTimeout, time.Until(callers))
+		o.Timeout = max(conf.AutoTimeout, time.Until(callers))
 	case t&InParts != 0:
-		o.Timeout, o.Mode = max(AutoTimeout, o.Idle), o.Mode|deadline.Renewable
+		o.Timeout, o.Mode = max(conf.AutoTimeout, o.Idle), o.Mode|deadline.Renewable
 	case t&(Adapted|outlives) != 0:
-		o.Timeout, o.Mode = AutoTimeout, o.Mode|deadline.Provisional
+		o.Timeout, o.Mode = conf.AutoTimeout, o.Mode|deadline.Provisional
 	default:
-		o.Timeout = AutoTimeout
+		o.Timeout = conf.AutoTimeout
 	}
 }
 

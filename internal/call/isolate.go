@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/workers"
 )
 
@@ -70,6 +72,7 @@ func (j *job[T]) Run() {
 
 // Abandoned disposes of a result that came after the caller had left.
 func (j *job[T]) Abandoned() {
+	j.call.call.gate.Ref.Abandoned.Add(-1)
 	if p, ok := j.result.Err.(*Panic); ok { //nolint:errorlint // It is never wrapped.
 		j.handle.Env.logPanic("a call whose caller had left", j.handle.ID, p)
 	}
@@ -84,9 +87,13 @@ func (c *isolatedCall) Alarm() {
 	time.AfterFunc(max(had/100, time.Millisecond), func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.call.flags&left == 0 {
-			c.task.Abandon()
+		if c.call.flags&left != 0 {
+			return
 		}
+		if ref := c.call.gate.Ref; ref.Abandoned.Add(1) == limit.ManyAbandoned {
+			ref.Ask(gate.Wake{})
+		}
+		c.task.Abandon()
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"reflect"
+
+	"github.com/breakerpanel/breakerpanel/conf"
 )
 
 // resultType is what a function's type of result needs of the call's context.
@@ -93,7 +95,7 @@ func releaser(value any) (release func()) {
 		return func() { _ = v.Rollback() }
 	case interface{ Rollback(context.Context) error }:
 		return func() {
-			ctx, cancel := context.WithTimeout(context.Background(), AutoTimeout)
+			ctx, cancel := context.WithTimeout(context.Background(), conf.AutoTimeout)
 			defer cancel()
 			_ = v.Rollback(ctx)
 		}

@@ -79,6 +79,8 @@ func (c *Call) finishWork(err error) Result {
 		r := c.finish(outcome.Failure, err, true)
 		r.Err = nil
 		return r
+	case c.gate.Adaptive && errors.Is(err, outcome.ErrOverloaded):
+		return c.finish(c.classify(outcome.Overloaded, err), err, true)
 	}
 	return c.finish(c.classify(outcome.Failure, err), err, true)
 }

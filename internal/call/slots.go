@@ -9,6 +9,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -23,8 +24,11 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits) (time.Duration, error)
 		if mark = mark || crowded; ok {
 			continue
 		}
-		if t&Continues != 0 {
-			l.Overdraw()
+		_, tuned := l.(limit.Tuner)
+		if shadow := tuned && c.gate.Force == conf.ForceClosed; shadow || t&Continues != 0 {
+			if l.Overdraw(); shadow && c.gate.Mode == gate.Pass {
+				c.stripe.Count(metrics.WouldReject)
+			}
 			continue
 		}
 		var err error
@@ -88,10 +92,10 @@ func (c *Call) queue(l limit.Limiter, timeout time.Duration) (time.Duration, err
 		c.start = ref.Clock.Now()
 		waited := c.start - joined
 		err := c.turnedAway()
-		if ready && timeout > 0 && waited > timeout/10 {
+		if ready && waited > timeLeft/10 {
 			c.flags |= shortened
 		}
-		if err == nil && (waited >= maxWait || c.flags&shortened != 0 && c.shouldGiveWay(l, timeout-waited)) {
+		if err == nil && (waited >= maxWait || c.flags&shortened != 0 && c.shouldGiveWay(l, timeLeft-waited)) {
 			err = c.shed(waiter.Expired)
 		}
 		if err != nil {
@@ -119,9 +123,9 @@ func (c *Call) shouldGiveWay(l limit.Limiter, timeLeft time.Duration) bool {
 	if _, queued := l.Load(); queued == 0 {
 		return false
 	}
-	usual := new(gate.UsualLatency)
-	c.gate.Ref.Ask(usual)
-	return timeLeft/5*4 < usual.Median
+	needed := new(gate.TimeNeeded)
+	c.gate.Ref.Ask(needed)
+	return timeLeft < needed.Time
 }
 
 func (c *Call) shed(why *limit.Refusal) error {

@@ -113,7 +113,7 @@ func (c *Call) timeoutError(err error) error {
 	case override != nil:
 		e.Limit = fmt.Sprint("WithTimeout of ", override.timeout)
 	case c.gate.Timeout == conf.Auto:
-		e.Limit = fmt.Sprint("call-timeout = auto: no progress for ", max(AutoTimeout, c.watched.ctx.Timeout()))
+		e.Limit = fmt.Sprint("call-timeout = auto: no progress for ", max(conf.AutoTimeout, c.watched.ctx.Timeout()))
 	default:
 		e.Limit = fmt.Sprint("call-timeout = ", c.gate.Timeout)
 	}

@@ -14,6 +14,8 @@ type Moment struct {
 	Now      time.Duration
 	Chance   float64 // in [0, 1)
 	Settings *conf.Settings
+	// Took is how long the failure that has just come took, if that is known.
+	Took time.Duration
 }
 
 // Machine starts closed. Methods that can move it return the cause if they did.
@@ -25,10 +27,18 @@ type Machine struct {
 	chance   float64 // this period's share of the jitter
 	borrowed bool    // the evidence came from other instances
 
+	// Under reset-timeout = auto the circuit stays open while it probes. probeAt is
+	// when the next probe may start, and turn is set from then until it does.
+	failingSince, probeAt time.Duration
+	turn                  bool
+
 	probes    []probe
 	lastProbe ProbeID
 	successes int
 }
+
+// mostProbes is how many unanswered probes an open circuit remembers.
+const mostProbes = 256
 
 // ProbeID names a probe. It is never 0.
 type ProbeID uint32
@@ -50,6 +60,8 @@ func (m *Machine) Open(at Moment, why Cause) Cause {
 		m.reopens++
 	}
 	m.state, m.openedAt, m.chance, m.borrowed = Open, at.Now, at.Chance, why == CauseFleet
+	m.failingSince, m.turn = at.Now-at.Took, false
+	m.probeAt = at.Now + m.gap(at.Now)
 	m.DropProbes()
 	return why
 }
@@ -64,8 +76,11 @@ func (m *Machine) Close(why Cause) Cause {
 // Due is when time alone will move it. It follows from the settings each time,
 // so a reload acts on a circuit that is open already.
 func (m *Machine) Due(s *conf.Settings) time.Duration {
-	if m.state == Open {
-		return clock.Add(m.openedAt, m.period(s))
+	switch {
+	case m.state == Open && m.turn && s.ResetTimeout == conf.Auto:
+		return clock.Never
+	case m.state == Open:
+		return m.ProbeAt(s)
 	}
 	due := clock.Never
 	for _, p := range m.probes {
@@ -74,12 +89,31 @@ func (m *Machine) Due(s *conf.Settings) time.Duration {
 	return due
 }
 
+// ProbeAt is when an open circuit lets its next probe in.
+func (m *Machine) ProbeAt(s *conf.Settings) time.Duration {
+	if s.ResetTimeout == conf.Auto {
+		return m.probeAt
+	}
+	return clock.Add(m.openedAt, m.period(s))
+}
+
+// gap is the time between probes under reset-timeout = auto. As a share of the
+// outage so far, it is also the share by which the outage can be prolonged.
+func (m *Machine) gap(now time.Duration) time.Duration {
+	const share, shortest, longest = .03, 20 * time.Millisecond, 5 * time.Second
+	return min(max(time.Duration(share*float64(now-m.failingSince)), shortest), longest)
+}
+
 // Advance lets time pass.
 func (m *Machine) Advance(at Moment) Cause {
 	switch {
 	case at.Now < m.Due(at.Settings):
 		return ""
+	case m.state == Open && at.Settings.ResetTimeout == conf.Auto:
+		m.turn = true
+		return ""
 	case m.state == Open:
+		m.DropProbes()
 		m.state = HalfOpen
 		return CauseResetTimeout
 	}
@@ -88,15 +122,25 @@ func (m *Machine) Advance(at Moment) Cause {
 
 // WantsProbe reports whether a call would be let in as a probe.
 func (m *Machine) WantsProbe(s *conf.Settings) bool {
-	return m.state == HalfOpen && len(m.probes) < s.HalfOpenProbes
+	return m.state == HalfOpen && len(m.probes) < s.HalfOpenProbes || m.state == Open && m.turn && s.ResetTimeout == conf.Auto
 }
+
+// Probing reports whether a probe may be running.
+func (m *Machine) Probing() bool { return m.state == HalfOpen || len(m.probes) > 0 }
 
 // StartProbe admits a probe whose call has the given timeout, or returns 0.
 func (m *Machine) StartProbe(at Moment, callTimeout time.Duration) ProbeID {
 	if !m.WantsProbe(at.Settings) {
 		return 0
 	}
+	if m.state == Open { // This probe does not wait for those before it.
+		m.probeAt, m.turn = at.Now+m.gap(at.Now), false
+		m.probes = m.probes[max(len(m.probes)-mostProbes, 0):]
+	}
 	lease := at.Settings.ResetTimeout
+	if lease == conf.Auto {
+		lease = conf.AutoTimeout
+	}
 	switch {
 	case at.Settings.ProbeTimeout > 0:
 		lease = at.Settings.ProbeTimeout
@@ -118,10 +162,11 @@ func (m *Machine) EndProbe(id ProbeID) bool {
 
 // Probed takes the verdict of a probe.
 func (m *Machine) Probed(at Moment, healthy bool) Cause {
-	if m.state != HalfOpen {
+	if m.state == Closed {
 		return ""
 	}
 	if !healthy {
+		m.successes = 0
 		return m.Open(at, CauseProbeFailed)
 	}
 	if m.successes++; m.successes < at.Settings.SuccessThreshold {

@@ -55,5 +55,7 @@ const (
 	CauseForceOpen      Cause = "force-open"
 	CauseForceClosed    Cause = "force-closed"
 	CauseRelease        Cause = "release"
+	CauseLimit          Cause = "limit"
+	CauseLimitLifted    Cause = "limit-lifted"
 	CauseFleet          Cause = "fleet"
 )

@@ -64,6 +64,8 @@ type Rules struct {
 	Inline, CancelOnTimeout, CancelWithCaller bool
 	// Attempts is set if a call is made in attempts, and TimeAll by a slow-call rule.
 	Attempts, TimeAll bool
+	// Adaptive is set by max-concurrent-calls = auto.
+	Adaptive bool
 	// Direct is set if the work runs once, under its caller's own context.
 	Direct  bool
 	Timeout time.Duration
@@ -74,6 +76,7 @@ func (p *Policy) Rules() Rules {
 	r := Rules{
 		Inline: p.Isolation == conf.IsolationInline, CancelOnTimeout: p.CancelOnTimeout, CancelWithCaller: p.CancelWithCaller,
 		Attempts: p.MaxAttempts > 1 || p.AttemptTimeout > 0, TimeAll: p.SlowCallDuration > 0, Timeout: p.CallTimeout,
+		Adaptive: p.MaxConcurrentCalls == conf.Auto,
 	}
 	r.Direct = r.Timeout == 0 && r.CancelWithCaller && !r.Attempts
 	return r

@@ -33,6 +33,7 @@ type (
 		Generation *Generation
 		Streak     uint64 // which a success may have cleared since
 		Err        error
+		Took       time.Duration // 0 if it was not timed
 	}
 	// StartProbe asks for an ID, which stays 0 if no probe is wanted.
 	StartProbe struct {
@@ -44,6 +45,7 @@ type (
 		ID       circuit.ProbeID
 		Evidence outcome.Evidence
 		Err      error
+		Took     time.Duration
 	}
 	// MissedDeadline asks whether the dependency is to blame for a call that had
 	// less than its whole timeout.
@@ -51,8 +53,8 @@ type (
 		Had   time.Duration
 		Blame bool
 	}
-	// UsualLatency asks for the median of recent successes, which is 0 if there are none.
-	UsualLatency struct{ Median time.Duration }
+	// TimeNeeded asks for the least time with which a call is worth starting.
+	TimeNeeded struct{ Time time.Duration }
 	// SpendRetry asks whether the retry budget has room for one more.
 	SpendRetry struct{ Granted bool }
 	// Batch notes a collapser's batch, which served Requests.
@@ -81,6 +83,8 @@ type (
 	// into a Status, whose fields of the same names say what these mean.
 	Snapshot struct {
 		Gate                         *Gate
+		Limit                        int
+		Reason                       string
 		Since, NextProbe             time.Time
 		ForcedByHand                 bool
 		Counts, Rolling              metrics.Counts
@@ -105,4 +109,6 @@ type Transition struct {
 	Streak   uint64
 	Window   circuit.Health
 	Counts   metrics.Counts
+	Limit    int
+	Reason   string
 }

@@ -17,8 +17,9 @@ type Ref struct {
 	Sampler  metrics.Sampler
 	Counters metrics.Counters
 
-	// Fallbacks counts those that run under a limit, and Queued the waiting calls.
-	Fallbacks, Queued atomic.Int32
+	// Fallbacks counts those that run under a limit, Queued the waiting calls, and
+	// Abandoned those that run on after their callers have walked away.
+	Fallbacks, Queued, Abandoned atomic.Int32
 	// FirstUse numbers breakers in order of first use, from 1; 0 is unused.
 	FirstUse atomic.Uint64
 	lastUsed atomic.Int64

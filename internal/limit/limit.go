@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
 
 // Limiter hands out slots. It is safe for concurrent use.
@@ -28,6 +29,35 @@ type Limiter interface {
 	// Configure applies new settings. With nil the limiter is no longer in use,
 	// and lets its queue go.
 	Configure(*conf.Settings)
+}
+
+// Tuner is a Limiter that learns from calls. A breaker's actor tunes it at each message.
+type Tuner interface{ Tune(Observation) Tuning }
+
+// Observation is what an actor has seen since it last tuned a limiter.
+type Observation struct {
+	Now      time.Duration
+	Samples  []metrics.Sample
+	InFlight int
+	// Recovered means that a probe has just closed the circuit, and Asleep that
+	// the breaker has had no calls for a while.
+	Recovered, Asleep, Shadow bool
+}
+
+// Tuning is a Tuner's decision.
+type Tuning struct {
+	// InUse is false while calls need not pass through the limiter at all.
+	InUse bool
+	// Proven is set once the limit has been seen to help.
+	Proven bool
+	// Limit is 0 if there is none. Reason gives it and its cause in words.
+	Limit  int
+	Reason string
+	// Usual is how long calls take with no backlog. Those that take over WatchAbove
+	// should soon reach Tune, which should in any case run at Again, if that is not 0.
+	Usual, WatchAbove, Again time.Duration
+	// Slowest is a latency that few calls under the limit exceed.
+	Slowest time.Duration
 }
 
 // Waiter is a place in a queue.

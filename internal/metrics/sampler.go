@@ -21,12 +21,15 @@ const (
 	maxHalvings = 9
 )
 
-// batchSize is how many samples wait before the actor is told to take them.
-const batchSize = 256
+// The actor is told to take the samples when there are batchSize of them, or
+// watchedBatch of those that it has asked to hear of soon.
+const batchSize, watchedBatch = 256, 8
 
 // Sample is one timed call.
 type Sample struct {
 	End, Took time.Duration
+	// Allowed is the seconds that it could have taken, or 0 if that is not known.
+	Allowed float32
 	// InFlight is how many calls were running as it ended, itself included.
 	InFlight int32
 	// Weight is how many calls it stands for.
@@ -42,6 +45,9 @@ type Sampler struct {
 	mu           sync.Mutex // protects the rest
 	taken, quick int32
 	pending      []Sample
+	watching     bool
+	watched      uint8
+	watchAbove   time.Duration
 }
 
 // Weight says how many calls the nth stands for; 0 means do not time it. The
@@ -76,7 +82,19 @@ func (s *Sampler) Add(sample Sample, lasted bool) (full bool) {
 		s.halvings.Store(h)
 	}
 	s.pending = append(s.pending, sample)
+	if s.watching && (sample.Took > s.watchAbove || sample.Outcome == outcome.Overloaded) {
+		if s.watched++; s.watched == watchedBatch {
+			return true
+		}
+	}
 	return len(s.pending) == batchSize
+}
+
+// WatchAbove asks to hear soon of calls that take longer than d, and of hints of overload.
+func (s *Sampler) WatchAbove(d time.Duration, on bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchAbove, s.watching = d, on
 }
 
 // Drain hands over the samples. Later ones go into spare, which may be nil.
@@ -84,7 +102,7 @@ func (s *Sampler) Drain(spare []Sample) []Sample {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	samples := s.pending
-	s.pending = spare[:0]
+	s.pending, s.watched = spare[:0], 0
 	return samples
 }
 

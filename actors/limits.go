@@ -1,0 +1,52 @@
+package actors
+
+import (
+	"slices"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
+)
+
+// tuneLimiters passes the latest samples to the limiter that learns from them, if there is one.
+func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
+	o := limit.Observation{
+		Now: a.now, Samples: samples, InFlight: a.stats.counts.InFlight(),
+		Recovered: recovered, Asleep: a.tickAt == 0, Shadow: a.force() == conf.ForceClosed,
+	}
+	before := a.tuning
+	a.tuning = limit.Tuning{}
+	for _, l := range a.policy.Limiters {
+		if tuner, ok := l.(limit.Tuner); ok {
+			a.tuning = tuner.Tune(o)
+		}
+	}
+	a.ref.Sampler.WatchAbove(a.tuning.WatchAbove, a.policy.MaxConcurrentCalls == conf.Auto)
+	switch {
+	case a.tuning.Proven && !before.Proven:
+		a.announce(circuit.CauseLimit)
+	case before.Proven && !a.tuning.Proven:
+		a.announce(circuit.CauseLimitLifted)
+	}
+}
+
+// limiters returns those that calls must now pass, or nil.
+func (a *breakerActor) limiters() []limit.Limiter {
+	inUse := a.policy.Limiters
+	if a.policy.MaxConcurrentCalls != conf.Auto {
+		return inUse
+	}
+	if !a.tuning.InUse {
+		inUse = nil
+		for _, l := range a.policy.Limiters {
+			if _, tuned := l.(limit.Tuner); !tuned {
+				inUse = append(inUse, l)
+			}
+		}
+	}
+	if a.ref.Abandoned.Load() >= limit.ManyAbandoned {
+		inUse = slices.Concat([]limit.Limiter{limit.InFlightCap(a.ref.InFlight)}, inUse)
+	}
+	return inUse
+}

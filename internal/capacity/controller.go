@@ -1,0 +1,347 @@
+// Package capacity finds how many calls a dependency can serve at once. It is
+// pure: time comes in as an argument, and it starts nothing.
+//
+// It holds calls back only while that helps. There is no limit until a backlog
+// grows. The limit then settles where latency is half as much again as with no
+// queue. If a cut does not lower latency, that latency is the dependency's own,
+// and the cut is undone.
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+const (
+	// headroom is the latency that a limit aims at, over the usual one.
+	headroom = 1.5
+	// memory is how many seconds it takes for a new latency to become the usual one.
+	memory = 30
+	// leastRamp is the lowest limit with which traffic comes back after a trip.
+	leastRamp = 10
+)
+
+// Load is what the controller is told besides the samples.
+type Load struct {
+	Now time.Duration
+	Running, Queued int
+	// Refused is set if the limit has shed a call since the last Update.
+	Refused bool
+	// Shadow means that the limit is not enforced, so that no cut can help.
+	Shadow bool
+}
+
+// Controller has no limit at first.
+type Controller struct {
+	round round
+	lastEnd time.Duration // of any call
+	// usual is the dependency with no queue, and last the latest round.
+	usual, last               reading
+	usualRunning, lastRunning float64
+	// growth counts the rounds in a row in which a backlog has grown.
+	growth int
+	*limited
+}
+
+// limited is the state of a controller that has a limit.
+type limited struct {
+	limit  float64
+	reason string
+	pace   pace
+	// hopeUntil is until when the trouble may turn out to be too short to lose a call.
+	hopeUntil time.Duration
+	// backlog is how many calls from before the limit may still be waiting.
+	backlog float64
+	// first is set until a round has ended, and holds the one that led to the limit.
+	first *reading
+	// from is where the present run of cuts began, if fromLimit is not 0.
+	from      reading
+	fromLimit float64
+	// helped is set once a cut has lowered latency.
+	helped bool
+	// pressed is set if the limit has held a call back in this round, and pressedAt
+	// is the end of the last round in which it did.
+	pressed   bool
+	pressedAt time.Duration
+	// A check is one round at a far lower limit, in case the usual latency is too
+	// high. restore is the limit after it, and is 0 between checks.
+	untilCheck, checkEvery int
+	restore                float64
+}
+
+// Add notes a call that has ended.
+func (c *Controller) Add(s metrics.Sample) {
+	// After a stall, the calls that waited for it are slow, and soon gone.
+	if silence := s.End - c.lastEnd; c.limited == nil && s.InFlight >= leastAnswers && silence > max(s.Took/2, seconds(3*c.usual.latency)) {
+		c.round.next(0, s.End)
+		c.lastRunning = float64(s.InFlight)
+	}
+	if c.lastEnd = max(c.lastEnd, s.End); c.limited != nil {
+		c.pace.add(s)
+		c.backlog = max(c.backlog-float64(s.Weight), min(c.backlog, 1))
+		// The first calls under the limit wait behind the backlog, and say nothing of the limit.
+		if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || s.Outcome == outcome.Timeout) {
+			c.backlog = 0
+			c.round.next(s.End, s.End)
+		}
+	}
+	if s.Took >= metrics.Quick || s.Outcome == outcome.Overloaded { // Calls that did no work say nothing of capacity.
+		c.round.add(s)
+	}
+}
+
+// Update ends the round if it is long enough, and adjusts the limit.
+func (c *Controller) Update(l Load) {
+	if c.limited != nil && (l.Queued > 0 || l.Refused) {
+		c.pressed = true
+	}
+	switch v, ok := c.round.read(l.Now, c.usual); {
+	case !ok:
+		c.feedStarved(l)
+	case c.limited == nil:
+		c.watch(v, l)
+		c.nextRound(v, l)
+	case l.Shadow:
+		c.pretend(v, l)
+		c.nextRound(v, l)
+	case c.backlog == 0 && (v.noise <= precision || c.first == nil && math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise):
+		c.adjust(v, l)
+		c.nextRound(v, l)
+	}
+}
+
+func (c *Controller) nextRound(v reading, l Load) {
+	c.debug(v, l)
+	c.last, c.lastRunning = v, float64(l.Running)
+	c.round.next(0, l.Now)
+	if c.limited != nil && !l.Shadow {
+		// Just after a change, the only calls that have ended are the quickest.
+		c.round.next(l.Now, l.Now+seconds(min(v.latency, 2*c.usual.latency)))
+	}
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// noticeable is the least rise in latency that is worth acting on.
+func noticeable(v reading) float64 { return min(v.timeout/20, .1) }
+
+func (c *Controller) target(v reading) float64 {
+	usual := c.usual.latency
+	return max(min(max(headroom*usual, usual+noticeable(v)/20), v.timeout/3), 1.15*usual)
+}
+
+// watch looks for a backlog while there is no limit. A dependency that is merely
+// slower has more calls in flight too, but they soon level off.
+func (c *Controller) watch(v reading, l Load) {
+	usual, timeout := &c.usual, v.timeout
+	if usual.latency == 0 {
+		usual.latency, usual.goodput, usual.busy, c.usualRunning = v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
+	}
+	excess, before := float64(l.Running)-c.usualRunning, c.lastRunning-c.usualRunning
+	crowded := excess > usual.busy+4
+	slow := crowded && v.latency > 3*usual.latency && v.latency > usual.latency+noticeable(v)
+	if c.growth++; !slow || excess < 1.15*before {
+		c.growth = 0
+	}
+	reason := latencyRose(usual.latency, v.latency)
+	switch {
+	case c.growth >= 3, c.growth > 0 && excess > v.goodput*timeout/3:
+	case crowded && v.latency > headroom*usual.latency && (v.missed || v.latency > timeout/3 && excess > before):
+	case v.newHints > .15 && l.Running >= 4:
+		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
+	default:
+		if c.growth == 0 {
+			c.learn(v, l)
+		}
+		return
+	}
+	running := max(excess+usual.busy, v.busy, 2)
+	c.begin(min(max(v.goodput*c.target(v), 1.2*usual.busy), running/2), v, l)
+	c.reason, c.backlog, c.helped = reason, running, l.Shadow
+}
+
+// learn moves what is usual towards a reading.
+func (c *Controller) learn(v reading, l Load) {
+	usual, share := &c.usual, 1-math.Exp(-(l.Now-c.round.opens).Seconds()/memory)
+	if v.latency < usual.latency {
+		share = max(share, .1)
+	}
+	usual.latency *= math.Pow(v.latency/usual.latency, share)
+	usual.goodput += (v.goodput - usual.goodput) * share
+	usual.hints += (v.hints - usual.hints) * share
+	if v.latency < 2*usual.latency {
+		share = max(share, .05)
+	}
+	c.usualRunning += (float64(l.Running) - c.usualRunning) * share
+	usual.busy += (v.busy - usual.busy) * share
+}
+
+func (c *Controller) begin(limit float64, v reading, l Load) {
+	c.growth, c.limited = 0, &limited{limit: limit, first: &v, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
+}
+
+// adjust moves the limit towards the target latency, or lifts it if nothing needs it.
+func (c *Controller) adjust(v reading, l Load) {
+	pressed := c.pressed
+	if c.pressed = false; pressed {
+		c.pressedAt = l.Now
+	} else if l.Now-c.pressedAt > max(time.Second, seconds(3*v.latency)) {
+		c.Lift()
+		return
+	}
+	quickest := v.latency * math.Exp(2*v.noise)
+	foundQuicker := quickest < .9*c.usual.latency
+	c.usual.latency = min(c.usual.latency, quickest)
+	busy := max(min(v.busy, c.limit), 1)
+	change := min(max(c.target(v)/v.cost(), .5), 2)
+	if math.Abs(math.Log(change)) < 3*v.noise {
+		change = math.Sqrt(change) // It may be chance.
+	}
+	switch {
+	case c.first != nil:
+		c.judgeFirst(v)
+	case c.restore != 0 && foundQuicker:
+		c.restore, c.untilCheck = 0, 0
+	case c.restore != 0:
+		c.limit, c.restore, c.checkEvery = c.restore, 0, min(2*c.checkEvery, 1000)
+		c.untilCheck = c.checkEvery
+	case c.fromLimit-c.limit >= .4*c.from.busy && c.fromLimit != 0 && !c.cutsHelped(v):
+	case pressed && c.helped && c.untilCheck <= 0 && change > .8:
+		c.restore, c.limit, c.fromLimit = c.limit, c.limit-.6*busy, 0
+	case change >= 1:
+		if c.fromLimit = 0; pressed {
+			c.limit += max(busy*(change-1), .1)
+		}
+	default:
+		if !pressed {
+			c.limit = min(c.limit, max(float64(l.Running), busy))
+		}
+		if c.fromLimit == 0 {
+			c.from, c.from.busy, c.fromLimit = v, busy, c.limit
+		}
+		c.limit -= busy * (1 - change)
+	}
+	c.limit = max(c.limit, .5)
+	c.untilCheck--
+}
+
+// judgeFirst ends the first round under a limit. That limit is about what the
+// dependency usually serves at once, so a latency that is still high is its own.
+func (c *Controller) judgeFirst(v reading) {
+	before := *c.first
+	c.helped = c.helped || v.cost() < .6*before.cost()
+	high := v.cost() > 1.3*c.target(v)
+	if high && v.cost() < .8*before.cost() { // Queues that others feed may still be draining.
+		c.first.latency, c.first.newHints = v.latency, v.newHints
+		return
+	}
+	if c.first = nil; high && !v.missed {
+		// Erring high costs some latency until the first check. Erring low costs throughput.
+		c.usual.latency, c.usual.hints, v.newHints, c.untilCheck = 1.2*v.latency, v.hints, 0, 5
+	}
+	c.limit = max(c.limit*min(c.target(v)/v.cost(), 2), before.goodput*c.target(v))
+}
+
+// cutsHelped reports whether the cuts since c.from have lowered latency. If not, it undoes them.
+func (c *Controller) cutsHelped(v reading) bool {
+	from, fromLimit := c.from, c.fromLimit
+	c.fromLimit = 0
+	if cut := max(1-(fromLimit-c.limit)/from.busy, .25); v.cost() < from.cost()*math.Pow(cut, .6) || v.missed {
+		if c.helped = true; c.reason == "" {
+			c.reason = latencyRose(c.usual.latency, from.latency)
+		}
+		return true
+	}
+	if v.latency > v.timeout/4 && c.limit > max(c.usual.busy, 1) {
+		// Other clients may be filling the queue. If each of them made room for
+		// itself, all would time out.
+		return true
+	}
+	c.usual.latency, c.usual.hints = v.latency, v.hints
+	c.limit = fromLimit + from.busy*(min(c.target(v)/from.latency, 2)-1)
+	return false
+}
+
+// feedStarved raises a limit whose slots have all been taken by very long calls.
+func (c *Controller) feedStarved(l Load) {
+	if c.limited != nil && c.pressed && c.backlog == 0 && l.Now >= c.StarvedAt() {
+		c.limit, c.fromLimit, c.pace.at = c.limit+max(c.usual.busy, 1), 0, l.Now
+	}
+}
+
+// StarvedAt is when Update should be called if no call ends before then.
+func (c *Controller) StarvedAt() time.Duration { return c.pace.at + seconds(5*c.last.latency) }
+
+// pretend shows the limit of shadow mode, for as long as the backlog grows.
+func (c *Controller) pretend(v reading, l Load) {
+	c.limit = max(v.goodput*c.target(v), 1)
+	if v.cost() < 2*c.usual.latency || !v.missed && v.newHints == 0 && float64(l.Running) <= c.lastRunning {
+		c.Lift()
+	}
+}
+
+// Recover brings traffic back gradually after a trip.
+func (c *Controller) Recover(l Load) {
+	if c.usual.latency == 0 || l.Shadow {
+		return
+	}
+	if c.limited == nil || !c.helped {
+		c.begin(max(headroom*c.usual.busy, leastRamp), reading{}, l)
+	}
+	c.backlog, c.pace, c.last.latency = 0, pace{at: l.Now}, c.usual.latency
+	c.round.next(l.Now, l.Now)
+}
+
+// Lift takes the limit away.
+func (c *Controller) Lift() { c.limited = nil }
+
+// Decision is what the controller wants.
+type Decision struct {
+	// Usual is how long a call takes when there is no queue.
+	Usual time.Duration
+	// Limit is 0 if there is none, and the rest is then unset.
+	Limit int
+	// Helped is set once the limit has been seen to lower latency.
+	Helped bool
+	Reason string
+	// Rate is how many calls end in a second, or 0 if that is not known yet.
+	// Backlog is how many calls from before the limit may still be waiting.
+	Rate, Backlog float64
+	// Slowest is a latency that few calls exceed.
+	Slowest time.Duration
+}
+
+// Decision returns the limit in force.
+func (c *Controller) Decision(now time.Duration) Decision {
+	d := Decision{Usual: seconds(c.usual.latency)}
+	if c.limited != nil {
+		d.Limit, d.Helped, d.Rate, d.Backlog = int(math.Ceil(c.limit)), c.helped, c.pace.perSecond(now), c.backlog
+		if d.Slowest = seconds(c.last.slowest); c.first != nil {
+			d.Slowest = min(3*d.Usual, d.Slowest)
+		}
+		if now < c.hopeUntil && d.Rate != 0 {
+			d.Rate = max(d.Rate, c.usual.goodput)
+		}
+		d.Reason = cmp.Or(c.reason, "traffic is coming back after a trip")
+	}
+	return d
+}
+
+func latencyRose(from, to float64) string {
+	return fmt.Sprintf("latency rose from %s to %s", inWords(from), inWords(to))
+}
+
+func inWords(seconds float64) string {
+	switch {
+	case seconds >= 10:
+		return fmt.Sprintf("%.0f s", seconds)
+	case seconds >= .01:
+		return fmt.Sprintf("%.0f ms", seconds*1000)
+	}
+	return fmt.Sprintf("%.2g ms", seconds*1000)
+}

@@ -1,0 +1,142 @@
+package capacity
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+const (
+	// A round has at least leastAnswers, and ends at mostAnswers however noisy they are.
+	leastAnswers, mostAnswers = 10, 64
+	// precision is the standard error at which a round under a limit ends.
+	precision = 0.1
+	// hintWeight makes 30% of answers that say "overloaded" as bad as three times the latency.
+	hintWeight = 3
+)
+
+// round collects the calls that end while the limit stays the same.
+type round struct {
+	// A call counts if it ends at or after opens, and began at or after notBefore.
+	notBefore, opens time.Duration
+
+	successes, hints, misses int
+	// good counts the successes by their weights.
+	good float64
+	// latest holds the last successes, and missed the last call that ran out of time.
+	latest []timing
+	missed timing
+}
+
+// timing is how many seconds a call took, and how many it could have taken.
+type timing struct{ took, allowed float32 }
+
+// next begins a new round, in the same memory.
+func (r *round) next(notBefore, opens time.Duration) {
+	*r = round{notBefore: notBefore, opens: opens, latest: r.latest[:0]}
+}
+
+func (r *round) add(s metrics.Sample) {
+	if s.End < r.opens || s.End-s.Took < r.notBefore {
+		return
+	}
+	switch t := (timing{float32(s.Took.Seconds()), s.Allowed}); s.Outcome {
+	case outcome.Success:
+		if len(r.latest) < mostAnswers {
+			r.latest = append(r.latest, t)
+		}
+		r.latest[r.successes%mostAnswers] = t
+		r.successes, r.good = r.successes+1, r.good+float64(s.Weight)
+	case outcome.Overloaded:
+		r.hints++
+	case outcome.Timeout, outcome.Cancelled:
+		r.misses, r.missed = r.misses+1, t
+	}
+}
+
+// reading is what a round found. Times are in seconds.
+type reading struct {
+	// latency is that of the successes, and noise the standard error of its logarithm.
+	latency, noise float64
+	// slowest is a latency that few calls exceed, and timeout how long callers wait.
+	slowest, timeout float64
+	// hints is the share of answers that said "overloaded", and newHints the part
+	// of it that neither the usual share nor chance explains.
+	hints, newHints float64
+	// goodput is successes a second, and busy how many of them were running on average.
+	goodput, busy float64
+	// missed is set if nearly every caller ran out of time. latency is then theirs.
+	missed bool
+}
+
+// cost is the latency, raised by the hints of overload.
+func (v reading) cost() float64 { return v.latency / math.Pow(1-min(v.newHints, .9), hintWeight) }
+
+// read reports false if the round is too short to tell anything yet.
+func (r *round) read(now time.Duration, usual reading) (v reading, ok bool) {
+	answers, length := float64(r.successes+r.hints), (now - r.opens).Seconds()
+	if answers < leastAnswers && r.misses < leastAnswers || length <= 0 {
+		return v, false
+	}
+	v = reading{latency: usual.latency, hints: float64(r.hints) / (answers + 1), goodput: r.good / length}
+	v.newHints = max(v.hints-usual.hints-2*math.Sqrt(usual.hints*(1-usual.hints)/(answers+1)), 0)
+	switch {
+	case r.misses > 4*r.successes && r.misses >= leastAnswers:
+		// Beside quick successes, timeouts are calls that hang whatever the load.
+		v.latency, v.timeout, v.missed = float64(r.missed.took), float64(r.missed.allowed), true
+	case r.successes > 0:
+		v.measure(r.latest)
+	}
+	if v.timeout == 0 {
+		v.timeout = max(conf.AutoTimeout.Seconds(), 10*usual.latency)
+	}
+	if answers >= mostAnswers {
+		v.noise = min(v.noise, precision)
+	}
+	return v, v.latency > 0 && length >= v.latency
+}
+
+// measure averages logarithms, so that slow calls do not decide, and leaves out
+// calls of another order altogether, such as long polls.
+func (v *reading) measure(successes []timing) {
+	var buffer [mostAnswers]timing
+	sorted := buffer[:copy(buffer[:], successes)]
+	slices.SortFunc(sorted, func(a, b timing) int { return cmp.Compare(a.took, b.took) })
+	var n, sum, logs, squares float64
+	for _, t := range sorted {
+		if t.took <= 20*sorted[len(sorted)/2].took {
+			log := math.Log(float64(t.took))
+			n, sum, logs, squares = n+1, sum+float64(t.took), logs+log, squares+log*log
+			v.timeout = max(v.timeout, float64(t.allowed))
+		}
+	}
+	mean := logs / n
+	spread := math.Sqrt(max(squares/n-mean*mean, 0))
+	v.latency, v.noise, v.slowest = math.Exp(mean), spread/math.Sqrt(n), math.Exp(mean+2*spread)
+	v.busy = v.goodput * sum / float64(len(sorted))
+}
+
+// pace is how fast calls have been ending of late, whatever their outcome.
+type pace struct {
+	calls, seconds float64
+	at             time.Duration
+}
+
+func (p *pace) add(s metrics.Sample) {
+	const remembered = 100
+	kept := math.Pow(1-1./remembered, float64(s.Weight))
+	p.calls, p.seconds, p.at = p.calls*kept+float64(s.Weight), p.seconds*kept+max(s.End-p.at, 0).Seconds(), max(s.End, p.at)
+}
+
+// perSecond is 0 until enough calls have ended.
+func (p *pace) perSecond(now time.Duration) float64 {
+	if p.calls < leastAnswers/2 {
+		return 0
+	}
+	return p.calls / (p.seconds + max(now-p.at, 1).Seconds())
+}

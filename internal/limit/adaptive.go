@@ -1,0 +1,126 @@
+package limit
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/capacity"
+	"github.com/breakerpanel/breakerpanel/internal/clock"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+func init() {
+	kinds = append(kinds, kind{
+		wanted: func(s *conf.Settings) bool { return s.MaxConcurrentCalls == conf.Auto },
+		build:  func() Limiter { return new(adaptive) },
+	})
+}
+
+var overCapacity = &Refusal{"adaptive-limit", outcome.ErrBulkheadFull}
+
+// mostQueued bounds the goroutines that wait for one adaptive limit.
+const mostQueued = 10_000
+
+// adaptive is max-concurrent-calls = auto.
+type adaptive struct {
+	semaphore
+
+	// tuneMu protects the rest. The members of a pool tune it from their own actors.
+	tuneMu     sync.Mutex
+	controller *capacity.Controller // nil until there is something to learn from
+	decision   capacity.Decision
+	shared     bool
+	maxQueued  int // as written, or 0
+	// refused is set by a refusal since the last tuning.
+	refused bool
+	// overflowing is how long the queue has been turning calls away without emptying.
+	overflowing, tunedAt time.Duration
+}
+
+func (a *adaptive) Configure(s *conf.Settings) {
+	a.tuneMu.Lock()
+	defer a.tuneMu.Unlock()
+	if s != nil {
+		a.shared, a.maxQueued = s.Pool != "", s.MaxQueuedCalls
+	}
+	if s == nil || a.decision.Limit == 0 {
+		a.controller, a.decision = nil, capacity.Decision{}
+		a.resize(unlimited)
+	}
+}
+
+// Enqueue lets a call wait if its turn should come in time, and sheds it at once if not.
+func (a *adaptive) Enqueue(timeLeft time.Duration) (*Waiter, *Refusal) {
+	a.tuneMu.Lock()
+	defer a.tuneMu.Unlock()
+	d, room := a.decision, a.maxQueued
+	if timeLeft == clock.Never {
+		timeLeft = max(time.Second, 10*d.Usual)
+	}
+	if room == 0 {
+		room = mostQueued
+	}
+	if a.maxQueued == 0 && d.Rate > 0 {
+		wait := timeLeft.Seconds()*.9 - d.Slowest.Seconds()
+		// A queue saves a burst. In an overload that lasts it only adds delay.
+		if burst := min(10*timeLeft, time.Minute); a.overflowing > burst {
+			wait *= float64(burst) / float64(a.overflowing)
+		}
+		room = min(max(int(wait*d.Rate-d.Backlog), d.Limit), mostQueued)
+	}
+	if w := (&Waiter{MaxWait: timeLeft, Expired: queueTimeout}); a.join(w, room) {
+		return w, nil
+	}
+	a.refused = true
+	return nil, overCapacity
+}
+
+func (a *adaptive) Tune(o Observation) Tuning {
+	a.tuneMu.Lock()
+	defer a.tuneMu.Unlock()
+	if a.controller == nil && len(o.Samples) == 0 {
+		return Tuning{InUse: a.shared, WatchAbove: time.Millisecond}
+	}
+	if a.controller == nil {
+		a.controller = new(capacity.Controller)
+	}
+	running, queued := a.Load()
+	if !a.shared && a.decision.Limit == 0 {
+		running = o.InFlight
+	}
+	c, now := a.controller, max(o.Now, a.tunedAt)
+	load := capacity.Load{Now: now, Running: running, Queued: queued, Refused: a.refused, Shadow: o.Shadow}
+	for _, s := range o.Samples {
+		c.Add(s)
+	}
+	switch {
+	case o.Recovered:
+		c.Recover(load)
+	case o.Asleep && running+queued == 0:
+		c.Lift()
+	default:
+		c.Update(load)
+	}
+	if queued == 0 && !a.refused {
+		a.overflowing = 0
+	} else if a.refused || a.overflowing > 0 {
+		a.overflowing += now - a.tunedAt
+	}
+	a.refused, a.tunedAt, a.decision = false, now, c.Decision(now)
+	return a.apply()
+}
+
+func (a *adaptive) apply() Tuning {
+	d := a.decision
+	if d.Limit == 0 {
+		a.resize(unlimited)
+		return Tuning{InUse: a.shared, Usual: d.Usual, WatchAbove: max(2*d.Usual, d.Usual+time.Millisecond)}
+	}
+	a.resize(d.Limit)
+	return Tuning{
+		InUse: true, Limit: d.Limit, Proven: d.Helped, Usual: d.Usual, Slowest: d.Slowest, Again: a.controller.StarvedAt(),
+		Reason: fmt.Sprintf("limited to %d calls: %s", d.Limit, d.Reason),
+	}
+}

@@ -1,0 +1,220 @@
+// Package sim measures how well a breaker protects. It runs real code against a
+// simulated dependency and its outages, in the virtual time of testing/synctest.
+package sim
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// Shape describes a dependency in good health.
+type Shape struct {
+	Median, Timeout time.Duration
+	// Rate is the usual number of requests a second.
+	Rate float64
+}
+
+// Guard runs one call under a contender's protection. timeout is the shape's,
+// except for a call that is known to be long.
+type Guard func(ctx context.Context, timeout time.Duration, call func(context.Context) error) error
+
+// Contender is one way to protect calls.
+type Contender struct {
+	Name string
+	// New makes the guard of one instance of the calling service. It runs in
+	// virtual time, and must leave nothing running after t's cleanup.
+	New func(t *testing.T, s Shape) Guard
+}
+
+func withTimeout(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return call(ctx)
+}
+
+// TimeoutOnly has no breaker.
+var TimeoutOnly = Contender{"no breaker", func(*testing.T, Shape) Guard { return withTimeout }}
+
+// Panel is the breaker id of a real panel.
+func Panel(name string, cfg *conf.Config, id string, opts ...panel.Option) Contender {
+	return Contender{name, func(t *testing.T, s Shape) Guard {
+		p, err := panel.New(cfg, opts...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(p.Close)
+		b := p.Breaker(id)
+		return func(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
+			if timeout != s.Timeout {
+				ctx = b.WithTimeout(ctx, timeout)
+			}
+			return b.Do(ctx, call)
+		}
+	}}
+}
+
+// Result is what one contender did in one scenario.
+type Result struct {
+	// Futile calls reached the dependency and failed.
+	Offered, Served, Futile int
+	// Stalled is the time that callers spent on requests that failed, in whole timeouts.
+	Stalled float64
+	// Timeline has the requests by the time that they were made.
+	Timeline [timelineSteps]Step
+}
+
+const timelineSteps = 80
+
+// Step is a part of a timeline.
+type Step struct {
+	Offered, Served int
+	// Latency is the sum over those served, and Inside its part at the dependency.
+	Latency, Inside time.Duration
+}
+
+// Length is how long the scenario lasts.
+func (s *Scenario) Length() time.Duration { return s.length }
+
+// Run plays a scenario for one contender.
+func Run(t *testing.T, s *Scenario, shape Shape, seed uint64, c Contender) Result {
+	return run(t, s, shape, seed, func(t *testing.T, _ *dependency) (guards []Guard) {
+		for range s.instances {
+			guards = append(guards, c.New(t, shape))
+		}
+		return guards
+	})
+}
+
+// RunOracle plays a scenario for a contender that sees inside the dependency.
+func RunOracle(t *testing.T, s *Scenario, shape Shape, seed uint64) Result {
+	return run(t, s, shape, seed, func(_ *testing.T, d *dependency) []Guard { return []Guard{(&oracle{dependency: d}).guard} })
+}
+
+func run(t *testing.T, s *Scenario, shape Shape, seed uint64, newGuards func(*testing.T, *dependency) []Guard) Result {
+	p := &play{dependency: dependency{scenario: s, shape: shape}}
+	synctest.Test(t, func(t *testing.T) {
+		guards := newGuards(t, &p.dependency)
+		p.began = time.Now()
+		rate := shape.Rate
+		if s.gap > 0 {
+			rate = 1 / s.gap.Seconds()
+		}
+		var callers sync.WaitGroup
+		p.arrivals(&callers, rand.NewPCG(seed, 1), rate, true, func(r request, n int) { p.request(guards[n%len(guards)], r) })
+		if s.longPolls {
+			p.arrivals(&callers, rand.NewPCG(seed, 2), 5, false, func(r request, _ int) { r.isPoll = true; p.request(guards[0], r) })
+		}
+		if s.rival > 0 {
+			p.arrivals(&callers, rand.NewPCG(seed, 3), rate*s.rival, false, func(r request, _ int) {
+				_ = withTimeout(context.Background(), shape.Timeout, func(ctx context.Context) error { return p.call(ctx, r) })
+			})
+		}
+		for time.Since(p.began) <= s.length {
+			time.Sleep(clockStep)
+			p.step()
+		}
+		callers.Wait()
+		time.Sleep(max(shape.Timeout, longPoll)) // for work that its caller has left
+	})
+	return p.result
+}
+
+// play is one run of a scenario.
+type play struct {
+	dependency
+	resultMu sync.Mutex // protects result
+	result   Result
+}
+
+// arrivals makes requests at random times, each on a goroutine of its own.
+func (p *play) arrivals(callers *sync.WaitGroup, source rand.Source, rate float64, surges bool, send func(request, int)) {
+	callers.Go(func() {
+		random := rand.New(source)
+		for {
+			traffic := 1.0
+			if surges {
+				traffic = p.scenario.at(time.Since(p.began)).traffic
+			}
+			if time.Sleep(time.Duration(random.ExpFloat64() / (rate * traffic) * float64(second))); time.Since(p.began) >= p.scenario.length {
+				return
+			}
+			r := request{work: math.Exp(sigma * random.NormFloat64()), luck: random.Float64()}
+			r.travel = time.Duration(random.Int64N(int64(p.shape.Median/200) + 1))
+			instance := random.IntN(math.MaxInt32)
+			callers.Go(func() { send(r, instance) })
+		}
+	})
+}
+
+// request is one caller, from its first attempt to its last.
+func (p *play) request(guard Guard, r request) {
+	ctx, timeout, began := context.Background(), p.shape.Timeout, time.Now()
+	if r.isPoll {
+		timeout += 2 * longPoll
+	}
+	if p.scenario.deadline > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(p.scenario.deadline*float64(timeout)))
+		defer cancel()
+	}
+	step := &p.result.Timeline[began.Sub(p.began)*timelineSteps/p.scenario.length]
+	call := func(ctx context.Context) error {
+		sent := time.Now()
+		err := p.call(ctx, r)
+		p.resultMu.Lock()
+		defer p.resultMu.Unlock()
+		if err != nil {
+			p.result.Futile++
+		} else {
+			step.Inside += time.Since(sent)
+		}
+		return err
+	}
+	err := guard(ctx, timeout, call)
+	for i := 0; err != nil && i < p.scenario.repeats; i++ {
+		err = guard(ctx, timeout, call)
+	}
+	p.resultMu.Lock()
+	defer p.resultMu.Unlock()
+	p.result.Offered++
+	if step.Offered++; err != nil {
+		p.result.Stalled += time.Since(began).Seconds() / p.shape.Timeout.Seconds()
+		return
+	}
+	p.result.Served++
+	step.Served, step.Latency = step.Served+1, step.Latency+time.Since(began)
+}
+
+// Score is a result's three figures, each a percentage of the requests offered.
+type Score struct {
+	// Lost counts the good requests missed, against the most that any contender served.
+	Lost    float64 `json:"lost"`
+	Stalled float64 `json:"stalled"`
+	Futile  float64 `json:"futile"`
+}
+
+// Score compares r with all the results of its scenario, the oracle's included.
+func (r *Result) Score(all []Result) Score {
+	most, percent := r.Served, 100/float64(max(r.Offered, 1))
+	for i := range all {
+		most = max(most, all[i].Served)
+	}
+	return Score{float64(most-r.Served) * percent, r.Stalled * percent, float64(r.Futile) * percent}
+}
+
+// Mean returns the mean of each figure.
+func Mean(scores []Score) (mean Score) {
+	for _, s := range scores {
+		n := float64(len(scores))
+		mean = Score{mean.Lost + s.Lost/n, mean.Stalled + s.Stalled/n, mean.Futile + s.Futile/n}
+	}
+	return mean
+}
