@@ -45,6 +45,8 @@ type Controller struct {
 	usualRunning, lastRunning float64
 	// growth counts the rounds in a row in which a backlog has grown.
 	growth int
+	// nearTimeout is the backlog at which latency passed a third of the timeout, or 0.
+	nearTimeout float64
 	*limited
 }
 
@@ -76,17 +78,22 @@ type limited struct {
 
 // Add notes a call that has ended.
 func (c *Controller) Add(s metrics.Sample) {
-	// After a stall, the calls that waited for it are slow, and soon gone.
-	if silence := s.End - c.lastEnd; c.limited == nil && s.InFlight >= leastAnswers && silence > max(s.Took/2, seconds(3*c.usual.latency)) {
-		c.round.next(0, s.End)
-		c.lastRunning = float64(s.InFlight)
-	}
-	if c.lastEnd = max(c.lastEnd, s.End); c.limited != nil {
+	silence := s.End - c.lastEnd
+	switch c.lastEnd = max(c.lastEnd, s.End); {
+	case c.limited == nil:
+		// After a stall, the calls that waited for it are slow, and soon gone.
+		if s.InFlight >= leastAnswers && silence > max(s.Took/2, seconds(3*c.usual.latency)) {
+			c.round.next(0, s.End)
+			c.lastRunning = float64(s.InFlight)
+		}
+	case s.Took.Seconds() > min(100*c.last.latency, c.last.timeout) && s.Outcome == outcome.Success:
+		return // A long poll, or the like.
+	default:
 		c.pace.add(s)
 		c.backlog = max(c.backlog-float64(s.Weight), min(c.backlog, 1))
 		// The first calls under the limit wait behind the backlog, and say nothing of the limit.
 		if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || s.Outcome == outcome.Timeout) {
-			c.backlog = 0
+			c.backlog, c.first.latency = 0, max(c.first.latency, s.Took.Seconds())
 			c.round.next(s.End, s.End)
 		}
 	}
@@ -97,31 +104,31 @@ func (c *Controller) Add(s metrics.Sample) {
 
 // Update ends the round if it is long enough, and adjusts the limit.
 func (c *Controller) Update(l Load) {
-	if c.limited != nil && (l.Queued > 0 || l.Refused) {
-		c.pressed = true
+	before := math.Inf(1)
+	if c.limited != nil {
+		before, c.pressed = c.limit, c.pressed || l.Queued > 0 || l.Refused
 	}
-	switch v, ok := c.round.read(l.Now, c.usual); {
-	case !ok:
-		c.feedStarved(l)
-	case c.limited == nil:
+	v, ok := c.round.read(l.Now, c.usual)
+	switch {
+	case ok && c.limited == nil:
 		c.watch(v, l)
-		c.nextRound(v, l)
-	case l.Shadow:
+	case ok && l.Shadow:
 		c.pretend(v, l)
-		c.nextRound(v, l)
-	case c.backlog == 0 && (v.noise <= precision || c.first == nil && math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise):
+	case ok && c.backlog == 0 && (v.noise <= precision || c.first == nil && math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise):
 		c.adjust(v, l)
-		c.nextRound(v, l)
+	default:
+		c.feedStarved(l)
+		return
 	}
-}
-
-func (c *Controller) nextRound(v reading, l Load) {
-	c.debug(v, l)
 	c.last, c.lastRunning = v, float64(l.Running)
-	c.round.next(0, l.Now)
-	if c.limited != nil && !l.Shadow {
-		// Just after a change, the only calls that have ended are the quickest.
-		c.round.next(l.Now, l.Now+seconds(min(v.latency, 2*c.usual.latency)))
+	// Just after a change, the only calls that have ended are the quickest.
+	switch settled := l.Now + seconds(min(v.latency, 2*c.usual.latency)); {
+	case c.limited == nil || l.Shadow:
+		c.round.next(0, l.Now)
+	case c.limit < .75*before:
+		c.round.next(l.Now, settled)
+	default:
+		c.round.next(0, settled)
 	}
 }
 
@@ -140,7 +147,8 @@ func (c *Controller) target(v reading) float64 {
 func (c *Controller) watch(v reading, l Load) {
 	usual, timeout := &c.usual, v.timeout
 	if usual.latency == 0 {
-		usual.latency, usual.goodput, usual.busy, c.usualRunning = v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
+		// Only the quickest of the first calls have ended.
+		usual.latency, usual.goodput, usual.busy, c.usualRunning = headroom*v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
 	}
 	excess, before := float64(l.Running)-c.usualRunning, c.lastRunning-c.usualRunning
 	crowded := excess > usual.busy+4
@@ -150,11 +158,17 @@ func (c *Controller) watch(v reading, l Load) {
 	}
 	reason := latencyRose(usual.latency, v.latency)
 	switch {
-	case c.growth >= 3, c.growth > 0 && excess > v.goodput*timeout/3:
-	case crowded && v.latency > headroom*usual.latency && (v.missed || v.latency > timeout/3 && excess > before):
+	case c.growth >= 3:
+	case c.growth > 0 && excess > beyondChance(1.4*v.goodput*v.latency) && (v.goodput > usual.goodput || excess > v.goodput*timeout/3):
+	case crowded && v.latency > headroom*usual.latency && (v.missed || c.nearTimeout > 0 && excess > beyondChance(1.3*c.nearTimeout)):
 	case v.newHints > .15 && l.Running >= 4:
 		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
 	default:
+		if v.latency < timeout/4 {
+			c.nearTimeout = 0
+		} else if c.nearTimeout == 0 && v.latency > timeout/3 {
+			c.nearTimeout = max(excess, 1)
+		}
 		if c.growth == 0 {
 			c.learn(v, l)
 		}
@@ -164,6 +178,8 @@ func (c *Controller) watch(v reading, l Load) {
 	c.begin(min(max(v.goodput*c.target(v), 1.2*usual.busy), running/2), v, l)
 	c.reason, c.backlog, c.helped = reason, running, l.Shadow
 }
+
+func beyondChance(calls float64) float64 { return calls + 2*math.Sqrt(calls) }
 
 // learn moves what is usual towards a reading.
 func (c *Controller) learn(v reading, l Load) {
@@ -182,7 +198,7 @@ func (c *Controller) learn(v reading, l Load) {
 }
 
 func (c *Controller) begin(limit float64, v reading, l Load) {
-	c.growth, c.limited = 0, &limited{limit: limit, first: &v, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
+	c.growth, c.nearTimeout, c.limited = 0, 0, &limited{limit: limit, first: &v, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
 }
 
 // adjust moves the limit towards the target latency, or lifts it if nothing needs it.
@@ -194,29 +210,37 @@ func (c *Controller) adjust(v reading, l Load) {
 		c.Lift()
 		return
 	}
-	quickest := v.latency * math.Exp(2*v.noise)
-	foundQuicker := quickest < .9*c.usual.latency
-	c.usual.latency = min(c.usual.latency, quickest)
-	busy := max(min(v.busy, c.limit), 1)
+	usualBefore := c.usual.latency
+	c.usual.latency = min(c.usual.latency, v.latency*math.Exp(2*v.noise))
+	c.usual.hints = min(c.usual.hints, v.hints+.15)
+	if c.first != nil {
+		c.judgeFirst(v)
+		return
+	}
+	// Slots that very long calls hold are not part of busy, and are left as they are.
+	busy := max(min(max(v.busy, c.pace.perSecond(l.Now)*v.latency*(1-v.hints)), c.limit), 1)
 	change := min(max(c.target(v)/v.cost(), .5), 2)
 	if math.Abs(math.Log(change)) < 3*v.noise {
 		change = math.Sqrt(change) // It may be chance.
 	}
 	switch {
-	case c.first != nil:
-		c.judgeFirst(v)
-	case c.restore != 0 && foundQuicker:
-		c.restore, c.untilCheck = 0, 0
 	case c.restore != 0:
-		c.limit, c.restore, c.checkEvery = c.restore, 0, min(2*c.checkEvery, 1000)
-		c.untilCheck = c.checkEvery
-	case c.fromLimit-c.limit >= .4*c.from.busy && c.fromLimit != 0 && !c.cutsHelped(v):
-	case pressed && c.helped && c.untilCheck <= 0 && change > .8:
+		c.usual.latency = max(c.usual.latency, min(v.latency, v.timeout/4)/1.25)
+		c.limit += (c.restore - c.limit) * c.usual.latency / usualBefore
+		if c.restore, c.untilCheck = 0, 2; c.usual.latency > .9*usualBefore {
+			c.checkEvery = min(2*c.checkEvery, 1000)
+			c.untilCheck = c.checkEvery
+		}
+	case pressed && c.untilCheck <= 0 && change > .8 && busy >= 4:
 		c.restore, c.limit, c.fromLimit = c.limit, c.limit-.6*busy, 0
 	case change >= 1:
-		if c.fromLimit = 0; pressed {
-			c.limit += max(busy*(change-1), .1)
+		if pressed {
+			c.limit += max(max(busy, c.usual.busy)*(change-1), .1)
 		}
+		if c.limit > c.fromLimit || change > 1.2 {
+			c.fromLimit = 0
+		}
+	case c.fromLimit != 0 && c.fromLimit-c.limit >= .45*c.from.busy && !c.cutsHelped(v):
 	default:
 		if !pressed {
 			c.limit = min(c.limit, max(float64(l.Running), busy))
@@ -233,18 +257,28 @@ func (c *Controller) adjust(v reading, l Load) {
 // judgeFirst ends the first round under a limit. That limit is about what the
 // dependency usually serves at once, so a latency that is still high is its own.
 func (c *Controller) judgeFirst(v reading) {
-	before := *c.first
-	c.helped = c.helped || v.cost() < .6*before.cost()
-	high := v.cost() > 1.3*c.target(v)
-	if high && v.cost() < .8*before.cost() { // Queues that others feed may still be draining.
-		c.first.latency, c.first.newHints = v.latency, v.newHints
+	before := c.first
+	fell := v.latency < .7*before.latency
+	if before.newHints > .15 {
+		fell = v.hints < before.hints/3
+	}
+	high := v.latency > 1.3*c.target(v)
+	if c.helped = c.helped || fell; fell && high {
+		before.latency, before.newHints = v.latency, 0 // Queues that others feed may still be draining.
 		return
 	}
+	slowdown := 1.0
 	if c.first = nil; high && !v.missed {
 		// Erring high costs some latency until the first check. Erring low costs throughput.
-		c.usual.latency, c.usual.hints, v.newHints, c.untilCheck = 1.2*v.latency, v.hints, 0, 5
+		slowdown = max(v.latency, min(1.2*v.latency, v.timeout/4)) / c.usual.latency
+		c.usual.latency, c.untilCheck = slowdown*c.usual.latency, 5
 	}
-	c.limit = max(c.limit*min(c.target(v)/v.cost(), 2), before.goodput*c.target(v))
+	if c.helped || c.reason == "" || v.missed {
+		c.limit = max(c.limit*min(c.target(v)/v.cost(), 2), before.goodput*c.target(v), .5)
+		return
+	}
+	c.usual.hints, c.usualRunning, c.usual.busy = max(v.hints, before.hints), c.usualRunning+c.usual.busy*(slowdown-1), c.usual.busy*slowdown
+	c.Lift()
 }
 
 // cutsHelped reports whether the cuts since c.from have lowered latency. If not, it undoes them.

@@ -80,7 +80,7 @@ func (v reading) cost() float64 { return v.latency / math.Pow(1-min(v.newHints, 
 // read reports false if the round is too short to tell anything yet.
 func (r *round) read(now time.Duration, usual reading) (v reading, ok bool) {
 	answers, length := float64(r.successes+r.hints), (now - r.opens).Seconds()
-	if answers < leastAnswers && r.misses < leastAnswers || length <= 0 {
+	if (answers < leastAnswers || r.hints > 0 && answers < mostAnswers) && r.misses < leastAnswers || length <= 0 {
 		return v, false
 	}
 	v = reading{latency: usual.latency, hints: float64(r.hints) / (answers + 1), goodput: r.good / length}
