@@ -16,8 +16,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/natsembed"
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
 	"github.com/breakerpanel/breakerpanel/panel/fleet"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // All the instances and the server share this process and its CPUs. Each
@@ -127,7 +127,7 @@ func (f testFleet) timeOpenings(b *testing.B, n int, act func(ids []string)) {
 			}
 		}
 		if f.panels[0].Breaker(ids[0]).Status().ForcedByHand {
-			f.control(b, ids[0], admin.Release)
+			f.control(b, ids[0], ops.Release)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -136,7 +136,7 @@ func (f testFleet) timeOpenings(b *testing.B, n int, act func(ids []string)) {
 	b.ReportMetric(took[len(took)-1].Seconds()*1e3, "worst-ms")
 }
 
-func (f testFleet) control(b *testing.B, id string, action admin.Action) {
+func (f testFleet) control(b *testing.B, id string, action ops.Action) {
 	if err := f.members[0].Control(context.Background(), id, action); err != nil {
 		b.Fatal(err)
 	}
@@ -159,13 +159,13 @@ func BenchmarkFleetForce(b *testing.B) {
 	notInTheTable(b)
 	b.Run(fleetScene+"/impl="+ours, func(b *testing.B) {
 		f := newTestFleet(b, natsURL(b))
-		f.timeOpenings(b, 1, func(ids []string) { f.control(b, ids[0], admin.ForceOpen) })
+		f.timeOpenings(b, 1, func(ids []string) { f.control(b, ids[0], ops.ForceOpen) })
 	})
 }
 
 func (f testFleet) view(b *testing.B) {
 	view, err := f.members[0].View(context.Background())
-	if err != nil || len(view) != fleetSize || slices.ContainsFunc(view, func(i admin.Instance) bool { return len(i.Breakers) != fleetBreakers }) {
+	if err != nil || len(view) != fleetSize || slices.ContainsFunc(view, func(i ops.Instance) bool { return len(i.Breakers) != fleetBreakers }) {
 		b.Fatal("the view is not complete: ", err)
 	}
 }

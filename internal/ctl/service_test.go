@@ -13,29 +13,32 @@ import (
 	"testing"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/act"
 	"github.com/breakerpanel/breakerpanel/internal/ctl"
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // halfSilent is a fleet of one instance that answers and one that does not.
 type halfSilent struct{ *panel.Panel }
 
 func (f halfSilent) Control(_ context.Context, id string, action admin.Action) error {
-	action.Apply(f.Breaker(id))
+	act.Apply(action, f.Breaker(id))
 	if action == admin.ForceClosed {
 		return nil
 	}
 	return errors.New("no confirmation came from b")
 }
 
-func (f halfSilent) View(context.Context) ([]admin.Instance, error) {
-	all := admin.Summaries(f.Panel)
-	return []admin.Instance{{Name: "a", Breakers: all}, {Name: "b", Silent: true, Breakers: all}}, nil
+func (f halfSilent) View(context.Context) ([]ops.Instance, error) {
+	all := describe.Summaries(f.Panel)
+	return []ops.Instance{{Name: "a", Breakers: all}, {Name: "b", Silent: true, Breakers: all}}, nil
 }
 
-func (halfSilent) Status() admin.FleetStatus {
-	return admin.FleetStatus{Name: "shop", Connected: true, Silent: []string{"b"}, Problem: "the bucket is away"}
+func (halfSilent) Status() ops.FleetStatus {
+	return ops.FleetStatus{Name: "shop", Connected: true, Silent: []string{"b"}, Problem: "the bucket is away"}
 }
 
 func startService(t *testing.T, settings string) (*panel.Panel, *httptest.Server) {

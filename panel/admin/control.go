@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/act"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
@@ -64,7 +65,7 @@ func (h *handler) serveControl(x exchange) {
 		defer cancel()
 		err = h.fleet.Control(ctx, id, o.Action)
 	} else {
-		o.Action.Apply(b)
+		act.Apply(o.Action, b)
 	}
 
 	log := h.panel.Logger().With("breaker", *o.ID, "action", string(o.Action), "scope", o.Scope, "remote", x.r.RemoteAddr)
@@ -105,7 +106,7 @@ func (h *handler) readOrder(x exchange) (o order, err error) {
 	switch {
 	case o.ID == nil:
 		return o, errors.New(`"id" is missing`)
-	case !o.Action.Valid():
+	case !act.Valid(o.Action):
 		return o, fmt.Errorf(`"action" must be trip, reset, force-open, force-closed or release, not %q`, o.Action)
 	case o.Scope == "" && h.fleet != nil:
 		o.Scope = scopeFleet

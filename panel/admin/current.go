@@ -2,13 +2,14 @@ package admin
 
 import (
 	"context"
-	"math"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const (
@@ -28,8 +29,8 @@ type record struct {
 	ThroughputOneMinute       float64     `json:"throughputOneMinute"`
 	FailedThroughputOneMinute float64     `json:"failedThroughputOneMinute"`
 
-	Totals      Counts       `json:"totals"`
-	Rolling     Counts       `json:"rolling"`
+	Totals      ops.Counts   `json:"totals"`
+	Rolling     ops.Counts   `json:"rolling"`
 	Activity    activity     `json:"activity,omitzero"`
 	InFlight    int          `json:"inFlight"`
 	Queued      int          `json:"queued"`
@@ -66,9 +67,6 @@ type activity struct {
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-// microsUp gives 0 only for 0, which readers take to mean that no call was timed.
-func microsUp(d time.Duration) int64 { return int64(math.Ceil(micros(d))) }
-
 func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 	l, a := &s.Latency, &s.Activity
 	r := record{
@@ -77,22 +75,22 @@ func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 		LatencyMicros: latency{
 			Median: micros(l.P50), P98: micros(l.P98), P99: micros(l.P99), P999: micros(l.P999), Mean: micros(l.Mean),
 			// Rounded outwards, so that the fractions above lie between them.
-			Min: l.Min.Microseconds(), Max: microsUp(l.Max),
+			Min: l.Min.Microseconds(), Max: describe.MicrosUp(l.Max),
 		},
 		ThroughputOneMinute: s.Throughput, FailedThroughputOneMinute: s.FailedThroughput,
 
-		Totals: Counts(s.Totals), Rolling: Counts(s.Rolling),
+		Totals: ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling),
 		Activity: activity{
 			WouldReject: a.WouldReject, FallbackSuccesses: a.FallbackSuccesses, FallbackFailures: a.FallbackFailures,
 			FallbackRejections: a.FallbackRejections, CacheHits: a.CacheHits,
 			Retries: a.Retries, RetriesDenied: a.RetriesDenied, Batches: a.Batches, Collapsed: a.Collapsed,
 		},
 		InFlight: s.InFlight, Queued: s.Queued, Streak: s.Streak, Force: s.Force,
-		Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: reason(s),
+		Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: describe.Reason(s),
 		Transitions: transitions(history, trusted),
 	}
 	if s.State != panel.Closed {
-		began, _ := outageStart(s)
+		began, _ := describe.OutageStart(s)
 		r.OutageSince = began.UTC()
 	}
 	return r

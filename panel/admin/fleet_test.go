@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
@@ -109,6 +110,6 @@ func TestAQuickCallStillHasALatency(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPanel(t, "")
 		_ = p.Breaker("cache").Do(t.Context(), func(context.Context) error { time.Sleep(300 * time.Nanosecond); return nil })
-		equal(t, admin.Summaries(p)[0].P99Micros, 1)
+		equal(t, describe.Summaries(p)[0].P99Micros, 1)
 	})
 }

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 var errNotConnected = errors.New("not connected")
 
 // fleetView is the fleet at one moment, arranged by breaker.
 type fleetView struct {
-	Fleet     FleetStatus     `json:"fleet"`
+	Fleet     ops.FleetStatus `json:"fleet"`
 	Instances []member        `json:"instances"`
 	Breakers  []*fleetBreaker `json:"breakers"`
 
@@ -32,7 +33,7 @@ type member struct {
 
 // fleetBreaker is a breaker's sum and its instances.
 type fleetBreaker struct {
-	Summary
+	ops.Summary
 	Tally     tally   `json:"tally"`
 	Instances []share `json:"instances"`
 }
@@ -50,7 +51,7 @@ type tally struct {
 // share is one instance's part in a breaker.
 type share struct {
 	member
-	*Summary
+	*ops.Summary
 }
 
 func (h *handler) takeView(ctx context.Context) *fleetView {
@@ -62,7 +63,7 @@ func (h *handler) takeView(ctx context.Context) *fleetView {
 	if err == nil && !v.Fleet.Connected {
 		v.err = errNotConnected // What it has would pass for the whole fleet.
 	}
-	byName := func(a, b Instance) int { return strings.Compare(a.Name, b.Name) }
+	byName := func(a, b ops.Instance) int { return strings.Compare(a.Name, b.Name) }
 	for _, instance := range slices.SortedFunc(slices.Values(instances), byName) {
 		m := member{instance.Name, instance.Silent}
 		v.Instances = append(v.Instances, m)
@@ -92,7 +93,7 @@ func (b *fleetBreaker) sum() {
 		return cmp.Or(cmp.Compare(x.trouble(), y.trouble()), cmp.Compare(x.OutageMillis, y.OutageMillis))
 	})
 	b.Summary = *worst.Summary
-	b.Totals, b.Rolling, b.InFlight, b.Throughput, b.MedianMicros, b.P99Micros = Counts{}, Counts{}, 0, 0, 0, 0
+	b.Totals, b.Rolling, b.InFlight, b.Throughput, b.MedianMicros, b.P99Micros = ops.Counts{}, ops.Counts{}, 0, 0, 0, 0
 	for _, s := range b.Instances {
 		switch {
 		case s.Silent:
@@ -107,12 +108,21 @@ func (b *fleetBreaker) sum() {
 		default:
 			b.Tally.Closed++
 		}
-		b.Totals.add(s.Totals)
-		b.Rolling.add(s.Rolling)
+		addCounts(&b.Totals, s.Totals)
+		addCounts(&b.Rolling, s.Rolling)
 		b.InFlight += s.InFlight
 		b.Throughput += min(max(s.Throughput, 0), 1e15) // JSON has no infinity for a sum to reach.
 		b.MedianMicros, b.P99Micros = max(b.MedianMicros, s.MedianMicros), max(b.P99Micros, s.P99Micros)
 	}
+}
+
+func addCounts(c *ops.Counts, other ops.Counts) {
+	c.Successes += other.Successes
+	c.Failures += other.Failures
+	c.Timeouts += other.Timeouts
+	c.Ignored += other.Ignored
+	c.Rejected += other.Rejected
+	c.Shed += other.Shed
 }
 
 func (s share) trouble() int {

@@ -17,8 +17,11 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/act"
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -178,28 +181,28 @@ func (f *localFleet) change(edit func()) {
 
 func (f *localFleet) Control(_ context.Context, id string, action admin.Action) error {
 	for _, p := range f.panels {
-		if action.Apply(p.Breaker(id)); !f.Status().Connected {
+		if act.Apply(action, p.Breaker(id)); !f.Status().Connected {
 			return errors.New("no route")
 		}
 	}
 	return nil
 }
 
-func (f *localFleet) View(context.Context) (all []admin.Instance, _ error) {
+func (f *localFleet) View(context.Context) (all []ops.Instance, _ error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.views++
 	for i, p := range f.panels {
 		name := string(rune('a' + i))
-		all = append(all, admin.Instance{Name: name, Silent: name == f.silent, Breakers: admin.Summaries(p)})
+		all = append(all, ops.Instance{Name: name, Silent: name == f.silent, Breakers: describe.Summaries(p)})
 	}
 	return all, nil
 }
 
-func (f *localFleet) Status() admin.FleetStatus {
+func (f *localFleet) Status() ops.FleetStatus {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return admin.FleetStatus{Name: "shop", Instance: "a", Connected: !f.away, Silent: strings.Fields(f.silent), Problem: f.problem}
+	return ops.FleetStatus{Name: "shop", Instance: "a", Connected: !f.away, Silent: strings.Fields(f.silent), Problem: f.problem}
 }
 
 func newFleet(t *testing.T, size int) (*localFleet, http.Handler) {

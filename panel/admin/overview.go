@@ -4,8 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const overviewPeriod = time.Second
@@ -17,14 +19,14 @@ type overview struct {
 	Control bool   `json:"control"`
 	Trusted bool   `json:"trusted"`
 
-	Fleet            *FleetStatus `json:"fleet,omitempty"`
-	FleetUnreachable bool         `json:"fleetUnreachable,omitempty"`
-	Instances        []member     `json:"instances,omitempty"`
-	Breakers         []row        `json:"breakers"`
+	Fleet            *ops.FleetStatus `json:"fleet,omitempty"`
+	FleetUnreachable bool             `json:"fleetUnreachable,omitempty"`
+	Instances        []member         `json:"instances,omitempty"`
+	Breakers         []row            `json:"breakers"`
 }
 
 type row struct {
-	Summary
+	ops.Summary
 	Error string `json:"error,omitempty"`
 	Tally *tally `json:"tally,omitempty"`
 }
@@ -40,8 +42,8 @@ func (h *handler) newOverview(now time.Time, scope string, trusted bool, rows []
 func (h *handler) instanceOverview(now time.Time, statuses []*panel.Status, trusted bool) *overview {
 	rows := make([]row, len(statuses))
 	for i, s := range statuses {
-		if rows[i].Summary = summarise(s); trusted {
-			rows[i].Error = errorText(outageError(s))
+		if rows[i].Summary = describe.Summary(s); trusted {
+			rows[i].Error = errorText(describe.OutageError(s))
 		}
 	}
 	return h.newOverview(now, scopeInstance, trusted, rows)
@@ -50,7 +52,7 @@ func (h *handler) instanceOverview(now time.Time, statuses []*panel.Status, trus
 // fleetOverview shows this instance alone while the others cannot be reached.
 func (h *handler) fleetOverview(now time.Time, v *fleetView, trusted bool) *overview {
 	if v.err != nil {
-		now, enabled := time.Now(), enabledOf(h.panel.Statuses())
+		now, enabled := time.Now(), describe.Enabled(h.panel.Statuses())
 		o := h.instanceOverview(now, enabled, trusted)
 		o.FleetUnreachable = true
 		return o
@@ -60,7 +62,7 @@ func (h *handler) fleetOverview(now time.Time, v *fleetView, trusted bool) *over
 		rows[i] = row{Summary: b.Summary, Tally: &b.Tally}
 		// Error texts do not travel, so this instance's stands for the fleet's.
 		if local, ok := h.panel.Lookup(idtext.Decode(b.ID)); ok && trusted && local.State() != panel.Closed {
-			rows[i].Error = errorText(outageError(new(local.Status())))
+			rows[i].Error = errorText(describe.OutageError(new(local.Status())))
 		}
 	}
 	o := h.newOverview(now, scopeFleet, trusted, rows)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
@@ -31,21 +32,11 @@ func renderOnce(render rendering) rendering {
 }
 
 func (h *handler) takeSnapshot(context.Context) *snapshot {
-	now, enabled := time.Now(), enabledOf(h.panel.Statuses())
+	now, enabled := time.Now(), describe.Enabled(h.panel.Statuses())
 	used := slices.DeleteFunc(slices.Clone(enabled), func(s *panel.Status) bool { return s.FirstUse == 0 })
 	return &snapshot{
 		current:  renderOnce(func(trusted bool) []byte { return renderCurrent(used, trusted) }),
 		overview: renderOnce(func(trusted bool) []byte { return encode(h.instanceOverview(now, enabled, trusted)) }),
 		hystrix:  sync.OnceValue(func() []byte { return renderHystrix(used) }),
 	}
-}
-
-func enabledOf(statuses []panel.Status) []*panel.Status {
-	enabled := make([]*panel.Status, 0, len(statuses))
-	for i := range statuses {
-		if statuses[i].Settings.Enabled {
-			enabled = append(enabled, &statuses[i])
-		}
-	}
-	return enabled
 }

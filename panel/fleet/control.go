@@ -9,8 +9,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/breakerpanel/breakerpanel/internal/act"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // lookLimit is the longest that a sick store may keep a force from the instances.
@@ -23,11 +24,11 @@ var errAlone = errors.New("this instance cannot reach NATS, so no other was told
 // instance that missed it then catches up. A trip or a reset is not stored, and
 // has succeeded only if every living instance confirmed it. After either,
 // [Fleet.Status] names the silent instances, which the action has not reached.
-func (f *Fleet) Control(ctx context.Context, id string, action admin.Action) error {
-	if !action.Valid() {
+func (f *Fleet) Control(ctx context.Context, id string, action ops.Action) error {
+	if !act.Valid(action) {
 		return fmt.Errorf("unknown action %q", action)
 	}
-	action.Apply(f.panel.Breaker(id))
+	act.Apply(action, f.panel.Breaker(id))
 	if !shareable(id) {
 		return fmt.Errorf("an id of more than %d bytes is not shared, so no other instance was told", maxID)
 	}
@@ -109,8 +110,8 @@ func (l *link) obey(c command, replyTo string) {
 		l.fleet.forces.adopt(c.record())
 	} else {
 		id := idtext.Decode(c.ID)
-		c.Action.Apply(l.fleet.panel.Breaker(id))
-		if _, hadRoom := l.fleet.panel.Lookup(id); !hadRoom && c.Action == admin.Trip {
+		act.Apply(c.Action, l.fleet.panel.Breaker(id))
+		if _, hadRoom := l.fleet.panel.Lookup(id); !hadRoom && c.Action == ops.Trip {
 			return
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const dbKey = "id-ZGI"
@@ -55,26 +55,26 @@ func TestControlReachesEveryInstance(t *testing.T) {
 	t.Parallel()
 	all := gather(t, serve(t).URL(), 3, "")
 	for i, step := range []struct {
-		action admin.Action
+		action ops.Action
 		state  panel.State
 		force  panel.Force
 	}{
-		{admin.Trip, panel.Open, panel.ForceNone},
-		{admin.Reset, panel.Closed, panel.ForceNone},
-		{admin.ForceOpen, panel.Open, panel.ForceOpen},
-		{admin.Reset, panel.Open, panel.ForceOpen},
-		{admin.ForceClosed, panel.Closed, panel.ForceClosed},
-		{admin.Release, panel.Closed, panel.ForceNone},
+		{ops.Trip, panel.Open, panel.ForceNone},
+		{ops.Reset, panel.Closed, panel.ForceNone},
+		{ops.ForceOpen, panel.Open, panel.ForceOpen},
+		{ops.Reset, panel.Open, panel.ForceOpen},
+		{ops.ForceClosed, panel.Closed, panel.ForceClosed},
+		{ops.Release, panel.Closed, panel.ForceNone},
 	} {
 		order(t, all[i%3], "db", step.action)
 		become(t, "db", step.state, all...)
 		eventually(t, "the force is "+string(step.force), forced("db", step.force, all...))
 	}
 	wantError(t, all[0].control("db", "explode"), "unknown action")
-	wantError(t, all[0].control(strings.Repeat("x", 1025), admin.Trip), "not shared")
+	wantError(t, all[0].control(strings.Repeat("x", 1025), ops.Trip), "not shared")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if all[0].Control(ended, "db", admin.Trip) == nil || all[0].state("db") != panel.Open {
+	if all[0].Control(ended, "db", ops.Trip) == nil || all[0].state("db") != panel.Open {
 		t.Error("under a context that has ended, it should act here and fail")
 	}
 	for _, in := range all {
@@ -90,10 +90,10 @@ func TestStoredForceMeetsTheFirstCall(t *testing.T) {
 	ids := []string{"db", "", "C#m(A, B) host:80 *.>", "\xff", strings.Repeat("\x00", 1024)}
 	first := gather(t, url, 1, "")[0]
 	for _, id := range ids {
-		order(t, first, id, admin.ForceOpen)
+		order(t, first, id, ops.ForceOpen)
 	}
-	order(t, first, "released", admin.ForceOpen)
-	order(t, first, "released", admin.Release)
+	order(t, first, "released", ops.ForceOpen)
+	order(t, first, "released", ops.Release)
 	first.Close()
 
 	late := caughtUp(t, join(t, url, "late", ""))
@@ -111,7 +111,7 @@ func TestForceWaitsForRoomInThePanel(t *testing.T) {
 	t.Parallel()
 	all := gather(t, serve(t).URL(), 2, "breaker-panel.max-breakers = 1")
 	all[1].panel.Breaker("other").Force(panel.ForceOpen)
-	order(t, all[0], "db", admin.ForceOpen)
+	order(t, all[0], "db", ops.ForceOpen)
 	all[1].panel.Breaker("other").Force(panel.ForceNone)
 	become(t, "db", panel.Open, all[1])
 }
@@ -121,8 +121,8 @@ func TestInstanceForceStandsUntilTheNextOrder(t *testing.T) {
 	url := serve(t).URL()
 	wire := newProxy(t, url)
 	a := gather(t, url, 1, "")[0]
-	order(t, a, "own", admin.Release)
-	order(t, a, "db", admin.ForceOpen)
+	order(t, a, "own", ops.Release)
+	order(t, a, "db", ops.ForceOpen)
 
 	wire.freeze(true)
 	b := join(t, wire.url, "b", "")
@@ -132,15 +132,15 @@ func TestInstanceForceStandsUntilTheNextOrder(t *testing.T) {
 	b.panel.Breaker("db").Force(panel.ForceClosed)
 
 	wire.leadTo("")
-	order(t, a, "missed", admin.ForceOpen)
+	order(t, a, "missed", ops.ForceOpen)
 	wire.leadTo(url)
 	become(t, "missed", panel.Open, b)
 	throughout(t, aWhile, "its own forces stand", func() bool {
 		return forced("db", panel.ForceClosed, b)() && forced("own", panel.ForceOpen, b)()
 	})
 
-	order(t, a, "db", admin.ForceOpen)
-	order(t, a, "own", admin.Release)
+	order(t, a, "db", ops.ForceOpen)
+	order(t, a, "own", ops.Release)
 	become(t, "db", panel.Open, b)
 	become(t, "own", panel.Closed, b)
 }
@@ -150,7 +150,7 @@ func TestConcurrentOrdersEndTheSameEverywhere(t *testing.T) {
 	url := serve(t).URL()
 	all := gather(t, url, 3, "")
 	var operators sync.WaitGroup
-	for i, action := range []admin.Action{admin.ForceOpen, admin.ForceClosed, admin.Release} {
+	for i, action := range []ops.Action{ops.ForceOpen, ops.ForceClosed, ops.Release} {
 		operators.Go(func() {
 			for range 20 {
 				_ = all[i].control("db", action)
@@ -167,7 +167,7 @@ func TestWithoutJetStreamAForceSaysItIsNotStored(t *testing.T) {
 	wire := newProxy(t, serve(t, func(o *server.Options) { o.JetStream = false }).URL())
 	a, b := join(t, wire.url, "a", ""), join(t, wire.url, "b", "")
 	eventually(t, "it says so", func() bool { s := a.Status(); return s.Instances == 2 && strings.Contains(s.Problem, "JetStream") })
-	wantError(t, a.control("db", admin.ForceOpen), "not stored")
+	wantError(t, a.control("db", ops.ForceOpen), "not stored")
 	become(t, "db", panel.Open, a, b)
 
 	url := serve(t).URL()
@@ -187,7 +187,7 @@ func TestGoldenRecord(t *testing.T) {
 	}
 
 	// Its serial is from the year 2200, and an order still follows it.
-	order(t, in, "db", admin.ForceOpen)
+	order(t, in, "db", ops.ForceOpen)
 	written := string(must(kv.Get(t.Context(), dbKey)).Value())
 	serial := regexp.MustCompile(`"serial":7258118400000\d+`)
 	if want := strings.TrimSpace(string(golden)); written == want || serial.ReplaceAllString(written, "") != serial.ReplaceAllString(want, "") {
@@ -199,12 +199,12 @@ func TestRecordOfALaterVersionIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
 	in, kv := gather(t, url, 1, "")[0], bucket(t, url)
-	order(t, in, "db", admin.ForceOpen)
+	order(t, in, "db", ops.ForceOpen)
 	must(kv.PutString(t.Context(), dbKey, `{"version":2,"id":"db","action":"release","serial":8000000000000000}`))
 	eventually(t, "it says so", func() bool { s := in.Status(); return s.Dropped == 1 && strings.Contains(s.Problem, "later format") })
 	throughout(t, 2*aWhile, "force and record stand", func() bool { return in.state("db") == panel.Open && stores(t, kv, `"version":2`)() })
 
-	order(t, in, "db", admin.Release) // An operator is never locked out.
+	order(t, in, "db", ops.Release) // An operator is never locked out.
 	eventually(t, "it is replaced", stores(t, kv, `"version":1`))
 	met(t, 1, in)
 }
@@ -213,17 +213,17 @@ func TestDeletedKeyIsARelease(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
 	all := gather(t, url, 2, "")
-	order(t, all[0], "db", admin.ForceOpen)
+	order(t, all[0], "db", ops.ForceOpen)
 	check(t, bucket(t, url).Delete(t.Context(), dbKey))
 	become(t, "db", panel.Closed, all...)
-	order(t, all[1], "db", admin.ForceOpen)
+	order(t, all[1], "db", ops.ForceOpen)
 	become(t, "db", panel.Open, join(t, url, "late", ""))
 }
 
 func TestDeletedBucketIsRestored(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
-	order(t, gather(t, url, 1, "")[0], "db", admin.ForceOpen)
+	order(t, gather(t, url, 1, "")[0], "db", ops.ForceOpen)
 	check(t, must(jetstream.New(outsider(t, url))).DeleteKeyValue(t.Context(), "breakerpanel-shop"))
 	become(t, "db", panel.Open, join(t, url, "late", ""))
 }
@@ -233,7 +233,7 @@ func TestManyStoredForces(t *testing.T) {
 	url := serve(t).URL()
 	first := gather(t, url, 1, "")[0]
 	for i := range 1000 {
-		order(t, first, fmt.Sprint(i), admin.ForceOpen)
+		order(t, first, fmt.Sprint(i), ops.ForceOpen)
 	}
 	statuses := caughtUp(t, join(t, url, "late", "")).panel.Statuses()
 	if open := slices.DeleteFunc(statuses, func(s panel.Status) bool { return s.Force != panel.ForceOpen }); len(open) != 1000 {
@@ -249,7 +249,7 @@ func TestAnInstanceThatMissedAnOrderIsNamed(t *testing.T) {
 	met(t, 2, a, b)
 	named := func() bool { return slices.Equal(a.Status().Silent, []string{"b"}) }
 	wire.leadTo("")
-	order(t, a, "db", admin.ForceOpen)
+	order(t, a, "db", ops.ForceOpen)
 	if !named() {
 		t.Errorf("right after the order: %+v", a.Status())
 	}

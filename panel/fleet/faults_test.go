@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 func alone[M member](t *testing.T, members ...M) {
@@ -50,7 +50,7 @@ func TestClusterLosesServers(t *testing.T) {
 		all = append(all, spawn(t, "instance", s.url, fmt.Sprint(i)))
 	}
 	met(t, 3, all...)
-	order(t, all[0], "before", admin.ForceOpen)
+	order(t, all[0], "before", ops.ForceOpen)
 	become(t, "before", panel.Open, all...)
 
 	// The server that leads the bucket dies.
@@ -74,14 +74,14 @@ func TestClusterLosesServers(t *testing.T) {
 	all[0].do("fail", "db")
 	all[1].do("fail", "db")
 	become(t, "db", panel.Open, all...)
-	order(t, all[leader], "during", admin.ForceOpen)
+	order(t, all[leader], "during", ops.ForceOpen)
 	become(t, "during", panel.Open, all...)
 
 	// With a second one gone JetStream stops, but orders still reach the living.
 	second, last := (leader+1)%3, (leader+2)%3
 	servers[second].kill()
 	eventually(t, "it says that the release is not stored", func() bool {
-		err := all[last].control("before", admin.Release)
+		err := all[last].control("before", ops.Release)
 		return err != nil && strings.Contains(err.Error(), "not stored") && are("before", panel.Closed, all...)()
 	})
 	stay(t, "during", panel.Open, all...)
@@ -99,7 +99,7 @@ func TestClusterLosesServers(t *testing.T) {
 			return false
 		}
 		entry, err := kv.Get(ctx, "id-"+base64.RawURLEncoding.EncodeToString([]byte("before")))
-		return err == nil && strings.Contains(string(entry.Value()), string(admin.Release))
+		return err == nil && strings.Contains(string(entry.Value()), string(ops.Release))
 	})
 	for _, p := range all {
 		p.kill()
@@ -126,12 +126,12 @@ func TestServerComesLateDiesAndLosesItsStore(t *testing.T) {
 	}
 	server := start(dir)
 	become(t, "early", panel.Open, all[2])
-	order(t, all[0], "db", admin.ForceOpen)
+	order(t, all[0], "db", ops.ForceOpen)
 	become(t, "db", panel.Open, all...)
 
 	server.kill()
 	alone(t, all...)
-	wantError(t, all[0].control("refused", admin.ForceOpen), "no other was told")
+	wantError(t, all[0].control("refused", ops.ForceOpen), "no other was told")
 	become(t, "refused", panel.Open, all[0])
 	rolls(t, all[0], "a b? c?")
 	stay(t, "db", panel.Open, all...)
@@ -175,7 +175,7 @@ func TestInstancesAreKilledAndRestarted(t *testing.T) {
 	b.do("fail", "db")
 	stay(t, "db", panel.Closed, c)
 
-	order(t, b, "forced", admin.ForceOpen)
+	order(t, b, "forced", ops.ForceOpen)
 	a = spawn(t, "instance", url, "a")
 	become(t, "forced", panel.Open, a)
 	a.do("fail", "db")
@@ -189,15 +189,15 @@ func TestOneInstanceIsCutOff(t *testing.T) {
 	all := spawnInstances(t, url, "a", "b")
 	cut := spawn(t, "instance", wire.url, "cut")
 	met(t, 3, all[0], all[1], cut)
-	order(t, all[0], "held", admin.ForceOpen)
+	order(t, all[0], "held", ops.ForceOpen)
 	become(t, "held", panel.Open, cut)
 
 	wire.freeze(true)
-	wantError(t, all[0].control("tripped", admin.Trip), "no confirmation came from cut")
-	wantError(t, cut.control("refused", admin.ForceOpen), "no other was told")
+	wantError(t, all[0].control("tripped", ops.Trip), "no confirmation came from cut")
+	wantError(t, cut.control("refused", ops.ForceOpen), "no other was told")
 	alone(t, cut)
-	order(t, all[0], "held", admin.Release)
-	order(t, all[0], "missed", admin.ForceOpen)
+	order(t, all[0], "held", ops.Release)
+	order(t, all[0], "missed", ops.ForceOpen)
 	all[0].do("fail", "db")
 	all[1].do("fail", "db")
 	rolls(t, all[0], "a b cut?")
@@ -219,10 +219,10 @@ func TestLostStoreDoesNotUndoARelease(t *testing.T) {
 	wireA, wireB := newProxy(t, old), newProxy(t, old)
 	a, b := join(t, wireA.url, "a", ""), join(t, wireB.url, "b", "")
 	met(t, 2, a, b)
-	order(t, a, "db", admin.ForceOpen)
+	order(t, a, "db", ops.ForceOpen)
 	become(t, "db", panel.Open, b)
 	wireB.leadTo("")
-	order(t, a, "db", admin.Release)
+	order(t, a, "db", ops.Release)
 
 	kv := bucket(t, fresh)
 	wireB.leadTo(fresh)

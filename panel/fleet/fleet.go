@@ -12,7 +12,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const (
@@ -43,8 +43,6 @@ type Fleet struct {
 	cut   context.CancelFunc
 	left  chan struct{}
 }
-
-var _ admin.Fleet = (*Fleet)(nil)
 
 // Option configures [Join].
 type Option func(*Fleet)
@@ -92,9 +90,9 @@ func (f *Fleet) Close() {
 func (f *Fleet) CaughtUp() <-chan struct{} { return f.caughtUp }
 
 // Status describes this instance's connection. It does not block.
-func (f *Fleet) Status() admin.FleetStatus {
+func (f *Fleet) Status() ops.FleetStatus {
 	s := f.settings.Load()
-	status := admin.FleetStatus{
+	status := ops.FleetStatus{
 		Name: s.name, Instance: s.instance, Instances: 1, Problem: notConnected, Dropped: f.dropped.Load(),
 	}
 	if l := f.link.Load(); l != nil {

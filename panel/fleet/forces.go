@@ -7,9 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/breakerpanel/breakerpanel/internal/act"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // maxSerial is the largest whole number that every reader of JSON keeps exact.
@@ -20,15 +21,15 @@ const maxSerial = 1 << 53
 type record struct {
 	Version int `json:"version"`
 	// ID is written by idtext.
-	ID     string       `json:"id"`
-	Action admin.Action `json:"action"`
+	ID     string     `json:"id"`
+	Action ops.Action `json:"action"`
 	// Serial is higher than that of any record which its writer knew. It is at
 	// least the time in microseconds, so it also rises across a lost store.
 	Serial int64 `json:"serial"`
 }
 
-func isStored(a admin.Action) bool {
-	return a == admin.ForceOpen || a == admin.ForceClosed || a == admin.Release
+func isStored(a ops.Action) bool {
+	return a == ops.ForceOpen || a == ops.ForceClosed || a == ops.Release
 }
 
 func (r record) valid() bool {
@@ -75,7 +76,7 @@ func (fs *forces) adopt(r record) {
 // that age was not meant for a force that the instance has set itself.
 func (fs *forces) adoptOld(r record) {
 	fs.mu.Lock()
-	if _, known := fs.held[r.key()]; !known && r.Action == admin.Release {
+	if _, known := fs.held[r.key()]; !known && r.Action == ops.Release {
 		fs.held[r.key()] = r
 	}
 	fs.mu.Unlock()
@@ -86,24 +87,24 @@ func (fs *forces) adoptOld(r record) {
 // panel never forgets a forced breaker.
 func (fs *forces) bind(r record) {
 	id := idtext.Decode(r.ID)
-	if r.Action != admin.Release {
+	if r.Action != ops.Release {
 		fs.panel.Breaker(id)
 	}
 	b, exists := fs.panel.Lookup(id)
-	keep(fs.unbound, r.key(), true, !exists && r.Action != admin.Release)
+	keep(fs.unbound, r.key(), true, !exists && r.Action != ops.Release)
 	if exists && actionInForce(b.Status()) != r.Action {
-		r.Action.Apply(b)
+		act.Apply(r.Action, b)
 	}
 }
 
-func actionInForce(s panel.Status) admin.Action {
+func actionInForce(s panel.Status) ops.Action {
 	switch {
 	case !s.ForcedByHand:
-		return admin.Release
+		return ops.Release
 	case s.Force == panel.ForceOpen:
-		return admin.ForceOpen
+		return ops.ForceOpen
 	}
-	return admin.ForceClosed
+	return ops.ForceClosed
 }
 
 func (fs *forces) retry() {
@@ -119,7 +120,7 @@ func (fs *forces) forget() {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for _, r := range fs.held {
-		if b, ok := fs.panel.Lookup(idtext.Decode(r.ID)); ok && r.Action != admin.Release && actionInForce(b.Status()) == r.Action {
+		if b, ok := fs.panel.Lookup(idtext.Decode(r.ID)); ok && r.Action != ops.Release && actionInForce(b.Status()) == r.Action {
 			b.Force(panel.ForceNone)
 		}
 	}

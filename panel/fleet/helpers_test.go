@@ -22,8 +22,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/natsembed"
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
 	"github.com/breakerpanel/breakerpanel/panel/fleet"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // These tests cross real sockets, so they cannot run on fake time.
@@ -166,7 +166,7 @@ func gather(t *testing.T, url string, n int, more string) []*instance {
 
 // member is an instance in this process or in another.
 type member interface {
-	Status() admin.FleetStatus
+	Status() ops.FleetStatus
 	state(id string) panel.State
 }
 
@@ -211,15 +211,15 @@ func (in *instance) reload(t *testing.T, more string) {
 	check(t, in.panel.Reload(must(conf.Parse(in.base+more))))
 }
 
-func (in *instance) control(id string, action admin.Action) error {
+func (in *instance) control(id string, action ops.Action) error {
 	return in.Control(context.Background(), id, action)
 }
 
 // order repeats an action until it succeeds, as an operator would: on a busy
 // machine an answer may take longer than Control waits.
 func order(t *testing.T, m interface {
-	control(string, admin.Action) error
-}, id string, action admin.Action,
+	control(string, ops.Action) error
+}, id string, action ops.Action,
 ) {
 	t.Helper()
 	eventually(t, fmt.Sprint(action, " succeeded"), func() bool { return m.control(id, action) == nil })

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/act"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const (
@@ -84,8 +85,8 @@ func (r report) valid() bool {
 // command is an act of control. Each instance confirms it with an answer.
 type command struct {
 	header
-	ID     string       `json:"id"`
-	Action admin.Action `json:"action"`
+	ID     string     `json:"id"`
+	Action ops.Action `json:"action"`
 	// Serial is that of the record, for the actions that are stored.
 	Serial int64 `json:"serial,omitempty"`
 }
@@ -98,15 +99,15 @@ func (c command) valid() bool {
 	if isStored(c.Action) {
 		return c.header.valid() && c.record().valid()
 	}
-	return c.header.valid() && c.Action.Valid() && shareable(idtext.Decode(c.ID))
+	return c.header.valid() && act.Valid(c.Action) && shareable(idtext.Decode(c.ID))
 }
 
 // answer is one of the parts in which an instance answers a question.
 type answer struct {
 	header
 	// Parts is how many there are in all.
-	Parts    int             `json:"parts"`
-	Breakers []admin.Summary `json:"breakers,omitempty"`
+	Parts    int           `json:"parts"`
+	Breakers []ops.Summary `json:"breakers,omitempty"`
 }
 
 func (a answer) valid() bool { return a.header.valid() && a.Parts > 0 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/internal/natsembed"
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // roleVariable makes the test binary a server or an instance, which can be killed.
@@ -26,7 +26,7 @@ const roleVariable = "FLEET_TEST_ROLE"
 type request struct{ Verb, ID string }
 
 type response struct {
-	Status admin.FleetStatus
+	Status ops.FleetStatus
 	State  panel.State
 	Text   string
 }
@@ -64,7 +64,7 @@ func play(role string, args []string) {
 		case "fail":
 			err = in.call(r.ID, errDown)
 		default:
-			err = in.control(r.ID, admin.Action(r.Verb))
+			err = in.control(r.ID, ops.Action(r.Verb))
 		}
 		if err != nil {
 			text = err.Error()
@@ -105,10 +105,10 @@ func (p *process) do(verb, id string) (r response) {
 	return r
 }
 
-func (p *process) Status() admin.FleetStatus   { return p.do("look", "").Status }
+func (p *process) Status() ops.FleetStatus     { return p.do("look", "").Status }
 func (p *process) state(id string) panel.State { return p.do("look", id).State }
 
-func (p *process) control(id string, action admin.Action) error {
+func (p *process) control(id string, action ops.Action) error {
 	if text := p.do(string(action), id).Text; text != "" {
 		return errors.New(text)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const (
@@ -27,7 +27,7 @@ type question struct {
 // reply is the parts of one instance's answer, put together.
 type reply struct {
 	name     string
-	breakers []admin.Summary
+	breakers []ops.Summary
 	parts    int
 }
 

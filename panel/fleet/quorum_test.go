@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const quickProbe = "circuit-breaker.db.reset-timeout = 50ms"
@@ -37,7 +37,7 @@ func TestQuorumOpensEverywhere(t *testing.T) {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			t.Parallel()
 			all := gather(t, serve(t).URL(), c.size, "circuit-breaker.db.fleet-quorum = "+c.quorum)
-			order(t, all[0], "db", admin.Reset) // It makes the breaker, but is no use of it.
+			order(t, all[0], "db", ops.Reset) // It makes the breaker, but is no use of it.
 			callAll("db", nil, all[:c.users]...)
 			callAll("db", errDown, all[:c.needed-1]...)
 			stay(t, "db", panel.Closed, all[c.needed-1:]...)
@@ -143,7 +143,7 @@ func TestFleetWideResetOutdatesTheVotes(t *testing.T) {
 	all := gather(t, serve(t).URL(), 4, "")
 	callAll("db", errDown, all[:3]...)
 	become(t, "db", panel.Open, all...)
-	order(t, all[3], "db", admin.Reset)
+	order(t, all[3], "db", ops.Reset)
 	stay(t, "db", panel.Closed, all...)
 }
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // remembrance is how long an instance that fell silent stays in the view.
@@ -29,7 +29,7 @@ type member struct {
 	// mute is set from a question that it did not answer until it is next heard.
 	mute bool
 	// breakers are from the last view that it answered.
-	breakers []admin.Summary
+	breakers []ops.Summary
 }
 
 func (m *member) alive(now time.Time) bool { return now.Sub(m.heard) < m.Lifetime }

@@ -20,8 +20,8 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
 	"github.com/breakerpanel/breakerpanel/panel/fleet"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 func file(t *testing.T, content []byte) string {
@@ -85,7 +85,7 @@ func TestJoinAndCloseDoNotWaitForAServerThatHangs(t *testing.T) {
 		t.Errorf("the view is %q", got)
 	}
 	in.Close()
-	wantError(t, in.control("db", admin.Trip), "no other was told")
+	wantError(t, in.control("db", ops.Trip), "no other was told")
 }
 
 // selfSigned returns the files of a certificate that is its own authority.
@@ -152,7 +152,7 @@ func TestSigningIn(t *testing.T) {
 			fill := strings.NewReplacer("ADDRESS", url[strings.Index(url, "//")+2:]).Replace
 			in := join(t, url, "a", block("%s", fill(c.wrong)))
 			eventually(t, "it names the problem", func() bool { return strings.Contains(in.Status().Problem, c.problem) })
-			shown := fmt.Sprint(in.Status(), in.control("db", admin.Trip))
+			shown := fmt.Sprint(in.Status(), in.control("db", ops.Trip))
 			in.reload(t, block("%s", fill(c.right)))
 			met(t, 1, in)
 			if strings.Contains(shown+in.log.String(), "s3cret") || strings.Contains(shown, "127.0.0.1") {
@@ -171,7 +171,7 @@ func TestNamesKeepFleetsApart(t *testing.T) {
 	}
 	met(t, 1, all...)
 	for i, in := range all {
-		order(t, in, fmt.Sprint(i), admin.ForceOpen)
+		order(t, in, fmt.Sprint(i), ops.ForceOpen)
 	}
 	time.Sleep(2 * aWhile)
 	for _, in := range all {
@@ -186,7 +186,7 @@ func TestReloadMovesTheInstance(t *testing.T) {
 	url, other := serve(t).URL(), serve(t).URL()
 	all := gather(t, url, 2, "")
 	a, b := all[0], all[1]
-	order(t, a, "db", admin.ForceOpen)
+	order(t, a, "db", ops.ForceOpen)
 
 	b.reload(t, block("tls.ca-file = missing"))
 	eventually(t, "it keeps the old settings", func() bool {
@@ -222,7 +222,7 @@ func TestLeastPermissions(t *testing.T) {
 	}).URL()
 	user := block("user = u, password = p")
 	all := gather(t, url, 2, user)
-	order(t, all[0], "db", admin.ForceOpen)
+	order(t, all[0], "db", ops.ForceOpen)
 	all = append(all, join(t, url, "c", user))
 	become(t, "db", panel.Open, all...)
 	fullView(t, all[0], 3)

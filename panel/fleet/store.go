@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const (
@@ -148,7 +148,7 @@ func (s *store) read() error {
 			if r, err = s.forces.get(entry.Key()), nil; r == (record{}) {
 				continue
 			}
-			r.Action, r.Serial = admin.Release, entry.Created().UnixMicro()
+			r.Action, r.Serial = ops.Release, entry.Created().UnixMicro()
 		}
 		if s.stored[entry.Key()] = r; err != nil {
 			s.link.fleet.drop(err)

@@ -9,17 +9,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/internal/describe"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // View asks every instance for its breakers, and returns the instances by name.
 // Those that are known but do not answer in time are marked silent, as are all
 // the others while NATS is away. The error is always nil.
-func (f *Fleet) View(ctx context.Context) ([]admin.Instance, error) {
-	self := admin.Instance{Name: f.settings.Load().instance, Breakers: admin.Summaries(f.panel)}
+func (f *Fleet) View(ctx context.Context) ([]ops.Instance, error) {
+	self := ops.Instance{Name: f.settings.Load().instance, Breakers: describe.Summaries(f.panel)}
 	l := f.link.Load()
 	if l == nil {
-		return []admin.Instance{self}, nil
+		return []ops.Instance{self}, nil
 	}
 	var replies map[string]*reply
 	if l.up.Load() {
@@ -33,12 +34,12 @@ func (f *Fleet) View(ctx context.Context) ([]admin.Instance, error) {
 }
 
 // view joins the replies with those who gave none, by From.
-func (r *roster) view(self string, replies map[string]*reply, now time.Time) map[string]admin.Instance {
+func (r *roster) view(self string, replies map[string]*reply, now time.Time) map[string]ops.Instance {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	all, answered := map[string]admin.Instance{}, map[string]bool{self: true}
+	all, answered := map[string]ops.Instance{}, map[string]bool{self: true}
 	for from, reply := range replies {
-		all[from], answered[reply.name] = admin.Instance{Name: reply.name, Breakers: reply.breakers}, true
+		all[from], answered[reply.name] = ops.Instance{Name: reply.name, Breakers: reply.breakers}, true
 	}
 	for from, m := range r.members {
 		switch {
@@ -48,28 +49,28 @@ func (r *roster) view(self string, replies map[string]*reply, now time.Time) map
 			r.recast(m, report{})
 			delete(r.members, from)
 		default:
-			all[from] = admin.Instance{Name: m.Name, Silent: true, Breakers: m.breakers}
+			all[from] = ops.Instance{Name: m.Name, Silent: true, Breakers: m.breakers}
 		}
 	}
 	return all
 }
 
 // listed sorts instances, and tells apart those of one name by their From.
-func listed(all map[string]admin.Instance) []admin.Instance {
+func listed(all map[string]ops.Instance) []ops.Instance {
 	bearers := map[string]int{}
 	for instance := range maps.Values(all) {
 		bearers[instance.Name]++
 	}
-	list := make([]admin.Instance, 0, len(all))
+	list := make([]ops.Instance, 0, len(all))
 	for from, instance := range all {
 		if bearers[instance.Name] > 1 {
 			instance.Name += "#" + strings.ToLower(from[:min(len(from), 6)])
 		}
 		// The roster keeps the original.
-		instance.Breakers = append([]admin.Summary{}, instance.Breakers...)
+		instance.Breakers = append([]ops.Summary{}, instance.Breakers...)
 		list = append(list, instance)
 	}
-	slices.SortFunc(list, func(a, b admin.Instance) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(list, func(a, b ops.Instance) int { return cmp.Compare(a.Name, b.Name) })
 	return list
 }
 
@@ -78,7 +79,7 @@ func (l *link) show(_ header, replyTo string) {
 	if replyTo == "" {
 		return
 	}
-	parts := split(admin.Summaries(l.fleet.panel), l.room())
+	parts := split(describe.Summaries(l.fleet.panel), l.room())
 	for _, part := range parts {
 		if l.send(replyTo, "", struct {
 			answer
@@ -91,7 +92,7 @@ func (l *link) show(_ header, replyTo string) {
 
 // split encodes breakers into parts of at most room bytes. One whose id alone
 // is too long for that is left out.
-func split(breakers []admin.Summary, room int) (parts [][]json.RawMessage) {
+func split(breakers []ops.Summary, room int) (parts [][]json.RawMessage) {
 	var part []json.RawMessage
 	size := 0
 	for i := range breakers {

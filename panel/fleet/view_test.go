@@ -13,16 +13,16 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 func smallPayloads(o *server.Options) { o.MaxPayload = 8 << 10 }
 
-func fullView(t *testing.T, in *instance, n int) (view []admin.Instance) {
+func fullView(t *testing.T, in *instance, n int) (view []ops.Instance) {
 	t.Helper()
 	eventually(t, "all answered", func() bool {
 		view = must(in.View(t.Context()))
-		return len(view) == n && !slices.ContainsFunc(view, func(i admin.Instance) bool { return i.Silent })
+		return len(view) == n && !slices.ContainsFunc(view, func(i ops.Instance) bool { return i.Silent })
 	})
 	return view
 }
@@ -118,6 +118,6 @@ func TestBadMessagesAreDroppedAndCounted(t *testing.T) {
 	if all[0].state("db") != panel.Closed {
 		t.Error("one was obeyed")
 	}
-	order(t, all[1], "db", admin.Trip)
+	order(t, all[1], "db", ops.Trip)
 	become(t, "db", panel.Open, all...)
 }

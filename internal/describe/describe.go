@@ -1,0 +1,62 @@
+// Package describe puts the status of a breaker in the words and figures that
+// the admin handler and the fleet show.
+package describe
+
+import (
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/idtext"
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
+)
+
+// Summaries describes a panel's enabled breakers.
+func Summaries(p *panel.Panel) []ops.Summary {
+	enabled := Enabled(p.Statuses())
+	all := make([]ops.Summary, len(enabled))
+	for i, s := range enabled {
+		all[i] = Summary(s)
+	}
+	return all
+}
+
+// Summary describes one breaker.
+func Summary(s *panel.Status) ops.Summary {
+	summary := ops.Summary{
+		ID: idtext.Encode(s.ID), State: s.State, Force: forceOf(s), Cause: entered(s).Cause, Reason: Reason(s),
+		AgeMillis: s.Time.Sub(s.Since).Milliseconds(),
+		Totals:    ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling), InFlight: s.InFlight,
+		Throughput:   s.Throughput,
+		MedianMicros: MicrosUp(s.Latency.P50), P99Micros: MicrosUp(s.Latency.P99),
+	}
+	if s.State != panel.Closed {
+		began, exact := OutageStart(s)
+		summary.OutageMillis, summary.OutageLonger = s.Time.Sub(began).Milliseconds(), !exact
+	}
+	if !s.NextProbe.IsZero() {
+		summary.ProbeInMillis = max(s.NextProbe.Sub(s.Time), time.Millisecond).Milliseconds()
+	}
+	return summary
+}
+
+func forceOf(s *panel.Status) panel.Force {
+	if s.Force == panel.ForceNone {
+		return ""
+	}
+	return s.Force
+}
+
+// Enabled leaves out the breakers that calls bypass.
+func Enabled(statuses []panel.Status) []*panel.Status {
+	enabled := make([]*panel.Status, 0, len(statuses))
+	for i := range statuses {
+		if statuses[i].Settings.Enabled {
+			enabled = append(enabled, &statuses[i])
+		}
+	}
+	return enabled
+}
+
+// MicrosUp rounds up, and so gives 0 only for 0, which readers take to mean
+// that no call was timed.
+func MicrosUp(d time.Duration) int64 { return (d + time.Microsecond - 1).Microseconds() }
