@@ -7,15 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/breakerpanel/breakerpanel/internal/act"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
-
-// lookLimit is the longest that a sick store may keep a force from the instances.
-const lookLimit = 500 * time.Millisecond
 
 var errAlone = errors.New("this instance cannot reach NATS, so no other was told")
 
@@ -60,54 +55,65 @@ func (l *link) control(ctx context.Context, c command) error {
 	if err != nil {
 		return errAlone
 	}
-	return unconfirmed(q.wait(ctx, networkLimit))
+	_, missing := q.wait(ctx, networkLimit)
+	return unconfirmed(missing)
 }
 
+// force sends and stores a force or a release. Its serial comes from the clock,
+// so it may turn out lower than that of an earlier order which this instance has
+// missed. It is then sent again with a higher one.
 func (l *link) force(ctx context.Context, c command) error {
-	key := c.record().key()
-	c.Serial = max(time.Now().UnixMicro(), l.fleet.forces.get(key).Serial+1)
-	var bucket jetstream.KeyValue
-	// Without this look the order still goes out, and the store is tried again.
-	_ = within(ctx, lookLimit, func(ctx context.Context) (err error) {
-		if bucket, err = l.store.open(ctx); err != nil {
-			return err
-		}
-		entry, err := bucket.Get(ctx, key)
+	c.Serial = max(time.Now().UnixMicro(), l.fleet.forces.get(c.record().key()).Serial+1)
+	needed, err := l.announce(ctx, c)
+	if needed > c.Serial {
+		c.Serial = needed
+		_, err = l.announce(ctx, c)
+	}
+	return err
+}
+
+// announce also returns the serial that c needs to follow every record that the
+// store and the other instances have shown.
+func (l *link) announce(ctx context.Context, c command) (needed int64, err error) {
+	q, err := l.ask(commands, c)
+	if err != nil {
+		return 0, errAlone
+	}
+	r := c.record()
+	l.fleet.forces.adopt(r)
+	unsaved := within(ctx, networkLimit, func(ctx context.Context) error {
+		b, err := l.openBucket(ctx, wantedReplicas)
 		if err == nil {
-			stored, _ := recordIn(entry)
-			c.Serial = max(c.Serial, stored.Serial+1)
+			r, err = b.saveOrder(ctx, r)
 		}
 		return err
 	})
-	q, err := l.ask(commands, c)
-	if err != nil {
-		return errAlone
+	replies, missing := q.wait(ctx, answerLimit)
+	needed = r.Serial
+	for _, reply := range replies {
+		needed = max(needed, reply.overruledBy+1)
 	}
-	l.fleet.forces.adopt(c.record())
-	unsaved := within(ctx, networkLimit, func(ctx context.Context) (err error) {
-		if bucket == nil {
-			if bucket, err = l.store.open(ctx); err != nil {
-				return err
-			}
-		}
-		return save(ctx, bucket, c.record(), true)
-	})
-	missed := unconfirmed(q.wait(ctx, answerLimit))
+	missed := unconfirmed(missing)
 	if unsaved != nil {
 		l.fleet.logger().Warn("a force could not be stored", "breaker", c.ID, "error", unsaved)
-		return errors.Join(errors.New("it was sent to the running instances, but is not stored until JetStream answers: "+
+		return needed, errors.Join(errors.New("it was sent to the running instances, but is not stored until JetStream answers: "+
 			"one that starts before then will not obey it"), missed)
 	}
 	if missed != nil {
 		l.fleet.logger().Warn("a force is stored, but has not reached every instance yet", "breaker", c.ID, "error", missed)
 	}
-	return nil
+	return needed, nil
 }
 
 // obey carries out another instance's command, and confirms it.
 func (l *link) obey(c command, replyTo string) {
+	confirmation := answer{header: l.header, Parts: 1}
 	if isStored(c.Action) {
-		l.fleet.forces.adopt(c.record())
+		r := c.record()
+		l.fleet.forces.adopt(r)
+		if held := l.fleet.forces.get(r.key()); held.compare(r) > 0 {
+			confirmation.OverruledBy = held.Serial
+		}
 	} else {
 		id := idtext.Decode(c.ID)
 		act.Apply(c.Action, l.fleet.panel.Breaker(id))
@@ -116,11 +122,11 @@ func (l *link) obey(c command, replyTo string) {
 		}
 	}
 	if replyTo != "" {
-		_ = l.send(replyTo, "", answer{header: l.header, Parts: 1}) // The asker reports what it lacks.
+		_ = l.send(replyTo, "", confirmation) // The asker reports what it lacks.
 	}
 }
 
-func unconfirmed(_ map[string]*reply, missing []string) error {
+func unconfirmed(missing []string) error {
 	const named = 5
 	if len(missing) == 0 {
 		return nil

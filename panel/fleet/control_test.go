@@ -20,19 +20,6 @@ import (
 
 const dbKey = "id-ZGI"
 
-func caughtUp(t *testing.T, in *instance) *instance {
-	t.Helper()
-	eventually(t, "it caught up", func() bool {
-		select {
-		case <-in.CaughtUp():
-			return true
-		default:
-			return false
-		}
-	})
-	return in
-}
-
 func forced(id string, want panel.Force, instances ...*instance) func() bool {
 	return func() bool {
 		for _, in := range instances {
@@ -135,9 +122,10 @@ func TestInstanceForceStandsUntilTheNextOrder(t *testing.T) {
 	order(t, a, "missed", ops.ForceOpen)
 	wire.leadTo(url)
 	become(t, "missed", panel.Open, b)
-	throughout(t, aWhile, "its own forces stand", func() bool {
-		return forced("db", panel.ForceClosed, b)() && forced("own", panel.ForceOpen, b)()
-	})
+	met(t, 2, b)
+	if !forced("db", panel.ForceClosed, b)() || !forced("own", panel.ForceOpen, b)() {
+		t.Fatal("reading the store again ended its own forces")
+	}
 
 	order(t, a, "db", ops.ForceOpen)
 	order(t, a, "own", ops.Release)
@@ -202,7 +190,10 @@ func TestRecordOfALaterVersionIsLeftAlone(t *testing.T) {
 	order(t, in, "db", ops.ForceOpen)
 	must(kv.PutString(t.Context(), dbKey, `{"version":2,"id":"db","action":"release","serial":8000000000000000}`))
 	eventually(t, "it says so", func() bool { s := in.Status(); return s.Dropped == 1 && strings.Contains(s.Problem, "later format") })
-	throughout(t, 2*aWhile, "force and record stand", func() bool { return in.state("db") == panel.Open && stores(t, kv, `"version":2`)() })
+	// The problem is shown only after any writing back.
+	if is(t, "db", panel.Open, in); !stores(t, kv, `"version":2`)() {
+		t.Fatal("the record was replaced")
+	}
 
 	order(t, in, "db", ops.Release) // An operator is never locked out.
 	eventually(t, "it is replaced", stores(t, kv, `"version":1`))
@@ -218,6 +209,85 @@ func TestDeletedKeyIsARelease(t *testing.T) {
 	become(t, "db", panel.Closed, all...)
 	order(t, all[1], "db", ops.ForceOpen)
 	become(t, "db", panel.Open, join(t, url, "late", ""))
+}
+
+func TestDeletedKeyReleasesAForceFromAFastClock(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	kv := bucket(t, url)
+	must(kv.Put(t.Context(), dbKey, must(os.ReadFile("testdata/force-v1.json"))))
+	in := caughtUp(t, join(t, url, "a", ""))
+	is(t, "db", panel.Open, in)
+	check(t, kv.Delete(t.Context(), dbKey))
+	become(t, "db", panel.Closed, in)
+}
+
+func TestALaterOrderBeatsAFastClockWithoutTheStore(t *testing.T) {
+	t.Parallel()
+	url := serve(t, func(o *server.Options) { o.JetStream = false }).URL()
+	a, sender := join(t, url, "a", ""), outsider(t, url)
+	eventually(t, "a has obeyed a force from the year 2200", func() bool {
+		check(t, sender.Publish("breakerpanel.shop.commands",
+			[]byte(`{"version":1,"from":"x","id":"db","action":"force-open","serial":7258118400000000}`)))
+		return a.state("db") == panel.Open
+	})
+	check(t, sender.FlushTimeout(timeout))
+	late := join(t, url, "late", "")
+	eventually(t, "the release of one who missed it wins", func() bool {
+		_ = late.control("db", ops.Release) // It is not stored.
+		return a.state("db") == panel.Closed
+	})
+}
+
+func TestALaterOrderBeatsAStoredOneThatNobodyHasRead(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	all, kv := gather(t, url, 2, ""), bucket(t, url)
+	must(kv.Put(t.Context(), dbKey, must(os.ReadFile("testdata/force-v1.json"))))
+	order(t, all[0], "db", ops.ForceClosed)
+	eventually(t, "all obey", forced("db", panel.ForceClosed, append(all, caughtUp(t, join(t, url, "late", "")))...))
+}
+
+// The latest revision of such a bucket belongs to no entry.
+func TestBucketWhoseLatestEntriesArePurged(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	first, kv := gather(t, url, 1, "")[0], bucket(t, url)
+	order(t, first, "kept", ops.ForceOpen)
+	order(t, first, "db", ops.ForceOpen)
+	first.Close()
+	check(t, kv.Delete(t.Context(), dbKey))
+	check(t, kv.PurgeDeletes(t.Context(), jetstream.DeleteMarkersOlderThan(-1)))
+	second := caughtUp(t, join(t, url, "second", ""))
+	is(t, "kept", panel.Open, second)
+	is(t, "db", panel.Closed, second)
+
+	second.Close()
+	check(t, must(must(jetstream.New(outsider(t, url))).Stream(t.Context(), "KV_breakerpanel-shop")).Purge(t.Context()))
+	is(t, "kept", panel.Closed, caughtUp(t, join(t, url, "third", "")))
+}
+
+func TestNewcomerCatchesUpWhileOrdersKeepComing(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	first := gather(t, url, 1, "")[0]
+	const breakers = 50
+	for i := range breakers {
+		order(t, first, fmt.Sprint(i), ops.ForceOpen)
+	}
+	var operator sync.WaitGroup
+	defer operator.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	operator.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			_ = first.Control(ctx, fmt.Sprint(i%breakers), ops.ForceOpen)
+		}
+	})
+	late := caughtUp(t, join(t, url, "late", ""))
+	for i := range breakers {
+		is(t, fmt.Sprint(i), panel.Open, late)
+	}
 }
 
 func TestDeletedBucketIsRestored(t *testing.T) {

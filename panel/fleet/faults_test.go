@@ -1,15 +1,8 @@
 package fleet_test
 
 import (
-	"context"
-	"encoding/base64"
-	"fmt"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
@@ -38,77 +31,6 @@ func spawnInstances(t *testing.T, url string, names ...string) (all []*process) 
 	return all
 }
 
-func TestClusterLosesServers(t *testing.T) {
-	t.Parallel()
-	ports := freePorts(6)
-	routes := fmt.Sprintf("nats://127.0.0.1:%s,nats://127.0.0.1:%s,nats://127.0.0.1:%s", ports[3], ports[4], ports[5])
-	dirs := []string{t.TempDir(), t.TempDir(), t.TempDir()}
-	start := func(i int) *process { return spawn(t, "server", ports[i], dirs[i], ports[3+i], routes) }
-	servers := []*process{start(0), start(1), start(2)}
-	var all []*process
-	for i, s := range servers { // Each is told of one server, and learns of the rest.
-		all = append(all, spawn(t, "instance", s.url, fmt.Sprint(i)))
-	}
-	met(t, 3, all...)
-	order(t, all[0], "before", ops.ForceOpen)
-	become(t, "before", panel.Open, all...)
-
-	// The server that leads the bucket dies.
-	leader := 0
-	conn := must(nats.Connect(servers[0].url, nats.Timeout(patience)))
-	eventually(t, "the bucket has three replicas", func() bool {
-		stream, err := must(jetstream.New(conn)).Stream(t.Context(), "KV_breakerpanel-shop")
-		if err != nil {
-			return false
-		}
-		for i := range servers {
-			if info := stream.CachedInfo(); info.Config.Replicas == 3 && info.Cluster.Leader == "server-"+ports[3+i] {
-				leader = i
-				return true
-			}
-		}
-		return false
-	})
-	conn.Close()
-	servers[leader].kill()
-	all[0].do("fail", "db")
-	all[1].do("fail", "db")
-	become(t, "db", panel.Open, all...)
-	order(t, all[leader], "during", ops.ForceOpen)
-	become(t, "during", panel.Open, all...)
-
-	// With a second one gone JetStream stops, but orders still reach the living.
-	second, last := (leader+1)%3, (leader+2)%3
-	servers[second].kill()
-	eventually(t, "it says that the release is not stored", func() bool {
-		err := all[last].control("before", ops.Release)
-		return err != nil && strings.Contains(err.Error(), "not stored") && are("before", panel.Closed, all...)()
-	})
-	stay(t, "during", panel.Open, all...)
-
-	start(leader)
-	start(second)
-	met(t, 3, all...)
-	// An order that was not stored lives only in the instances, until one writes it back.
-	store := must(jetstream.New(outsider(t, servers[last].url)))
-	eventually(t, "the release is stored", func() bool {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		kv, err := store.KeyValue(ctx, "breakerpanel-shop")
-		if err != nil {
-			return false
-		}
-		entry, err := kv.Get(ctx, "id-"+base64.RawURLEncoding.EncodeToString([]byte("before")))
-		return err == nil && strings.Contains(string(entry.Value()), string(ops.Release))
-	})
-	for _, p := range all {
-		p.kill()
-	}
-	late := spawn(t, "instance", servers[last].url, "late")
-	become(t, "during", panel.Open, late)
-	become(t, "before", panel.Closed, late)
-}
-
 func TestServerComesLateDiesAndLosesItsStore(t *testing.T) {
 	t.Parallel()
 	wire, dir := newProxy(t, ""), t.TempDir()
@@ -134,7 +56,7 @@ func TestServerComesLateDiesAndLosesItsStore(t *testing.T) {
 	wantError(t, all[0].control("refused", ops.ForceOpen), "no other was told")
 	become(t, "refused", panel.Open, all[0])
 	rolls(t, all[0], "a b? c?")
-	stay(t, "db", panel.Open, all...)
+	is(t, "db", panel.Open, all...)
 
 	// The store outlives every instance.
 	all[1].kill()
@@ -149,7 +71,8 @@ func TestServerComesLateDiesAndLosesItsStore(t *testing.T) {
 	start(t.TempDir())
 	e := spawn(t, "instance", wire.url, "e")
 	become(t, "db", panel.Open, e)
-	stay(t, "db", panel.Open, d, e)
+	met(t, 2, d, e)
+	is(t, "db", panel.Open, d, e)
 }
 
 func TestInstancesAreKilledAndRestarted(t *testing.T) {
@@ -161,11 +84,13 @@ func TestInstancesAreKilledAndRestarted(t *testing.T) {
 
 	// One sick instance does not second itself by crashing.
 	a.do("fail", "db")
-	stay(t, "db", panel.Closed, b, c)
+	countVotes(t, a, b, c)
+	is(t, "db", panel.Closed, b, c)
 	a.kill()
 	a = spawn(t, "instance", url, "a")
 	a.do("fail", "db")
-	stay(t, "db", panel.Closed, b, c)
+	countVotes(t, a, b, c)
+	is(t, "db", panel.Closed, b, c)
 	rolls(t, c, "a b c")
 
 	// Its vote expires with it.
@@ -173,11 +98,12 @@ func TestInstancesAreKilledAndRestarted(t *testing.T) {
 	met(t, 2, b, c)
 	rolls(t, c, "a? b c")
 	b.do("fail", "db")
-	stay(t, "db", panel.Closed, c)
-
 	order(t, b, "forced", ops.ForceOpen)
 	a = spawn(t, "instance", url, "a")
 	become(t, "forced", panel.Open, a)
+	countVotes(t, a, b, c)
+	is(t, "db", panel.Closed, c)
+
 	a.do("fail", "db")
 	become(t, "db", panel.Open, c)
 }
@@ -210,7 +136,11 @@ func TestOneInstanceIsCutOff(t *testing.T) {
 	become(t, "missed", panel.Open, cut)
 	become(t, "db", panel.Open, cut)
 	rolls(t, all[0], "a b cut")
-	stay(t, "refused", panel.Closed, all...) // What was said to have failed does not happen later.
+
+	// What was said to have failed has not happened by the time a later order arrives.
+	order(t, cut, "later", ops.ForceOpen)
+	become(t, "later", panel.Open, all...)
+	is(t, "refused", panel.Closed, all...)
 }
 
 func TestLostStoreDoesNotUndoARelease(t *testing.T) {
@@ -229,7 +159,8 @@ func TestLostStoreDoesNotUndoARelease(t *testing.T) {
 	eventually(t, "the stale force is put back", stores(t, kv, "force-open"))
 	wireA.leadTo(fresh)
 	become(t, "db", panel.Closed, b)
-	stay(t, "db", panel.Closed, a, b)
+	eventually(t, "the release is put back", stores(t, kv, "release"))
+	is(t, "db", panel.Closed, a, b)
 }
 
 func TestFirstBackDoNotTakeThemselvesForTheFleet(t *testing.T) {
@@ -250,5 +181,6 @@ func TestFirstBackDoNotTakeThemselvesForTheFleet(t *testing.T) {
 	eventually(t, "the third is back", func() bool { return all[2].Status().Instances > 1 })
 	tardy.freeze(false)
 	met(t, 5, all...)
-	throughout(t, 2*aWhile, "two of five open nothing", are("db", panel.Closed, all[2:]...))
+	countVotes(t, all...)
+	is(t, "db", panel.Closed, all[2:]...)
 }

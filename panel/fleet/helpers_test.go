@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -26,13 +24,6 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
-// These tests cross real sockets, so they cannot run on fake time.
-const (
-	patience = 45 * time.Second
-	// aWhile is longer than a heartbeat, after which every vote is judged again.
-	aWhile = 1300 * time.Millisecond
-)
-
 var errDown = errors.New("down")
 
 func TestMain(m *testing.M) {
@@ -41,7 +32,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	// They mostly wait, so more can run at once than there are CPUs.
-	_ = flag.Set("test.parallel", "6")
+	_ = flag.Set("test.parallel", "12")
 	goleak.VerifyTestMain(m)
 }
 
@@ -66,24 +57,6 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(began) > patience {
-			t.Fatalf("it never came about that %s", what)
-		}
-	}
-}
-
-func throughout(t *testing.T, span time.Duration, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); time.Since(began) < span; time.Sleep(10 * time.Millisecond) {
-		if !holds() {
-			t.Fatalf("it did not stay true that %s", what)
-		}
-	}
-}
-
 // serve starts a server in this process.
 func serve(t *testing.T, changes ...func(*server.Options)) *natsembed.Server {
 	t.Helper()
@@ -100,7 +73,7 @@ func serve(t *testing.T, changes ...func(*server.Options)) *natsembed.Server {
 // outsider is a plain client of the server.
 func outsider(t *testing.T, url string) *nats.Conn {
 	t.Helper()
-	conn, err := nats.Connect(url, nats.Timeout(patience))
+	conn, err := nats.Connect(url, nats.Timeout(timeout))
 	check(t, err)
 	t.Cleanup(conn.Close)
 	return conn
@@ -117,6 +90,15 @@ func bucket(t *testing.T, url string) jetstream.KeyValue {
 	return kv
 }
 
+// overhear returns the messages of a subject from now on.
+func overhear(t *testing.T, url, subject string) *nats.Subscription {
+	t.Helper()
+	conn := outsider(t, url)
+	messages := must(conn.SubscribeSync(subject))
+	check(t, conn.FlushTimeout(timeout))
+	return messages
+}
+
 // instance is a member in this process.
 type instance struct {
 	*fleet.Fleet
@@ -128,6 +110,7 @@ type instance struct {
 func newInstance(url, name, more string) (*instance, error) {
 	in := &instance{base: fmt.Sprintf(`
 		circuit-breaker.default { max-failures = 1, reset-timeout = 1h }
+		circuit-breaker.barrier.fleet-quorum = 1%%
 		breaker-panel.fleet { url = %q, name = shop, instance = %q }
 	`, url, name)}
 	logger := slog.New(slog.NewTextHandler(&in.log, nil))
@@ -162,36 +145,6 @@ func gather(t *testing.T, url string, n int, more string) []*instance {
 	}
 	met(t, n, all...)
 	return all
-}
-
-// member is an instance in this process or in another.
-type member interface {
-	Status() ops.FleetStatus
-	state(id string) panel.State
-}
-
-func met[M member](t *testing.T, n int, members ...M) {
-	t.Helper()
-	eventually(t, fmt.Sprint("each is well and hears ", n), func() bool {
-		return !slices.ContainsFunc(members, func(m M) bool {
-			s := m.Status()
-			return !s.Connected || s.Instances != n || s.Problem != ""
-		})
-	})
-}
-
-func are[M member](id string, want panel.State, members ...M) func() bool {
-	return func() bool { return !slices.ContainsFunc(members, func(m M) bool { return m.state(id) != want }) }
-}
-
-func become[M member](t *testing.T, id string, want panel.State, members ...M) {
-	t.Helper()
-	eventually(t, fmt.Sprintf("%.40q is %v", id, want), are(id, want, members...))
-}
-
-func stay[M member](t *testing.T, id string, want panel.State, members ...M) {
-	t.Helper()
-	throughout(t, aWhile, fmt.Sprintf("%.40q is %v", id, want), are(id, want, members...))
 }
 
 // state makes no breaker.

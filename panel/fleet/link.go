@@ -59,7 +59,7 @@ func dial(life context.Context, f *Fleet, s *settings) (*link, error) {
 	}
 	l.voter, l.store = newVoter(l), newStore(l)
 	l.connProblem.Store("")
-	l.storeProblem.Store("the stored forces have not been read yet")
+	l.storeProblem.Store(notRead)
 	var err error
 	if l.conn, err = l.options().Connect(); err != nil {
 		return nil, err
@@ -108,6 +108,7 @@ func (l *link) options() nats.Options {
 
 func (l *link) connected(*nats.Conn) {
 	l.connProblem.Store("")
+	l.storeProblem.Store(notRead) // Orders may have been missed while it was away.
 	l.up.Store(true)
 	l.voter.connected.raise()
 	l.store.connected.raise()

@@ -108,8 +108,10 @@ type answer struct {
 	// Parts is how many there are in all.
 	Parts    int           `json:"parts"`
 	Breakers []ops.Summary `json:"breakers,omitempty"`
+	// OverruledBy is the serial of the record for which a command was not obeyed.
+	OverruledBy int64 `json:"overruledBy,omitempty"`
 }
 
-func (a answer) valid() bool { return a.header.valid() && a.Parts > 0 }
+func (a answer) valid() bool { return a.header.valid() && a.Parts > 0 && a.OverruledBy <= maxSerial }
 
 func shareable(id string) bool { return len(id) <= maxID }

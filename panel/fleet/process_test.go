@@ -3,7 +3,6 @@ package fleet_test
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -40,7 +40,9 @@ func play(role string, args []string) {
 			options.ServerName, options.Routes = "server-"+args[2], server.RoutesFromStr(args[3])
 			options.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: must(strconv.Atoi(args[2]))}
 		}
-		_ = out.Encode(response{Text: must(natsembed.StartWith(options)).URL()})
+		s := must(natsembed.StartWith(options))
+		defer s.Close()
+		_ = out.Encode(response{Text: s.URL()})
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
 	}
@@ -74,23 +76,28 @@ func play(role string, args []string) {
 }
 
 type process struct {
-	t        *testing.T
-	kill     func()
-	requests *json.Encoder
-	answers  *json.Decoder
-	url      string // of a server
+	t          *testing.T
+	kill, stop func() // stop lets it shut down in order
+	requests   *json.Encoder
+	answers    *json.Decoder
+	url        string // of a server
 }
 
 func spawn(t *testing.T, role string, args ...string) *process {
 	t.Helper()
 	cmd := exec.Command(must(os.Executable()), args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+role, "GORACE=halt_on_error=1"), os.Stderr
-	p := &process{t: t, requests: json.NewEncoder(must(cmd.StdinPipe())), answers: json.NewDecoder(must(cmd.StdoutPipe()))}
+	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+role, "GORACE=halt_on_error=1 atexit_sleep_ms=0"), os.Stderr
+	input := must(cmd.StdinPipe())
+	p := &process{t: t, requests: json.NewEncoder(input), answers: json.NewDecoder(must(cmd.StdoutPipe()))}
 	check(t, cmd.Start())
 	p.kill = sync.OnceFunc(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
+	p.stop = func() {
+		input.Close()
+		check(t, cmd.Wait())
+	}
 	t.Cleanup(p.kill)
 	var ready response
 	check(t, p.answers.Decode(&ready))
@@ -108,20 +115,32 @@ func (p *process) do(verb, id string) (r response) {
 func (p *process) Status() ops.FleetStatus     { return p.do("look", "").Status }
 func (p *process) state(id string) panel.State { return p.do("look", id).State }
 
-func (p *process) control(id string, action ops.Action) error {
-	if text := p.do(string(action), id).Text; text != "" {
-		return errors.New(text)
+func (p *process) control(id string, action ops.Action) error { return p.do(string(action), id).err() }
+
+func (p *process) call(id string, result error) error {
+	if result != nil {
+		return p.do("fail", id).err()
+	}
+	return p.do("succeed", id).err()
+}
+
+func (r response) err() error {
+	if r.Text != "" {
+		return errors.New(r.Text)
 	}
 	return nil
 }
 
-// freePorts returns ports that were free a moment ago. They are below those
-// that systems hand out, so no connection takes one while its server is down.
+var portsTried atomic.Int64
+
+// freePorts returns ports that were free a moment ago, each only once. They are
+// below those that systems hand out, so no connection takes one while its server is down.
 func freePorts(n int) (ports []string) {
-	for port := 20000 + os.Getpid()%1000*10; len(ports) < n; port++ {
-		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			defer l.Close()
-			ports = append(ports, strconv.Itoa(port))
+	for len(ports) < n {
+		port := strconv.Itoa(20000 + (os.Getpid()*1009+int(portsTried.Add(1)))%12000)
+		if l, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			l.Close()
+			ports = append(ports, port)
 		}
 	}
 	return ports

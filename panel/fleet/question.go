@@ -26,9 +26,10 @@ type question struct {
 
 // reply is the parts of one instance's answer, put together.
 type reply struct {
-	name     string
-	breakers []ops.Summary
-	parts    int
+	name        string
+	breakers    []ops.Summary
+	parts       int
+	overruledBy int64
 }
 
 // ask sends a question, on which wait must then be called.
@@ -64,7 +65,7 @@ func (q *question) wait(ctx context.Context, silence time.Duration) (replies map
 			continue
 		}
 		if partial[a.From] == nil {
-			partial[a.From] = &reply{name: a.Name}
+			partial[a.From] = &reply{name: a.Name, overruledBy: a.OverruledBy}
 		}
 		r := partial[a.From]
 		r.breakers = append(r.breakers, a.Breakers...)

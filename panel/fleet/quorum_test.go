@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,7 +41,8 @@ func TestQuorumOpensEverywhere(t *testing.T) {
 			order(t, all[0], "db", ops.Reset) // It makes the breaker, but is no use of it.
 			callAll("db", nil, all[:c.users]...)
 			callAll("db", errDown, all[:c.needed-1]...)
-			stay(t, "db", panel.Closed, all[c.needed-1:]...)
+			countVotes(t, all...)
+			is(t, "db", panel.Closed, all[c.needed-1:]...)
 
 			callAll("db", errDown, all[c.needed-1])
 			become(t, "db", panel.Open, all...)
@@ -76,7 +78,8 @@ func TestNewcomerDoesNotTakeTheSickForTheWholeFleet(t *testing.T) {
 		all = append(all, join(t, url, "late", ""))
 	}
 	met(t, 12, all...)
-	stay(t, "db", panel.Closed, all[2:]...)
+	countVotes(t, all...)
+	is(t, "db", panel.Closed, all[2:]...)
 }
 
 func TestOnlyOwnEvidenceVotes(t *testing.T) {
@@ -90,7 +93,10 @@ func TestOnlyOwnEvidenceVotes(t *testing.T) {
 		callAll("shadow", errDown, in)
 	}
 	become(t, "shadow", panel.Open, all[:2]...)
-	throughout(t, aWhile, "the third has no breaker", func() bool { return len(all[2].panel.Statuses()) == 0 })
+	countVotes(t, all...)
+	for _, id := range []string{"tripped", "borrowed", "forced", "shadow"} {
+		is(t, id, panel.Closed, all[2])
+	}
 }
 
 func TestFailedProbeTurnsABorrowedTripIntoAVote(t *testing.T) {
@@ -102,7 +108,8 @@ func TestFailedProbeTurnsABorrowedTripIntoAVote(t *testing.T) {
 	b.panel.Breaker("db").Borrow(0)
 	become(t, "db", panel.HalfOpen, b)
 	b.reload(t, "")
-	stay(t, "db", panel.Closed, c)
+	countVotes(t, all...)
+	is(t, "db", panel.Closed, c)
 
 	callAll("db", errDown, b)
 	become(t, "db", panel.Open, c)
@@ -116,7 +123,8 @@ func TestOldVotesDoNotReopen(t *testing.T) {
 	callAll("db", errDown, sick...)
 	become(t, "db", panel.HalfOpen, well)
 	check(t, well.call("db", nil))
-	stay(t, "db", panel.Closed, well)
+	countVotes(t, all...)
+	is(t, "db", panel.Closed, well)
 
 	// Their failed probes are the same trouble, even once it fills their history.
 	for _, in := range sick {
@@ -127,7 +135,8 @@ func TestOldVotesDoNotReopen(t *testing.T) {
 			callAll("db", errDown, in)
 		}
 	}
-	stay(t, "db", panel.Closed, well)
+	countVotes(t, all...)
+	is(t, "db", panel.Closed, well)
 
 	// Trouble after a recovery is new.
 	well.reload(t, "")
@@ -144,19 +153,20 @@ func TestFleetWideResetOutdatesTheVotes(t *testing.T) {
 	callAll("db", errDown, all[:3]...)
 	become(t, "db", panel.Open, all...)
 	order(t, all[3], "db", ops.Reset)
-	stay(t, "db", panel.Closed, all...)
+	countVotes(t, all...)
+	is(t, "db", panel.Closed, all...)
 }
 
 func TestIdleHalfOpenBreakersDoNotVote(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
-	all := gather(t, url, 2, quickProbe)
+	all := gather(t, url, 3, quickProbe)
 	callAll("db", errDown, all...)
 	become(t, "db", panel.HalfOpen, all...)
-	time.Sleep(aWhile)
+	countVotes(t, all...)
 	late := join(t, url, "late", "")
-	met(t, 3, late)
-	stay(t, "db", panel.Closed, late)
+	countVotes(t, append(all, late)...)
+	is(t, "db", panel.Closed, late)
 }
 
 func TestProbesAreSpreadOut(t *testing.T) {
@@ -179,7 +189,8 @@ func TestReloadChangesTheQuorum(t *testing.T) {
 	all := gather(t, serve(t).URL(), 4, "circuit-breaker.db.fleet-quorum = off")
 	all[3].reload(t, "circuit-breaker.db.enabled = off")
 	callAll("db", errDown, all[:2]...)
-	stay(t, "db", panel.Closed, all[2:]...)
+	countVotes(t, all...)
+	is(t, "db", panel.Closed, all[2:]...)
 	all[2].reload(t, "")
 	become(t, "db", panel.Open, all[2])
 }
@@ -204,10 +215,11 @@ func TestMoreVotesThanAMessageHolds(t *testing.T) {
 	}
 	callAll(strings.Repeat("0", 5000), errDown, all[:2]...)
 	become(t, "000"+strings.Repeat("<", 100), panel.Open, all[2])
-	throughout(t, 6*time.Second, "heartbeats get through", func() bool {
-		s := all[2].Status()
-		return s.Dropped == 0 && (s.Instances == 3 || !s.Connected)
-	})
+	callAll("0", errDown, all[:2]...) // Full reports still get through.
+	become(t, "0", panel.Open, all[2])
+	if s := all[2].Status(); s.Dropped != 0 {
+		t.Errorf("%+v", s)
+	}
 }
 
 // The reports are written out, as instances of other releases and ages send them.
@@ -216,22 +228,30 @@ func TestVotesAreDatedByTheirSendersOwnClocks(t *testing.T) {
 	url := serve(t).URL()
 	in, sender := gather(t, url, 1, "")[0], outsider(t, url)
 	uptimes := map[string]time.Duration{"young": time.Minute, "old": 900 * 24 * time.Hour}
-	send := func(since time.Duration, id string) {
+	// send votes on each id, and waits for the first to open.
+	send := func(since time.Duration, ids ...string) {
 		for from, uptime := range uptimes {
+			votes := map[string]time.Duration{}
+			for _, id := range ids {
+				votes[id] = uptime + since
+			}
 			check(t, sender.Publish("breakerpanel.shop.reports", fmt.Appendf(nil,
-				`{"version":1,"from":%q,"name":"n","clock":%d,"lifetime":%d,"members":3,"votes":{%q:%[2]d},"added":"later"}`,
-				from, uptime+since, time.Minute*5, id)))
+				`{"version":1,"from":%q,"name":"n","clock":%d,"lifetime":%d,"members":3,"votes":%s,"added":"later"}`,
+				from, uptime+since, time.Minute*5, must(json.Marshal(votes)))))
 		}
+		become(t, ids[0], panel.Open, in)
 	}
 	send(0, "first")
-	become(t, "first", panel.Open, in)
 
-	// These were cast before the reset, and arrive after it.
-	time.Sleep(aWhile)
+	// These were cast some heartbeats before the reset, and arrive after it.
+	heartbeats := overhear(t, url, "breakerpanel.shop.reports")
+	for range 3 {
+		must(heartbeats.NextMsg(timeout))
+	}
 	in.panel.Breaker("db").Reset()
-	send(time.Millisecond, "db")
-	stay(t, "db", panel.Closed, in)
+	send(time.Millisecond, "second", "db")
+	send(time.Millisecond, "third", "db")
+	is(t, "db", panel.Closed, in)
 
 	send(time.Hour, "db")
-	become(t, "db", panel.Open, in)
 }

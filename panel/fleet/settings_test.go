@@ -165,18 +165,22 @@ func TestSigningIn(t *testing.T) {
 func TestNamesKeepFleetsApart(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
+	names := []string{"shop", "Shop", "shop.eu", "shop-eu", "shop eu", "*", ">", "магазин", strings.Repeat("x", 5000)}
 	var all []*instance
-	for _, name := range []string{"shop", "Shop", "shop.eu", "shop-eu", "shop eu", "*", ">", "магазин", strings.Repeat("x", 5000)} {
+	for _, name := range names {
 		all = append(all, join(t, url, "a", block("name = %q", name)))
 	}
 	met(t, 1, all...)
 	for i, in := range all {
 		order(t, in, fmt.Sprint(i), ops.ForceOpen)
 	}
-	time.Sleep(2 * aWhile)
-	for _, in := range all {
-		if n, s := len(in.panel.Statuses()), in.Status(); n != 1 || s.Instances != 1 {
-			t.Errorf("fleet %.20q has %d breakers and %d instances", s.Name, n, s.Instances)
+	for i, in := range all {
+		// The newcomer reads the store, and its order arrives after all of those above.
+		late := join(t, url, "b", block("name = %q", names[i]))
+		met(t, 2, in, late)
+		order(t, late, fmt.Sprint(i), ops.Reset)
+		if a, b := len(in.panel.Statuses()), len(late.panel.Statuses()); a != 1 || b != 1 {
+			t.Errorf("the instances of fleet %.20q have %d and %d breakers", names[i], a, b)
 		}
 	}
 }

@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -15,8 +13,11 @@ import (
 const (
 	// syncLimit bounds one reading of the whole bucket.
 	syncLimit = 10 * time.Second
-	// errCodeNoReplicas is a single server's answer to a bucket with replicas.
-	errCodeNoReplicas jetstream.ErrorCode = 10074
+	// thirdServerWait is how long a cluster may have just two servers before the
+	// bucket is made on those, and then how often it asks for a third replica.
+	thirdServerWait = 5 * time.Second
+
+	notRead = "the stored forces have not been read yet"
 )
 
 // store keeps the forces that the instance holds and the bucket in step.
@@ -30,16 +31,25 @@ type store struct {
 	connected signal
 
 	// These belong to run.
-	bucket jetstream.KeyValue // nil until opened, and after any error
+	bucket *bucket // nil until opened, and after any error
 	readAt revision
-	// stored is the bucket's content at readAt. Unreadable records are zero.
-	stored map[string]record
+	// stored is the bucket's content at readAt, by key.
+	stored map[string]storedRecord
+	// shortSince is when the cluster began to refuse three replicas, if it does,
+	// and askedToGrow when it was last asked to add the third.
+	shortSince, askedToGrow time.Time
 }
 
 // revision changes with every write, and when the bucket is emptied or made anew.
 type revision struct {
 	created       int64
 	last, entries uint64
+}
+
+type storedRecord struct {
+	record
+	revision   uint64
+	unreadable bool
 }
 
 func newStore(l *link) *store { return &store{link: l, forces: l.fleet.forces, connected: newSignal()} }
@@ -63,7 +73,7 @@ func (s *store) run() {
 }
 
 func (s *store) sync() (ok bool) {
-	err := s.read()
+	err := within(s.link.life, syncLimit, s.read)
 	if err == nil {
 		s.link.fleet.catchUp()
 		err = s.restore()
@@ -75,7 +85,7 @@ func (s *store) sync() (ok bool) {
 		return false
 	}
 	for _, r := range s.stored {
-		if r == (record{}) {
+		if r.unreadable {
 			s.link.note(&s.link.storeProblem, "a stored force is malformed or of a later format, and is not obeyed", nil)
 			return true
 		}
@@ -84,56 +94,46 @@ func (s *store) sync() (ok bool) {
 	return true
 }
 
-// open returns the bucket, which it makes if there is none. One that an
-// operator has made is used as it is.
-func (s *store) open(ctx context.Context) (jetstream.KeyValue, error) {
-	js, err := jetstream.New(s.link.conn)
-	if err != nil {
-		return nil, err
+func (s *store) open(ctx context.Context) (err error) {
+	s.bucket, err = s.link.openBucket(ctx, wantedReplicas)
+	switch {
+	case !hasCode(err, errCodeNoPeers):
+		s.shortSince = time.Time{}
+	case s.shortSince.IsZero():
+		s.shortSince = time.Now()
+	case time.Since(s.shortSince) > thirdServerWait:
+		s.bucket, err = s.link.openBucket(ctx, wantedReplicas-1)
 	}
-	config := jetstream.KeyValueConfig{
-		Bucket: "breakerpanel-" + s.link.settings.token, Description: "Forced circuit breakers",
-		Replicas: 3, MaxBytes: 16 << 20,
-	}
-	bucket, err := js.KeyValue(ctx, config.Bucket)
-	if !errors.Is(err, jetstream.ErrBucketNotFound) {
-		return bucket, err
-	}
-	bucket, err = js.CreateKeyValue(ctx, config)
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == errCodeNoReplicas {
-		config.Replicas = 1
-		return js.CreateKeyValue(ctx, config)
-	}
-	return bucket, err
+	return err
 }
 
-func (s *store) revision() (revision, error) {
-	ctx, cancel := context.WithTimeout(s.link.life, networkLimit)
+func (s *store) info(ctx context.Context) (*jetstream.StreamInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, networkLimit)
 	defer cancel()
 	if s.bucket == nil {
-		bucket, err := s.open(ctx)
-		if err != nil {
-			return revision{}, err
+		if err := s.open(ctx); err != nil {
+			return nil, err
 		}
-		s.bucket = bucket
 	}
-	status, err := s.bucket.Status(ctx)
-	if err != nil {
-		return revision{}, err
+	info, err := s.bucket.info(ctx)
+	if err == nil && info.Config.Description == descriptionOfPair && time.Since(s.askedToGrow) > thirdServerWait {
+		s.askedToGrow = time.Now()
+		s.bucket.grow(ctx, info.Config)
 	}
-	info := status.(*jetstream.KeyValueBucketStatus).StreamInfo()
-	return revision{info.Created.UnixNano(), info.State.LastSeq, info.State.Msgs}, nil
+	return info, err
 }
 
 // read adopts the bucket's records, if it has changed.
-func (s *store) read() error {
-	at, err := s.revision()
-	if err != nil || at == s.readAt {
+func (s *store) read(ctx context.Context) error {
+	info, err := s.info(ctx)
+	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(s.link.life, syncLimit)
-	defer cancel()
-	entries, err := s.entries(ctx)
+	at := revision{info.Created.UnixNano(), info.State.LastSeq, info.State.Msgs}
+	if at == s.readAt {
+		return nil
+	}
+	entries, err := s.bucket.entries(ctx, info)
 	if err != nil {
 		return err
 	}
@@ -141,98 +141,49 @@ func (s *store) read() error {
 	if s.stored != nil {
 		adopt = s.forces.adopt
 	}
-	s.readAt, s.stored = at, map[string]record{}
-	for _, entry := range entries {
-		r, err := recordIn(entry)
-		if entry.Operation() != jetstream.KeyValuePut { // Deleting a key releases its force.
-			if r, err = s.forces.get(entry.Key()), nil; r == (record{}) {
-				continue
-			}
-			r.Action, r.Serial = ops.Release, entry.Created().UnixMicro()
-		}
-		if s.stored[entry.Key()] = r; err != nil {
+	stored := make(map[string]storedRecord, len(entries))
+	for key, entry := range entries {
+		r, err := s.meaningOf(entry)
+		stored[key] = storedRecord{record: r, revision: entry.Revision(), unreadable: err != nil}
+		if err != nil {
 			s.link.fleet.drop(err)
-		} else {
+		} else if r != (record{}) {
 			adopt(r)
 		}
 	}
+	s.readAt, s.stored = at, stored
 	return nil
 }
 
-func (s *store) entries(ctx context.Context) (all []jetstream.KeyValueEntry, err error) {
-	watcher, err := s.bucket.WatchAll(ctx)
-	if err != nil {
-		return nil, err
+// meaningOf returns an entry's record. A deleted key means the release of what
+// this instance holds under it, if it holds anything.
+func (s *store) meaningOf(entry jetstream.KeyValueEntry) (record, error) {
+	if entry.Operation() == jetstream.KeyValuePut {
+		return recordIn(entry)
 	}
-	// The watch stops with ctx. Its goroutine can end only if it is drained.
-	defer func() {
-		go func() {
-			for range watcher.Updates() {
-				continue
-			}
-		}()
-	}()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case entry, open := <-watcher.Updates():
-			if !open {
-				return nil, errors.New("the connection closed")
-			}
-			if entry == nil {
-				return all, nil
-			}
-			all = append(all, entry)
-		}
+	held := s.forces.get(entry.Key())
+	if held == (record{}) {
+		return held, nil
 	}
+	release := held
+	release.Action, release.Serial = ops.Release, entry.Created().UnixMicro()
+	// The deletion came after a force that was read here, whatever the clocks say.
+	if held.Action != ops.Release && s.stored[entry.Key()].record == held {
+		release.Serial = max(release.Serial, held.Serial+1)
+	}
+	return release, nil
 }
 
-// recordIn returns the zero record with any error.
-func recordIn(entry jetstream.KeyValueEntry) (record, error) {
-	r, err := decode[record](entry.Value())
-	if err == nil && r.key() != entry.Key() {
-		err = errMalformed
-	}
-	if err != nil {
-		return record{}, err
-	}
-	return r, nil
-}
-
-// restore writes the records that the bucket has lost or never got.
+// restore writes the records that the bucket has lost or never got. One that
+// cannot be read may come from a later release, and is left in place.
 func (s *store) restore() error {
 	for _, r := range s.forces.all() {
-		if stored, ok := s.stored[r.key()]; !ok || stored.valid() && r.compare(stored) > 0 {
-			err := within(s.link.life, networkLimit, func(ctx context.Context) error { return save(ctx, s.bucket, r, false) })
+		if stored := s.stored[r.key()]; !stored.unreadable && r.compare(stored.record) > 0 {
+			err := within(s.link.life, networkLimit, func(ctx context.Context) error { return s.bucket.writeBack(ctx, r, stored.revision) })
 			if err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// save writes r unless the bucket has a record as new. One that cannot be read
-// may come from a later release, so it gives way only to an operator's order.
-func save(ctx context.Context, bucket jetstream.KeyValue, r record, ordered bool) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	for {
-		entry, err := bucket.Get(ctx, r.key())
-		switch {
-		case errors.Is(err, jetstream.ErrKeyNotFound):
-			_, err = bucket.Create(ctx, r.key(), data)
-		case err == nil:
-			if stored, unreadable := recordIn(entry); r.compare(stored) <= 0 || unreadable != nil && !ordered {
-				return nil
-			}
-			_, err = bucket.Update(ctx, r.key(), data, entry.Revision())
-		}
-		if !errors.Is(err, jetstream.ErrKeyExists) && !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-			return err
-		}
-	}
 }

@@ -5,12 +5,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
@@ -73,24 +71,20 @@ func TestTrafficIsHeartbeatsWhateverTheCalls(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
 	all := gather(t, url, 2, "")
-	var heartbeats, others, largest atomic.Int64
-	began, spy := time.Now(), outsider(t, url)
-	must(spy.Subscribe("breakerpanel.>", func(m *nats.Msg) {
-		largest.Store(max(largest.Load(), int64(len(m.Data))))
-		if strings.HasSuffix(m.Subject, ".reports") {
-			heartbeats.Add(1)
-		} else {
-			others.Add(1)
-		}
-	}))
-	for i := 0; heartbeats.Load() < 4 && time.Since(began) < patience; i++ {
-		for range 100 {
+	began, messages := time.Now(), overhear(t, url, "breakerpanel.>")
+	const heartbeats = 6
+	for range heartbeats {
+		for i := range 1000 {
 			callAll(fmt.Sprint("breaker-", i%100), nil, all...)
 		}
-		time.Sleep(10 * time.Millisecond)
+		if m := must(messages.NextMsg(timeout)); !strings.HasSuffix(m.Subject, ".reports") || len(m.Data) > 200 {
+			t.Errorf("%s carried %s", m.Subject, m.Data)
+		}
 	}
-	if n := heartbeats.Load(); n < 4 || float64(n) > 2*(time.Since(began).Seconds()+2) || others.Load() != 0 || largest.Load() > 200 {
-		t.Errorf("%d heartbeats and %d other messages, of up to %d bytes", n, others.Load(), largest.Load())
+	waiting, _, err := messages.Pending()
+	check(t, err)
+	if n, took := heartbeats+waiting, time.Since(began); float64(n) > 2*(took.Seconds()+2) {
+		t.Errorf("%d messages in %v", n, took)
 	}
 }
 
