@@ -20,6 +20,8 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 )
@@ -58,20 +60,34 @@ type handler struct {
 
 	origins   http.CrossOriginProtection
 	audience  audience
-	snapshots *shared[*snapshot]
+	shutdowns shutdowns
+
+	snapshots *shared[[]*panel.Status]
 	views     *shared[*fleetView]
+	asking    pace // of views
+
+	current, overview, fleetSums, fleetOverview byTrust
+	hystrix                                     *document
+
+	mu sync.Mutex // protects lastOrder
+	// lastOrder is when the latest act of control through this handler ended.
+	lastOrder time.Time
 }
 
 // Handler serves the panel. It goes by the last element of the path, so it can
 // be mounted at any prefix, with or without [http.StripPrefix], and more than
 // once. It starts nothing, and costs nothing while nobody asks. Streams outlast
-// the server's timeouts, and end with their request's context or the panel.
+// the server's timeouts, and end with their request's context, the panel or the
+// server's Shutdown.
 func Handler(p *panel.Panel, opts ...Option) http.Handler {
-	h := &handler{panel: p, audience: audience{limit: 32}}
+	h := &handler{panel: p, audience: audience{limit: 32}, shutdowns: shutdowns{byServer: map[*http.Server]chan struct{}{}}}
 	for _, opt := range opts {
 		opt(h)
 	}
 	h.snapshots, h.views = newShared(h.takeSnapshot), newShared(h.takeView)
+	h.current, h.overview = newByTrust(h.renderCurrent), newByTrust(h.renderOverview)
+	h.fleetSums, h.fleetOverview = newByTrust(h.renderFleetSums), newByTrust(h.renderFleetOverview)
+	h.hystrix = newDocument(h.fromSnapshot(func(s snapshot) []byte { return renderHystrix(usedIn(s)) }))
 	return h
 }
 
@@ -105,6 +121,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	_, name := path.Split(target)
 	x, isControl := exchange{w, r, h.carriesToken(r)}, name == "control"
+	x.limitReading()
 	switch serve := endpoints[name]; {
 	case isControl && r.Method != http.MethodPost:
 		x.refuseMethod("POST")
@@ -122,19 +139,24 @@ func (x exchange) refuseMethod(allowed string) {
 	x.fail(http.StatusMethodNotAllowed, "MethodNotAllowed", "this path takes "+allowed)
 }
 
-func (x exchange) fail(status int, name, detail string) {
-	x.reply(status, encode(struct {
+func (x exchange) fail(status int, name, detail string) { x.reply(status, problem(name, detail)) }
+
+func problem(name, detail string) []byte {
+	return encode(struct {
 		Name   string `json:"name"`
 		Detail string `json:"detail"`
-	}{name, detail}))
+	}{name, detail})
 }
 
 func (x exchange) reply(status int, body []byte) {
-	// A client that stops reading must not hold a large body for ever.
+	x.beginReply(status)
+	_, _ = x.w.Write(body)
+}
+
+func (x exchange) beginReply(status int) {
 	x.allowWriting()
 	x.w.Header().Set("Content-Type", "application/json")
 	x.w.WriteHeader(status)
-	_, _ = x.w.Write(body)
 }
 
 // encode is for this package's own types, which always have a JSON form.

@@ -67,6 +67,7 @@ func (h *handler) serveControl(x exchange) {
 	} else {
 		act.Apply(o.Action, b)
 	}
+	h.noteOrder()
 
 	log := h.panel.Logger().With("breaker", *o.ID, "action", string(o.Action), "scope", o.Scope, "remote", x.r.RemoteAddr)
 	if err != nil {
@@ -87,8 +88,13 @@ func (h *handler) serveControl(x exchange) {
 	x.reply(http.StatusOK, encode(answer))
 }
 
+func (h *handler) noteOrder() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lastOrder = time.Now()
+}
+
 func (h *handler) readOrder(x exchange) (o order, err error) {
-	_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(patience))
 	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, maxControlBody))
 	if err != nil {
 		return o, err
@@ -130,9 +136,9 @@ func (h *handler) canTakeEffect(x exchange, o order, b *panel.Breaker) bool {
 	var unsure string
 	if o.Scope == scopeFleet {
 		view, err := h.views.after(x.r.Context(), time.Now())
-		if err != nil || view.err != nil {
+		if err != nil || view.value.err != nil {
 			unsure = " on this instance, and the rest of the fleet could not be reached"
-		} else if view.byID[*o.ID] != nil {
+		} else if view.value.byID[*o.ID] != nil {
 			return true
 		}
 	}

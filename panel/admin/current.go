@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"context"
-	"net/http"
 	"strings"
 	"time"
 
@@ -96,43 +94,23 @@ func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 	return r
 }
 
-func renderCurrent(statuses []*panel.Status, trusted bool) []byte {
-	records := make([]record, len(statuses))
-	for i, s := range statuses {
-		records[i] = recordOf(s, s.History[max(len(s.History)-listedTransitions, 0):], trusted)
-	}
-	return encode(records)
+func (h *handler) renderCurrent(trusted bool) renderFunc {
+	return h.fromSnapshot(func(s snapshot) []byte {
+		used := usedIn(s)
+		records := make([]record, len(used))
+		for i, s := range used {
+			records[i] = recordOf(s, s.History[max(len(s.History)-listedTransitions, 0):], trusted)
+		}
+		return encode(records)
+	})
 }
 
-func (h *handler) serveCurrent(x exchange) {
-	if s, err := h.snapshots.after(x.r.Context(), time.Now()); err != nil {
-		x.abandon(err)
-	} else {
-		x.reply(http.StatusOK, s.current(x.trusted))
-	}
-}
-
-// abandon answers a request whose context has ended. Its client may still be
-// there, and would take silence for an empty 200.
-func (x exchange) abandon(err error) {
-	x.fail(http.StatusServiceUnavailable, "Unavailable", err.Error())
-}
+func (h *handler) serveCurrent(x exchange) { x.replyWith(h.current[x.trusted], time.Now()) }
 
 func (h *handler) serveStream(x exchange) {
-	f := feed{period: lagomPeriod, open: openEvents}
+	f := feed{period: lagomPeriod, frames: h.current[x.trusted], after: time.Now(), open: openEvents}
 	if strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") {
 		f.open = openSocket
 	}
-	f.frame = h.fromSnapshot(func(s *snapshot) []byte { return s.current(x.trusted) })
 	h.stream(x, f)
-}
-
-func (h *handler) fromSnapshot(render func(*snapshot) []byte) frameFunc {
-	return func(ctx context.Context, after time.Time) ([]byte, error) {
-		s, err := h.snapshots.after(ctx, after)
-		if err != nil {
-			return nil, err
-		}
-		return render(s), nil
-	}
 }

@@ -30,6 +30,7 @@ func (x exchange) serveFile(name string) {
 	content, err := dashboard.ReadFile("dashboard/" + file)
 	switch {
 	case err == nil:
+		x.allowWriting()
 		x.w.Header().Set("Content-Type", contentTypes[path.Ext(file)])
 		x.w.Header().Set("Referrer-Policy", "no-referrer")
 		_, _ = x.w.Write(content)

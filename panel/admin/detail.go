@@ -3,7 +3,6 @@ package admin
 import (
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 )
@@ -33,9 +32,9 @@ func (h *handler) serveBreaker(x exchange) {
 	id, d := query.Get("id"), detail{}
 	if h.wantsFleet(x) {
 		// The view that a dashboard's stream has just taken will do.
-		view, err := h.views.after(x.r.Context(), time.Now().Add(-keepFor))
-		if err == nil && view.byID[id] != nil {
-			d.Instances = view.byID[id].Instances
+		view, err := h.views.after(x.r.Context(), h.recent(keepFor))
+		if err == nil && view.value.byID[id] != nil {
+			d.Instances = view.value.byID[id].Instances
 		}
 	}
 	if b, ok := h.panel.Lookup(idtext.Decode(id)); ok {
@@ -49,7 +48,7 @@ func (h *handler) serveBreaker(x exchange) {
 			d.Settings = append(d.Settings, s)
 		}
 	} else if d.Instances == nil {
-		x.fail(http.StatusNotFound, "NotFound", fmt.Sprintf("there is no breaker %q", id))
+		x.fail(http.StatusNotFound, "NotFound", fmt.Sprintf("there is no breaker %.200q", id))
 		return
 	}
 	x.reply(http.StatusOK, encode(d))

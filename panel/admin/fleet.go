@@ -16,7 +16,7 @@ type Fleet interface {
 
 	// View asks every instance for its breakers, and waits briefly for the
 	// answers. This instance is among them. The handler calls it only while
-	// someone asks, one call at a time: once a second for all dashboards together.
+	// someone asks, one call at a time, and shares the result.
 	View(ctx context.Context) ([]ops.Instance, error)
 
 	// Status describes this instance's connection. It does not block.

@@ -13,6 +13,13 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
+const (
+	// viewAge is how old a view of the fleet may be for a request without the token.
+	viewAge = time.Second
+	// viewSpacing is the least average time between two views, whoever asks.
+	viewSpacing = 250 * time.Millisecond
+)
+
 var errNotConnected = errors.New("not connected")
 
 // fleetView is the fleet at one moment, arranged by breaker.
@@ -21,9 +28,8 @@ type fleetView struct {
 	Instances []member        `json:"instances"`
 	Breakers  []*fleetBreaker `json:"breakers"`
 
-	err      error
-	byID     map[string]*fleetBreaker
-	overview rendering
+	err  error
+	byID map[string]*fleetBreaker
 }
 
 type member struct {
@@ -54,10 +60,20 @@ type share struct {
 	*ops.Summary
 }
 
-func (h *handler) takeView(ctx context.Context) *fleetView {
-	ctx, cancel := context.WithTimeout(ctx, fleetTimeout)
+// recent returns the time after which a view must have begun, to be at most so
+// old and to show every order that this handler has answered.
+func (h *handler) recent(age time.Duration) time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return later(time.Now().Add(-age), h.lastOrder)
+}
+
+func (h *handler) takeView(time.Time) reading[*fleetView] {
+	h.asking.wait()
+	h.asking.charge(viewSpacing)
+	ctx, cancel := context.WithTimeout(context.Background(), fleetTimeout)
 	defer cancel()
-	now := time.Now()
+	began := time.Now()
 	instances, err := h.fleet.View(ctx)
 	v := &fleetView{Fleet: h.fleet.Status(), Breakers: []*fleetBreaker{}, err: err, byID: map[string]*fleetBreaker{}}
 	if err == nil && !v.Fleet.Connected {
@@ -81,8 +97,7 @@ func (h *handler) takeView(ctx context.Context) *fleetView {
 		b.sum()
 	}
 	slices.SortFunc(v.Breakers, func(a, b *fleetBreaker) int { return strings.Compare(a.ID, b.ID) })
-	v.overview = renderOnce(func(trusted bool) []byte { return encode(h.fleetOverview(now, v, trusted)) })
-	return v
+	return reading[*fleetView]{began, v}
 }
 
 // sum takes the state and its story from the instance that is worst off, and
@@ -148,16 +163,33 @@ func (h *handler) serveFleet(x exchange) {
 		return
 	}
 	x.allowWriting()
-	switch view, err := h.views.after(x.r.Context(), time.Now()); {
-	case err != nil:
-		x.abandon(err)
-	case view.err != nil:
-		cause := cmp.Or(view.Fleet.Problem, "this instance is acting alone")
-		if x.trusted && !errors.Is(view.err, errNotConnected) {
-			cause = errorText(view.err)
-		}
-		x.fail(http.StatusBadGateway, "FleetUnreachable", "the fleet could not be reached: "+cause)
+	switch status := h.fleet.Status(); {
+	case !status.Connected:
+		x.reply(http.StatusBadGateway, unreachable(status.Problem))
+	case x.trusted:
+		x.replyWith(h.fleetSums[true], time.Now())
 	default:
-		x.reply(http.StatusOK, encode(view))
+		x.replyWith(h.fleetSums[false], h.recent(viewAge))
 	}
+}
+
+func (h *handler) renderFleetSums(trusted bool) renderFunc {
+	return func(after time.Time) reading[*version] {
+		view := h.views.wait(after)
+		return reading[*version]{view.began, view.value.render(trusted)}
+	}
+}
+
+func (v *fleetView) render(trusted bool) *version {
+	switch {
+	case v.err == nil:
+		return &version{http.StatusOK, encode(v)}
+	case trusted && !errors.Is(v.err, errNotConnected):
+		return &version{http.StatusBadGateway, unreachable(errorText(v.err))}
+	}
+	return &version{http.StatusBadGateway, unreachable(v.Fleet.Problem)}
+}
+
+func unreachable(cause string) []byte {
+	return problem("FleetUnreachable", "the fleet could not be reached: "+cmp.Or(cause, "this instance is acting alone"))
 }

@@ -17,8 +17,7 @@ const hystrixPeriod = 500 * time.Millisecond
 
 func (h *handler) serveHystrix(x exchange) {
 	h.stream(x, feed{
-		period: hystrixPeriod,
-		frame:  h.fromSnapshot(func(s *snapshot) []byte { return s.hystrix() }),
+		period: hystrixPeriod, frames: h.hystrix, after: time.Now(),
 		open: func(ctx context.Context, x exchange, _ func()) (viewer, error) {
 			return newEventViewer(ctx, x, "", "ping: \n\n")
 		},

@@ -1,7 +1,7 @@
 package admin
 
 import (
-	"context"
+	"net/http"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/describe"
@@ -49,8 +49,8 @@ func (h *handler) instanceOverview(now time.Time, statuses []*panel.Status, trus
 	return h.newOverview(now, scopeInstance, trusted, rows)
 }
 
-// fleetOverview shows this instance alone while the others cannot be reached.
-func (h *handler) fleetOverview(now time.Time, v *fleetView, trusted bool) *overview {
+// overviewOfFleet shows this instance alone while the others cannot be reached.
+func (h *handler) overviewOfFleet(now time.Time, v *fleetView, trusted bool) *overview {
 	if v.err != nil {
 		now, enabled := time.Now(), describe.Enabled(h.panel.Statuses())
 		o := h.instanceOverview(now, enabled, trusted)
@@ -70,17 +70,21 @@ func (h *handler) fleetOverview(now time.Time, v *fleetView, trusted bool) *over
 	return o
 }
 
+func (h *handler) renderOverview(trusted bool) renderFunc {
+	return h.fromSnapshot(func(s snapshot) []byte { return encode(h.instanceOverview(s.began, s.value, trusted)) })
+}
+
+func (h *handler) renderFleetOverview(trusted bool) renderFunc {
+	return func(after time.Time) reading[*version] {
+		view := h.views.wait(after)
+		return reading[*version]{view.began, &version{http.StatusOK, encode(h.overviewOfFleet(view.began, view.value, trusted))}}
+	}
+}
+
 func (h *handler) serveOverview(x exchange) {
-	f := feed{period: overviewPeriod, open: openEvents}
-	f.frame = h.fromSnapshot(func(s *snapshot) []byte { return s.overview(x.trusted) })
+	f := feed{period: overviewPeriod, frames: h.overview[x.trusted], after: time.Now(), open: openEvents}
 	if h.wantsFleet(x) {
-		f.frame = func(ctx context.Context, after time.Time) ([]byte, error) {
-			view, err := h.views.after(ctx, after)
-			if err != nil {
-				return nil, err
-			}
-			return view.overview(x.trusted), nil
-		}
+		f.frames, f.after = h.fleetOverview[x.trusted], h.recent(viewAge)
 	}
 	h.stream(x, f)
 }

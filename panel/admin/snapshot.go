@@ -1,42 +1,45 @@
 package admin
 
 import (
-	"context"
+	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-// snapshot is the panel at one moment. Each form of it is rendered when it is
-// first wanted, and once for all who want it.
-type snapshot struct {
-	current, overview rendering
-	hystrix           func() []byte
+const (
+	// Under a steady demand, a document rests restRatio times as long as it took to
+	// make, up to maxRest, so that it leaves most of one CPU to the service.
+	restRatio = 3
+	maxRest   = time.Second
+)
+
+// snapshot is the panel's enabled breakers at one moment.
+type snapshot = reading[[]*panel.Status]
+
+func (h *handler) takeSnapshot(time.Time) snapshot {
+	began := time.Now()
+	return snapshot{began, describe.Enabled(h.panel.Statuses())}
 }
 
-// rendering is a text that differs for those who carry the token.
-type rendering func(trusted bool) []byte
+func usedIn(s snapshot) []*panel.Status {
+	return slices.DeleteFunc(slices.Clone(s.value), func(s *panel.Status) bool { return s.FirstUse == 0 })
+}
 
-func renderOnce(render rendering) rendering {
-	public := sync.OnceValue(func() []byte { return render(false) })
-	full := sync.OnceValue(func() []byte { return render(true) })
-	return func(trusted bool) []byte {
-		if trusted {
-			return full()
+// fromSnapshot makes the versions of one document about this instance.
+func (h *handler) fromSnapshot(render func(snapshot) []byte) renderFunc {
+	var work pace
+	return func(after time.Time) reading[*version] {
+		if work.wait() {
+			after = time.Now() // so that those who came meanwhile can share it
 		}
-		return public()
-	}
-}
-
-func (h *handler) takeSnapshot(context.Context) *snapshot {
-	now, enabled := time.Now(), describe.Enabled(h.panel.Statuses())
-	used := slices.DeleteFunc(slices.Clone(enabled), func(s *panel.Status) bool { return s.FirstUse == 0 })
-	return &snapshot{
-		current:  renderOnce(func(trusted bool) []byte { return renderCurrent(used, trusted) }),
-		overview: renderOnce(func(trusted bool) []byte { return encode(h.instanceOverview(now, enabled, trusted)) }),
-		hystrix:  sync.OnceValue(func() []byte { return renderHystrix(used) }),
+		began := time.Now()
+		s := h.snapshots.wait(after)
+		body := render(s)
+		took := time.Since(began)
+		work.charge(took + min(restRatio*took, maxRest))
+		return reading[*version]{s.began, &version{http.StatusOK, body}}
 	}
 }

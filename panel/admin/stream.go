@@ -11,16 +11,15 @@ import (
 // feed is a stream: what it sends, how often and by what means.
 type feed struct {
 	period time.Duration
-	frame  frameFunc
+	frames *document
+	// after is the time after which the data of the first frame must have been read.
+	after time.Time
 	// open starts the response. If it fails, it has answered the request.
 	open func(ctx context.Context, x exchange, gone func()) (viewer, error)
 }
 
-// frameFunc returns a frame whose data was read after the given time.
-type frameFunc func(ctx context.Context, after time.Time) ([]byte, error)
-
 type viewer interface {
-	send(frame []byte) error
+	send(frame *download) error
 	close()
 }
 
@@ -30,8 +29,7 @@ func (h *handler) stream(x exchange, f feed) {
 	if h.refuseIfClosed(x) {
 		return
 	}
-	joined := time.Now()
-	origin, ok := h.audience.join(x.trusted, joined)
+	origin, ok := h.audience.join(x.trusted, time.Now())
 	if !ok {
 		x.w.Header().Set("Retry-After", "5")
 		x.fail(http.StatusServiceUnavailable, "TooManyViewers", fmt.Sprint("MaxConcurrentConnections reached: ", h.audience.limit))
@@ -41,9 +39,12 @@ func (h *handler) stream(x exchange, f feed) {
 
 	ctx, end := context.WithCancel(x.r.Context())
 	defer end()
+	shutdown := h.shutdowns.of(x.r)
 	go func() {
 		select {
 		case <-h.panel.Closed():
+			end()
+		case <-shutdown:
 			end()
 		case <-ctx.Done():
 		}
@@ -53,8 +54,8 @@ func (h *handler) stream(x exchange, f feed) {
 		return
 	}
 	defer v.close()
-	for after := joined; x.r.Method != http.MethodHead; {
-		if frame, err := f.frame(ctx, after); err != nil || v.send(frame) != nil {
+	for after := f.after; x.r.Method != http.MethodHead; {
+		if f.send(ctx, v, after) != nil {
 			return
 		}
 		next := origin.Add(time.Since(origin).Truncate(f.period) + f.period)
@@ -67,12 +68,21 @@ func (h *handler) stream(x exchange, f feed) {
 	}
 }
 
+func (f feed) send(ctx context.Context, v viewer, after time.Time) error {
+	frame, err := f.frames.open(ctx, after)
+	if err != nil {
+		return err
+	}
+	defer frame.close()
+	return v.send(frame)
+}
+
 // audience counts the viewers and keeps them in step: all count their periods
 // from one origin, so they wake together and one snapshot serves them all.
 type audience struct {
 	limit int
 
-	mu              sync.Mutex
+	mu              sync.Mutex // protects the counts and origin
 	public, trusted int
 	origin          time.Time
 }

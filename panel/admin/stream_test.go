@@ -77,10 +77,13 @@ func (l *pipes) Accept() (net.Conn, error) {
 
 // serveInMemory returns a client of a server whose timeouts are one second.
 func serveInMemory(ctx context.Context, t *testing.T, h http.Handler) *http.Client {
-	conns := make(chan net.Conn)
-	server := &http.Server{
+	return connectInMemory(t, &http.Server{
 		Handler: h, ReadTimeout: time.Second, WriteTimeout: time.Second, BaseContext: func(net.Listener) context.Context { return ctx },
-	}
+	})
+}
+
+func connectInMemory(t *testing.T, server *http.Server) *http.Client {
+	conns := make(chan net.Conn)
 	go func() { _ = server.Serve(&pipes{conns: conns, close: sync.OnceFunc(func() { close(conns) })}) }()
 	t.Cleanup(func() { server.Close() })
 	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {

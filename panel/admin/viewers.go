@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
@@ -20,6 +22,14 @@ const (
 // deadlines refuses, and there is then nothing to be done.
 func (x exchange) allowWriting() {
 	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(patience))
+}
+
+// limitReading bounds the wait for a request's body. The server reads one before
+// it sends the answer, even to a GET, and no write deadline ends that.
+func (x exchange) limitReading() {
+	if x.r.ContentLength != 0 {
+		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(patience))
+	}
 }
 
 // eventViewer gets server-sent events.
@@ -57,16 +67,20 @@ func newEventViewer(ctx context.Context, x exchange, before, after string) (view
 	return v, nil
 }
 
-func (v *eventViewer) send(frame []byte) error {
+func (v *eventViewer) send(frame *download) error {
 	// In this order, an interruption is either seen here or overrides the deadline.
 	v.allowWriting()
 	if err := v.ctx.Err(); err != nil {
 		return err
 	}
-	for _, part := range [][]byte{[]byte(v.before), frame, []byte(v.after)} {
-		if _, err := v.w.Write(part); err != nil {
-			return err
-		}
+	if _, err := io.WriteString(v.w, v.before); err != nil {
+		return err
+	}
+	if err := frame.writeTo(v.w); err != nil {
+		return err
+	}
+	if _, err := io.WriteString(v.w, v.after); err != nil {
+		return err
 	}
 	return http.NewResponseController(v.w).Flush()
 }
@@ -105,10 +119,24 @@ func openSocket(ctx context.Context, x exchange, gone func()) (viewer, error) {
 	return &socketViewer{ctx, conn, hangUp}, nil
 }
 
-func (v *socketViewer) send(frame []byte) error {
+func (v *socketViewer) send(frame *download) error {
 	ctx, cancel := context.WithTimeout(v.ctx, patience)
 	defer cancel()
-	return v.conn.Write(ctx, websocket.MessageText, frame)
+	if frame.size <= chunkSize { // Simple clients expect a small message in one piece.
+		var whole bytes.Buffer
+		if err := frame.writeTo(&whole); err != nil {
+			return err
+		}
+		return v.conn.Write(ctx, websocket.MessageText, whole.Bytes())
+	}
+	message, err := v.conn.Writer(ctx, websocket.MessageText)
+	if err != nil {
+		return err
+	}
+	if err := frame.writeTo(message); err != nil {
+		return err // Closing the message would pass it off as whole.
+	}
+	return message.Close()
 }
 
 func (v *socketViewer) close() {
