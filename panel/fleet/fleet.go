@@ -85,8 +85,9 @@ func (f *Fleet) Close() {
 }
 
 // CaughtUp returns a channel that is closed once the stored forces have first
-// been applied. A service that must not make even one call against a force can
-// wait for it, for a bounded time, before it takes traffic.
+// been applied, all that the bucket's leader held at the time. A service that
+// must not make even one call against a force can wait for it, for a bounded
+// time, before it takes traffic.
 func (f *Fleet) CaughtUp() <-chan struct{} { return f.caughtUp }
 
 // Status describes this instance's connection. It does not block.
