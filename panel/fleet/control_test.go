@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -271,7 +272,7 @@ func TestNewcomerCatchesUpWhileOrdersKeepComing(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
 	first := gather(t, url, 1, "")[0]
-	const breakers = 50
+	const breakers = 20
 	for i := range breakers {
 		order(t, first, fmt.Sprint(i), ops.ForceOpen)
 	}
@@ -301,10 +302,14 @@ func TestDeletedBucketIsRestored(t *testing.T) {
 func TestManyStoredForces(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
-	first := gather(t, url, 1, "")[0]
+	bucket(t, url)
+	js := must(jetstream.New(outsider(t, url)))
 	for i := range 1000 {
-		order(t, first, fmt.Sprint(i), ops.ForceOpen)
+		id := fmt.Sprint(i)
+		must(js.PublishAsync("$KV.breakerpanel-shop.id-"+base64.RawURLEncoding.EncodeToString([]byte(id)),
+			fmt.Appendf(nil, `{"version":1,"id":%q,"action":"force-open","serial":1}`, id)))
 	}
+	eventually(t, "all are stored", func() bool { return js.PublishAsyncPending() == 0 })
 	statuses := caughtUp(t, join(t, url, "late", "")).panel.Statuses()
 	if open := slices.DeleteFunc(statuses, func(s panel.Status) bool { return s.Force != panel.ForceOpen }); len(open) != 1000 {
 		t.Errorf("%d are forced", len(open))

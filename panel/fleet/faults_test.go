@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
@@ -163,24 +164,19 @@ func TestLostStoreDoesNotUndoARelease(t *testing.T) {
 	is(t, "db", panel.Closed, a, b)
 }
 
+// Those who are back first wait for the rest, who may well outvote them.
 func TestFirstBackDoNotTakeThemselvesForTheFleet(t *testing.T) {
 	t.Parallel()
-	url := serve(t).URL()
-	early, tardy := newProxy(t, ""), newProxy(t, url)
-	tardy.freeze(true)
-	var all []*instance
-	for _, wire := range []*proxy{early, early, early, tardy, tardy} {
-		all = append(all, join(t, wire.url, "", ""))
-	}
-	callAll("db", nil, all...)
+	url, wire := serve(t).URL(), newProxy(t, "")
+	all := []*instance{join(t, wire.url, "a", ""), join(t, wire.url, "b", ""), join(t, wire.url, "c", "")}
 	callAll("db", errDown, all[:2]...)
-	for _, in := range all[:3] { // Status says the same before the first attempt to connect.
+	for _, in := range all { // Status says the same before the first attempt to connect.
 		eventually(t, "it has found NATS away", func() bool { return strings.Contains(in.log.String(), "acting alone") })
 	}
-	early.leadTo(url)
-	eventually(t, "the third is back", func() bool { return all[2].Status().Instances > 1 })
-	tardy.freeze(false)
-	met(t, 5, all...)
-	countVotes(t, all...)
-	is(t, "db", panel.Closed, all[2:]...)
+	back := time.Now()
+	wire.leadTo(url)
+	become(t, "db", panel.Open, all[2])
+	if waited := all[2].panel.Breaker("db").Status().Since.Sub(back); waited < 2*time.Second {
+		t.Errorf("it borrowed the trip after only %v", waited)
+	}
 }

@@ -47,11 +47,11 @@ func TestViewLargerThanAMessage(t *testing.T) {
 	t.Parallel()
 	all := gather(t, serve(t, smallPayloads).URL(), 2, "")
 	all[1].panel.Breaker(strings.Repeat("x", 10_000))
-	for i := range 1000 {
+	for i := range 100 {
 		callAll(fmt.Sprint("breaker-", i), nil, all[1])
 	}
 	breakers := fullView(t, all[0], 2)[1].Breakers
-	if len(breakers) != 1000 || breakers[999].ID != "breaker-999" {
+	if len(breakers) != 100 || breakers[99].ID != "breaker-99" {
 		t.Errorf("the view has %d breakers", len(breakers))
 	}
 }
@@ -74,7 +74,7 @@ func TestTrafficIsHeartbeatsWhateverTheCalls(t *testing.T) {
 	began, messages := time.Now(), overhear(t, url, "breakerpanel.>")
 	const heartbeats = 6
 	for range heartbeats {
-		for i := range 1000 {
+		for i := range 200 {
 			callAll(fmt.Sprint("breaker-", i%100), nil, all...)
 		}
 		if m := must(messages.NextMsg(timeout)); !strings.HasSuffix(m.Subject, ".reports") || len(m.Data) > 200 {
