@@ -148,6 +148,11 @@ func (l *link) problem() string {
 func (l *link) close() {
 	l.end()
 	l.workers.Wait()
+	// Closing a socket with unread data resets it, and the server may then lose
+	// the goodbye. Its answer to a flush shows that it has read that far.
+	if l.up.Load() {
+		_ = l.conn.FlushTimeout(farewell)
+	}
 	l.conn.Close()
 }
 

@@ -16,8 +16,10 @@ const remembrance = 5 * time.Minute
 // roster is what an instance knows of the others. All its times are readings of
 // this process's monotonic clock.
 type roster struct {
-	mu      sync.Mutex
+	mu      sync.Mutex // protects the maps and their members
 	members map[string]*member
+	// left has when each instance said goodbye, since its greeting may arrive after that.
+	left map[string]time.Time
 	// ballots has, for each breaker, those who vote on it or do not use it.
 	ballots map[string]map[*member]ballot
 }
@@ -41,13 +43,16 @@ type ballot struct {
 }
 
 func newRoster() *roster {
-	return &roster{members: map[string]*member{}, ballots: map[string]map[*member]ballot{}}
+	return &roster{members: map[string]*member{}, left: map[string]time.Time{}, ballots: map[string]map[*member]ballot{}}
 }
 
 // update takes in a report, and returns the ids on which it says something new.
 func (r *roster) update(next report, now time.Time) (news []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if _, gone := r.left[next.From]; gone {
+		return nil
+	}
 	m, started := r.members[next.From], now.Add(-next.Clock)
 	if m == nil {
 		m = &member{started: started, heard: now}
@@ -69,6 +74,7 @@ func (r *roster) update(next report, now time.Time) (news []string) {
 	if next.Lifetime == 0 {
 		r.recast(m, report{})
 		delete(r.members, next.From)
+		r.left[next.From] = now
 	}
 	return news
 }
@@ -132,6 +138,7 @@ func (r *roster) expire(now time.Time) []string {
 			delete(r.members, from)
 		}
 	}
+	maps.DeleteFunc(r.left, func(_ string, at time.Time) bool { return now.Sub(at) > remembrance })
 	return slices.Collect(maps.Keys(r.ballots))
 }
 

@@ -43,6 +43,24 @@ func TestViewShowsEachInstance(t *testing.T) {
 	eventually(t, "those who left are gone", func() bool { return all[1].roll() == "b" })
 }
 
+func TestAnOvertakenReportDoesNotUndoAGoodbye(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	in, sender := gather(t, url, 1, "")[0], outsider(t, url)
+	for _, fields := range []string{
+		`"from":"x","name":"gone","clock":2,"lifetime":0`,
+		`"from":"x","name":"gone","clock":1,"lifetime":300000000000`,
+		`"from":"y","name":"last","clock":1,"lifetime":300000000000`,
+	} {
+		check(t, sender.Publish("breakerpanel.shop.reports", []byte(`{"version":1,"members":2,`+fields+`}`)))
+	}
+	var roll string
+	eventually(t, "it has heard them all", func() bool { roll = in.roll(); return strings.Contains(roll, "last") })
+	if roll != "a last?" {
+		t.Errorf("the view is %q", roll)
+	}
+}
+
 func TestViewLargerThanAMessage(t *testing.T) {
 	t.Parallel()
 	all := gather(t, serve(t, smallPayloads).URL(), 2, "")
