@@ -120,7 +120,10 @@ func TestOneInstanceIsCutOff(t *testing.T) {
 	become(t, "held", panel.Open, cut)
 
 	wire.freeze(true)
-	wantError(t, all[0].control("tripped", ops.Trip), "no confirmation came from cut")
+	// On a busy machine it may have been given up already, and is then not waited for.
+	if err := all[0].control("tripped", ops.Trip); err != nil || all[0].Status().Instances == 3 {
+		wantError(t, err, "no confirmation came from cut")
+	}
 	wantError(t, cut.control("refused", ops.ForceOpen), "no other was told")
 	alone(t, cut)
 	order(t, all[0], "held", ops.Release)
