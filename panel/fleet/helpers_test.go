@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -22,15 +20,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/natsembed"
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
 	"github.com/breakerpanel/breakerpanel/panel/fleet"
-)
-
-// These tests cross real sockets, so they cannot run on fake time.
-const (
-	patience = 45 * time.Second
-	// aWhile is longer than a heartbeat, after which every vote is judged again.
-	aWhile = 1300 * time.Millisecond
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 var errDown = errors.New("down")
@@ -41,7 +32,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	// They mostly wait, so more can run at once than there are CPUs.
-	_ = flag.Set("test.parallel", "6")
+	_ = flag.Set("test.parallel", "12")
 	goleak.VerifyTestMain(m)
 }
 
@@ -66,24 +57,6 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(began) > patience {
-			t.Fatalf("it never came about that %s", what)
-		}
-	}
-}
-
-func throughout(t *testing.T, span time.Duration, what string, holds func() bool) {
-	t.Helper()
-	for began := time.Now(); time.Since(began) < span; time.Sleep(10 * time.Millisecond) {
-		if !holds() {
-			t.Fatalf("it did not stay true that %s", what)
-		}
-	}
-}
-
 // serve starts a server in this process.
 func serve(t *testing.T, changes ...func(*server.Options)) *natsembed.Server {
 	t.Helper()
@@ -100,7 +73,7 @@ func serve(t *testing.T, changes ...func(*server.Options)) *natsembed.Server {
 // outsider is a plain client of the server.
 func outsider(t *testing.T, url string) *nats.Conn {
 	t.Helper()
-	conn, err := nats.Connect(url, nats.Timeout(patience))
+	conn, err := nats.Connect(url, nats.Timeout(timeout))
 	check(t, err)
 	t.Cleanup(conn.Close)
 	return conn
@@ -117,6 +90,15 @@ func bucket(t *testing.T, url string) jetstream.KeyValue {
 	return kv
 }
 
+// overhear returns the messages of a subject from now on.
+func overhear(t *testing.T, url, subject string) *nats.Subscription {
+	t.Helper()
+	conn := outsider(t, url)
+	messages := must(conn.SubscribeSync(subject))
+	check(t, conn.FlushTimeout(timeout))
+	return messages
+}
+
 // instance is a member in this process.
 type instance struct {
 	*fleet.Fleet
@@ -128,6 +110,7 @@ type instance struct {
 func newInstance(url, name, more string) (*instance, error) {
 	in := &instance{base: fmt.Sprintf(`
 		circuit-breaker.default { max-failures = 1, reset-timeout = 1h }
+		circuit-breaker.barrier.fleet-quorum = 1%%
 		breaker-panel.fleet { url = %q, name = shop, instance = %q }
 	`, url, name)}
 	logger := slog.New(slog.NewTextHandler(&in.log, nil))
@@ -164,36 +147,6 @@ func gather(t *testing.T, url string, n int, more string) []*instance {
 	return all
 }
 
-// member is an instance in this process or in another.
-type member interface {
-	Status() admin.FleetStatus
-	state(id string) panel.State
-}
-
-func met[M member](t *testing.T, n int, members ...M) {
-	t.Helper()
-	eventually(t, fmt.Sprint("each is well and hears ", n), func() bool {
-		return !slices.ContainsFunc(members, func(m M) bool {
-			s := m.Status()
-			return !s.Connected || s.Instances != n || s.Problem != ""
-		})
-	})
-}
-
-func are[M member](id string, want panel.State, members ...M) func() bool {
-	return func() bool { return !slices.ContainsFunc(members, func(m M) bool { return m.state(id) != want }) }
-}
-
-func become[M member](t *testing.T, id string, want panel.State, members ...M) {
-	t.Helper()
-	eventually(t, fmt.Sprintf("%.40q is %v", id, want), are(id, want, members...))
-}
-
-func stay[M member](t *testing.T, id string, want panel.State, members ...M) {
-	t.Helper()
-	throughout(t, aWhile, fmt.Sprintf("%.40q is %v", id, want), are(id, want, members...))
-}
-
 // state makes no breaker.
 func (in *instance) state(id string) panel.State {
 	if b, ok := in.panel.Lookup(id); ok {
@@ -211,15 +164,15 @@ func (in *instance) reload(t *testing.T, more string) {
 	check(t, in.panel.Reload(must(conf.Parse(in.base+more))))
 }
 
-func (in *instance) control(id string, action admin.Action) error {
+func (in *instance) control(id string, action ops.Action) error {
 	return in.Control(context.Background(), id, action)
 }
 
 // order repeats an action until it succeeds, as an operator would: on a busy
 // machine an answer may take longer than Control waits.
 func order(t *testing.T, m interface {
-	control(string, admin.Action) error
-}, id string, action admin.Action,
+	control(string, ops.Action) error
+}, id string, action ops.Action,
 ) {
 	t.Helper()
 	eventually(t, fmt.Sprint(action, " succeeded"), func() bool { return m.control(id, action) == nil })

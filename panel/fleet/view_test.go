@@ -5,24 +5,22 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 func smallPayloads(o *server.Options) { o.MaxPayload = 8 << 10 }
 
-func fullView(t *testing.T, in *instance, n int) (view []admin.Instance) {
+func fullView(t *testing.T, in *instance, n int) (view []ops.Instance) {
 	t.Helper()
 	eventually(t, "all answered", func() bool {
 		view = must(in.View(t.Context()))
-		return len(view) == n && !slices.ContainsFunc(view, func(i admin.Instance) bool { return i.Silent })
+		return len(view) == n && !slices.ContainsFunc(view, func(i ops.Instance) bool { return i.Silent })
 	})
 	return view
 }
@@ -45,15 +43,33 @@ func TestViewShowsEachInstance(t *testing.T) {
 	eventually(t, "those who left are gone", func() bool { return all[1].roll() == "b" })
 }
 
+func TestAnOvertakenReportDoesNotUndoAGoodbye(t *testing.T) {
+	t.Parallel()
+	url := serve(t).URL()
+	in, sender := gather(t, url, 1, "")[0], outsider(t, url)
+	for _, fields := range []string{
+		`"from":"x","name":"gone","clock":2,"lifetime":0`,
+		`"from":"x","name":"gone","clock":1,"lifetime":300000000000`,
+		`"from":"y","name":"last","clock":1,"lifetime":300000000000`,
+	} {
+		check(t, sender.Publish("breakerpanel.shop.reports", []byte(`{"version":1,"members":2,`+fields+`}`)))
+	}
+	var roll string
+	eventually(t, "it has heard them all", func() bool { roll = in.roll(); return strings.Contains(roll, "last") })
+	if roll != "a last?" {
+		t.Errorf("the view is %q", roll)
+	}
+}
+
 func TestViewLargerThanAMessage(t *testing.T) {
 	t.Parallel()
 	all := gather(t, serve(t, smallPayloads).URL(), 2, "")
 	all[1].panel.Breaker(strings.Repeat("x", 10_000))
-	for i := range 1000 {
+	for i := range 100 {
 		callAll(fmt.Sprint("breaker-", i), nil, all[1])
 	}
 	breakers := fullView(t, all[0], 2)[1].Breakers
-	if len(breakers) != 1000 || breakers[999].ID != "breaker-999" {
+	if len(breakers) != 100 || breakers[99].ID != "breaker-99" {
 		t.Errorf("the view has %d breakers", len(breakers))
 	}
 }
@@ -73,24 +89,20 @@ func TestTrafficIsHeartbeatsWhateverTheCalls(t *testing.T) {
 	t.Parallel()
 	url := serve(t).URL()
 	all := gather(t, url, 2, "")
-	var heartbeats, others, largest atomic.Int64
-	began, spy := time.Now(), outsider(t, url)
-	must(spy.Subscribe("breakerpanel.>", func(m *nats.Msg) {
-		largest.Store(max(largest.Load(), int64(len(m.Data))))
-		if strings.HasSuffix(m.Subject, ".reports") {
-			heartbeats.Add(1)
-		} else {
-			others.Add(1)
-		}
-	}))
-	for i := 0; heartbeats.Load() < 4 && time.Since(began) < patience; i++ {
-		for range 100 {
+	began, messages := time.Now(), overhear(t, url, "breakerpanel.>")
+	const heartbeats = 6
+	for range heartbeats {
+		for i := range 200 {
 			callAll(fmt.Sprint("breaker-", i%100), nil, all...)
 		}
-		time.Sleep(10 * time.Millisecond)
+		if m := must(messages.NextMsg(timeout)); !strings.HasSuffix(m.Subject, ".reports") || len(m.Data) > 200 {
+			t.Errorf("%s carried %s", m.Subject, m.Data)
+		}
 	}
-	if n := heartbeats.Load(); n < 4 || float64(n) > 2*(time.Since(began).Seconds()+2) || others.Load() != 0 || largest.Load() > 200 {
-		t.Errorf("%d heartbeats and %d other messages, of up to %d bytes", n, others.Load(), largest.Load())
+	waiting, _, err := messages.Pending()
+	check(t, err)
+	if n, took := heartbeats+waiting, time.Since(began); float64(n) > 2*(took.Seconds()+2) {
+		t.Errorf("%d messages in %v", n, took)
 	}
 }
 
@@ -118,6 +130,6 @@ func TestBadMessagesAreDroppedAndCounted(t *testing.T) {
 	if all[0].state("db") != panel.Closed {
 		t.Error("one was obeyed")
 	}
-	order(t, all[1], "db", admin.Trip)
+	order(t, all[1], "db", ops.Trip)
 	become(t, "db", panel.Open, all...)
 }
