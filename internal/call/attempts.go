@@ -100,6 +100,8 @@ func (c *Call) waitToRetry(a Attempt, made int) bool {
 	if spend := new(gate.SpendRetry); policy.RetryBudget > 0 && !(ref.Ask(spend) && spend.Granted) {
 		return false
 	}
+	c.progress() // The wait is our own, so the next attempt has the whole of a renewable timeout.
+	defer c.progress()
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	select {
@@ -128,7 +130,11 @@ func (c *Call) mayRetry() bool {
 func (c *Call) due() time.Duration {
 	due := clock.Never
 	if c.watched != nil && c.watched.ctx.Timeout() > 0 {
-		due = clock.Add(c.watched.ctx.Started(), c.watched.ctx.Timeout())
+		from := c.watched.ctx.Started()
+		if c.watched.ctx.Renewable() {
+			from = c.gate.Ref.Clock.Now()
+		}
+		due = clock.Add(from, c.watched.ctx.Timeout())
 	}
 	if callers, ok := c.caller.Deadline(); ok {
 		due = min(due, c.gate.Ref.Clock.Reading(callers))

@@ -177,7 +177,7 @@ func setAuto(ctx context.Context, o *deadline.Options, g *gate.Gate, t Traits) {
 		o.Timeout = 0
 	case ok: // The work runs on without its caller, but not for ever.
 		o.Timeout = max(AutoTimeout, time.Until(callers))
-	case t&InParts != 0:
+	case t&(InParts|MayStream) != 0:
 		o.Timeout, o.Mode = max(AutoTimeout, o.Idle), o.Mode|deadline.Renewable
 	case t&(Adapted|outlives) != 0:
 		o.Timeout, o.Mode = AutoTimeout, o.Mode|deadline.Provisional

@@ -184,6 +184,15 @@ func (p *Permit) Resume() error {
 	return w.ctx.Err()
 }
 
+// NeedsProgress reports whether progress renews the call's timeout.
+func (p *Permit) NeedsProgress() bool { return p.call.watched != nil && p.call.watched.ctx.Renewable() }
+
+// Progress starts the wait for progress again.
+func (p *Permit) Progress() { p.call.progress() }
+
+// IdleTimeout is the written one, or 0.
+func (p *Permit) IdleTimeout() time.Duration { return max(p.call.gate.Policy.IdleTimeout, 0) }
+
 // Lift takes away call-timeout.
 func (p *Permit) Lift() {
 	if p.call.watched != nil {

@@ -56,10 +56,20 @@ func (c *Call) unlock() {
 }
 
 // Alarm implements deadline.Owner. A paused call leaves at once, since its caller
-// may never end it. If it was not interrupted, it has been answered well so far.
+// may never end it. If it was not interrupted, any answer has been good so far.
 func (w *watchedCall) Alarm() {
 	if paused := w.ctx.Paused(); paused || w.ctx.Reason() != deadline.None {
-		w.call.finish(outcome.Success, nil, paused)
+		soFar := outcome.Ignored
+		if w.ctx.HasAnswer() {
+			soFar = outcome.Success
+		}
+		w.call.finish(soFar, nil, paused)
+	}
+}
+
+func (c *Call) progress() {
+	if c.watched != nil {
+		c.watched.ctx.Progress()
 	}
 }
 

@@ -20,6 +20,12 @@ const checksPerWait = 32
 // Answered notes that the answer has begun, so that the idle timeout applies.
 func (c *Context) Answered() { c.progress.Or(answered) }
 
+// HasAnswer reports whether Answered has been called.
+func (c *Context) HasAnswer() bool { return c.progress.Load()&answered != 0 }
+
+// Progress starts the wait for progress again, and leaves a pause as it is.
+func (c *Context) Progress() { c.progress.Add(oneStep) }
+
 // Pause stops the wait for progress.
 func (c *Context) Pause() { c.progress.Or(paused) }
 

@@ -134,6 +134,17 @@ func (c *Call) Pause() { c.permit.Pause() }
 // not look at its context.
 func (c *Call) Resume() error { return c.permit.Resume() }
 
+// NeedsProgress reports whether the call's timeout is a wait for progress, as
+// under call-timeout = auto with no deadline.
+func (c *Call) NeedsProgress() bool { return c.permit.NeedsProgress() }
+
+// Progress starts that wait again, and the wait of idle-timeout. It is for
+// progress that ends no pause, and is always safe for concurrent use.
+func (c *Call) Progress() { c.permit.Progress() }
+
+// IdleTimeout is idle-timeout if a time is written for it, or else 0.
+func (c *Call) IdleTimeout() time.Duration { return c.permit.IdleTimeout() }
+
 // Lift takes call-timeout away from work that has turned out to be a stream. A
 // written idle-timeout stays.
 func (c *Call) Lift() { c.permit.Lift() }
