@@ -155,6 +155,18 @@ func (p *Permit) Err(err error) error {
 	return c.explain(err)
 }
 
+// MayBeCut reports whether the call's own timeout may have stopped the work early.
+func (p *Permit) MayBeCut() bool {
+	w := p.call.watched
+	if w == nil || !w.ctx.Heeded() {
+		return false
+	}
+	if p.traits&(MayStream|InParts) != 0 { // The deadline is hidden, so the work cannot be ahead of the alarm.
+		return w.ctx.Reason() == deadline.TimedOut
+	}
+	return w.ctx.Timed() && w.ctx.Check(p.call.gate.Ref.Clock.Now()) == deadline.TimedOut
+}
+
 // Pause says that nobody is waiting for the dependency. It runs for each row and
 // each Read, so it takes no lock unless the call has been interrupted.
 func (p *Permit) Pause() {

@@ -99,6 +99,7 @@ func (c *Context) Deadline() (deadline time.Time, ok bool) {
 		deadline, ok = c.parent.Deadline()
 	}
 	if own, has := c.ownDeadline(); has && (!ok || own.Before(deadline)) {
+		c.progress.Or(heeded)
 		return own, true
 	}
 	return deadline, ok
@@ -152,7 +153,14 @@ func (c *Context) Err() error {
 	if state&hasChannel != 0 {
 		<-c.done // Whoever sees an error must find the channel closed.
 	}
+	c.progress.Or(heeded)
 	return errorOf(state)
+}
+
+// Heeded reports whether a timeout could have reached the work: it has asked for
+// the channel or the deadline, or has been given an error.
+func (c *Context) Heeded() bool {
+	return c.is(EndsOnTimeout) && (c.state.Load()&hasChannel != 0 || c.progress.Load()&heeded != 0)
 }
 
 func errorOf(state uint32) error {
@@ -184,7 +192,7 @@ func (c *Context) AfterFunc(f func()) (stop func() bool) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.Or(inUse)&ended != 0 {
+	if c.progress.Or(heeded); c.state.Or(inUse)&ended != 0 {
 		go f()
 		return func() bool { return false }
 	}

@@ -11,6 +11,7 @@ import (
 const (
 	paused   = 1 << iota // nobody is waiting for the dependency
 	answered             // the answer has begun
+	heeded               // the work has had a way to learn that the context has ended
 	oneStep              // the unit of the count of Resumes
 )
 

@@ -117,6 +117,10 @@ func (c *Call) Report(v Verdict, err error) { c.permit.Report(outcome.Outcome(v)
 // it also matches [panel.ErrTimeout].
 func (c *Call) Err(err error) error { return c.permit.Err(err) }
 
+// MayBeCut reports whether call-timeout has passed and the work could tell from
+// its context, so that what it has made may be only a part. Ask before End.
+func (c *Call) MayBeCut() bool { return c.permit.MayBeCut() }
+
 // IsProbe reports whether the call is a probe. Other calls may be rejected until
 // it is counted, so report it as early as can be.
 func (c *Call) IsProbe() bool { return c.permit.IsProbe() }
