@@ -20,6 +20,7 @@ type Call struct {
 	gate    *gate.Gate      // the one that let it in
 	stripe  *metrics.Stripe // nil if it is not counted
 	start   time.Duration   // a clock reading, or 0 if it is not timed
+	began   time.Duration   // when its stream began, or 0
 	watched *watchedCall
 	probe   circuit.ProbeID
 	weight  uint16 // of its latency sample

@@ -85,6 +85,8 @@ func (c *Call) decide(o outcome.Outcome, start, end time.Duration) outcome.Outco
 	}
 	switch {
 	case why == deadline.None:
+	case why == deadline.CallerLeft && c.began != 0: // That is how a stream usually ends.
+		return outcome.Success
 	case paused: // The time went to the caller.
 		return outcome.Ignored
 	case why == deadline.CallerLeft && !c.callerWaitedEnough(start, end):
@@ -176,6 +178,9 @@ const lasting = 2 * time.Millisecond
 // sample notes the call's duration and reports whether it was slow.
 func (c *Call) sample(start, end time.Duration) (slow bool) {
 	ref, took := c.gate.Ref, end-start
+	if c.began != 0 {
+		took = max(c.began-start, 0)
+	}
 	if lasted := c.flags&hasDeadline != 0 && took >= lasting; lasted || c.weight != 0 {
 		s := metrics.Sample{End: end, Took: took, InFlight: 1, Weight: c.weight, Outcome: c.outcome}
 		if took >= metrics.Quick { // Concurrency peaks just before some call ends.

@@ -2,6 +2,7 @@ package call
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -210,6 +211,28 @@ func (p *Permit) Lift() {
 	if p.call.watched != nil {
 		p.call.watched.ctx.Lift()
 	}
+}
+
+// StreamBegan notes the time at which a stream's answer began.
+func (p *Permit) StreamBegan() {
+	c := p.call.lock()
+	defer c.unlock()
+	if c.stripe != nil {
+		c.began = c.gate.Ref.Clock.Now()
+	}
+}
+
+// ProbeTimeLeft is the least time until a probe that has not reported is given up.
+func (p *Permit) ProbeTimeLeft() time.Duration {
+	if p.IsProbe() {
+		policy := p.call.gate.Policy
+		for _, lease := range []time.Duration{policy.ProbeTimeout, p.Timeout(), policy.ResetTimeout} {
+			if lease > 0 {
+				return lease - (p.call.gate.Ref.Clock.Now() - p.call.watched.ctx.Started())
+			}
+		}
+	}
+	return math.MaxInt64
 }
 
 // Release gives back the call's slots.

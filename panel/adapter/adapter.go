@@ -153,6 +153,14 @@ func (c *Call) IdleTimeout() time.Duration { return c.permit.IdleTimeout() }
 // written idle-timeout stays.
 func (c *Call) Lift() { c.permit.Lift() }
 
+// StreamBegan says that the dependency has begun to answer a stream, which is to
+// be judged later. Its latency ends now, and it is a success if its caller leaves.
+func (c *Call) StreamBegan() { c.permit.StreamBegan() }
+
+// ProbeTimeLeft is how long a probe may still take to be counted, before it
+// reopens the circuit. For other calls it is the longest duration.
+func (c *Call) ProbeTimeLeft() time.Duration { return c.permit.ProbeTimeLeft() }
+
 // Release frees the call's slots ahead of End, for work that no longer loads the
 // dependency or that may wait for other calls through the same breaker.
 func (c *Call) Release() { c.permit.Release() }
