@@ -1,15 +1,13 @@
 package panelgin
 
 import (
-	"bufio"
 	"context"
-	"net"
 	"net/http"
 
 	"github.com/gin-gonic/gin"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/pinned"
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
@@ -19,34 +17,38 @@ import (
 //
 // A request that is shed or rejected gets 503 with Retry-After. A route times
 // out or trips only if settings for it or its group say so; then 5xx replies and
-// panics are failures. A timeout ends the request's context, and answers 504
-// if the handler returns without having written.
+// panics are failures.
+//
+// A timeout ends the request's context. A reply that this may have cut short
+// becomes 504 if it has not begun, and is otherwise broken off, with a panic of
+// http.ErrAbortHandler.
 func Middleware(p *panel.Panel, id string) gin.HandlerFunc {
+	routes := pinned.New(func(route string) *panel.Breaker { return p.ServerBreaker(id + route) })
 	return func(c *gin.Context) {
-		request, writer := c.Request, c.Writer
-		call, err := adapter.Begin(request.Context(), p.ServerBreaker(id+c.FullPath()), adapter.MayStream)
-		if err != nil {
+		request, outer := c.Request, c.Writer
+		reply := &writer{ResponseWriter: outer}
+		inner := reply.exchange.Begin(outer, request, routes.Of(c.FullPath()))
+		if inner == nil {
 			c.Abort()
-			web.Refuse(writer, err)
 			return
 		}
-		inner, watcher := web.Enter(request, call), &streamWatcher{writer, call}
-		c.Request, c.Writer = inner, watcher
+		c.Request, c.Writer = inner, reply
 		defer func() {
-			if c.Writer == watcher {
-				c.Writer = writer
+			if c.Writer == reply {
+				c.Writer = outer
 			}
 			c.Request = handBack(request, inner, c.Request)
 		}()
-		web.Serve(call, c.Next)
-		abortForErrors(c)
+		reply.exchange.Serve(c.Next)
+		answerErrors(c, reply, reply.exchange.Encoding())
 
 		var cause error
 		if last := c.Errors.Last(); last != nil {
 			cause = last.Err
 		}
-		if web.Finish(call, c.Writer.Status(), cause) && c.Writer.Status() == http.StatusOK {
-			Abort(c, panel.ErrTimeout)
+		if reply.exchange.Finish(c.Writer.Status(), cause) {
+			c.Writer = outer
+			c.Abort()
 		}
 	}
 }
@@ -64,33 +66,17 @@ func handBack(outer, inner, latest *http.Request) *http.Request {
 	return latest.WithContext(withValues{outer.Context(), context.WithoutCancel(latest.Context())})
 }
 
+// withValues ends as its embedded context does, and has the values of another.
 type withValues struct {
 	context.Context
 	values context.Context
 }
 
-func (c withValues) Value(key any) any { return c.values.Value(key) }
+func (withValues) String() string { return "panelgin.withValues" }
 
-// streamWatcher notices a reply that becomes a stream.
-type streamWatcher struct {
-	gin.ResponseWriter
-	call *adapter.Call
-}
-
-func (w *streamWatcher) Flush() {
-	if w.Status() == http.StatusOK && web.IsStream(w.Header()) {
-		web.Stream(w.call)
+func (c withValues) Value(key any) any {
+	if value := c.values.Value(key); value != nil {
+		return value
 	}
-	w.ResponseWriter.Flush()
+	return c.Context.Value(key) // This is how context.Cause finds the cause.
 }
-
-func (w *streamWatcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffers, err := w.ResponseWriter.Hijack()
-	if err == nil {
-		web.Stream(w.call)
-	}
-	return conn, buffers, err
-}
-
-// Unwrap is for http.ResponseController.
-func (w *streamWatcher) Unwrap() http.ResponseWriter { return w.ResponseWriter }

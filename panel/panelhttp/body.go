@@ -3,19 +3,30 @@ package panelhttp
 import (
 	"io"
 	"net/http"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
+	"github.com/breakerpanel/breakerpanel/panel/internal/stream"
+	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
-// body keeps its call paused except during a Read, so that the time which the
-// caller takes is never held against the server.
+// body is the body of a reply, and holds its call. It keeps that paused except
+// during a Read, so that the time which the caller takes is never held against
+// the server.
 type body struct {
-	next   io.ReadCloser
-	call   *adapter.Call
-	status error
-	err    error // what Read returns from now on
-	state  atomic.Uint32
+	call    adapter.Call
+	request *http.Request
+	upload  *upload       // nil if the request's body is not watched
+	stream  *stream.Watch // nil unless the reply is an event stream
+	next    io.ReadCloser
+	err     error // what Read returns from now on
+	state   atomic.Uint32
+	status  uint16
+	// inSteps keeps each Read short. That of a chunked body returns only when it
+	// has filled its buffer or read a whole chunk, so it would hide progress.
+	inSteps bool
 }
 
 const (
@@ -23,27 +34,90 @@ const (
 	bodyClosed
 )
 
-func (b *body) isClosed() bool { return b.state.Load()&bodyClosed != 0 }
+// step is the most that is read at a time where progress must be seen.
+const step = 32 << 10
+
+// follow judges a reply now if it can, and otherwise becomes its body.
+func (b *body) follow(resp *http.Response) {
+	call, verdict, status := &b.call, verdictOfStatus(resp.StatusCode), web.StatusError(resp.StatusCode)
+	switch {
+	case isEmpty(b.request, resp), resp.StatusCode == http.StatusSwitchingProtocols:
+		_ = call.End(verdict, status) // An upgraded connection no longer heeds the context.
+		return
+	case status == nil && b.request.Method == http.MethodConnect:
+		call.Report(adapter.Success, nil)
+		call.Lift()
+		call.Release()
+	case status == nil && web.IsStream(resp.Header):
+		b.stream = stream.New(call)
+		b.stream.Began()
+		call.Release()
+	case verdict != adapter.Success || call.IsProbe():
+		call.Report(verdict, status)
+	}
+	if call.NeedsProgress() && isRPC(resp.Header) {
+		call.Lift()
+	}
+	b.inSteps = resp.TransferEncoding != nil && (call.NeedsProgress() || call.IdleTimeout() > 0)
+	b.next, b.status, resp.Body = resp.Body, uint16(resp.StatusCode), b
+	b.pause()
+}
+
+// isEmpty reports whether a reply has nothing to read, so that its call need not
+// wait for a Close that net/http does not need either.
+func isEmpty(req *http.Request, resp *http.Response) bool {
+	if resp.Body == nil || resp.Body == http.NoBody {
+		return true
+	}
+	// HTTP/2 has a NoBody of its own, which is not exported. A length of 0 is not
+	// enough to tell it by: trailers may follow.
+	return resp.ProtoMajor == 2 && (resp.ContentLength == 0 || req.Method == http.MethodHead) && reflect.TypeOf(resp.Body).Size() == 0
+}
+
+// isRPC reports whether a reply may be a stream of gRPC or Connect, which can be quiet for long.
+func isRPC(header http.Header) bool {
+	return errtext.HasPrefix(web.MediaType(header), "application/grpc", "application/connect+")
+}
+
+func (b *body) pause() {
+	if b.upload != nil {
+		b.upload.callerLeaves()
+	} else {
+		b.call.Pause()
+	}
+}
+
+func (b *body) resume() error {
+	if b.upload != nil {
+		return b.upload.callerReturns()
+	}
+	return b.call.Resume()
+}
 
 func (b *body) Read(p []byte) (n int, err error) {
 	switch {
-	case b.isClosed():
+	case b.state.Load()&bodyClosed != 0:
 		return 0, http.ErrBodyReadAfterClose
 	case b.err != nil:
 		return 0, b.err
+	case b.inSteps:
+		p = p[:min(len(p), step)]
 	}
-	if err = b.call.Resume(); err == nil {
+	// If it is the caller's context that has ended, the transport chooses the error.
+	if err = b.resume(); err == nil || b.request.Context().Err() != nil {
 		n, err = b.next.Read(p)
 	}
 	if err == nil {
-		b.call.Pause()
+		b.stream.Alive()
+		b.pause()
 		return n, nil
 	}
 	switch {
 	case b.state.Or(bodyEnded) != 0: // Close cut this Read short, and finishes the call.
 	case err == io.EOF: //nolint:errorlint // Only io.EOF itself is a clean end.
-		_ = b.call.End(adapter.Success, b.status)
+		b.succeed()
 	default:
+		b.stream.Stop()
 		err = b.call.End(adapter.Failure, err)
 	}
 	b.err = err
@@ -57,9 +131,14 @@ func (b *body) Close() error {
 		return nil
 	}
 	if state&bodyEnded == 0 {
-		defer b.call.End(adapter.Success, b.status) //nolint:errcheck // It only hands back the status.
+		defer b.succeed()
 	}
 	return b.next.Close()
+}
+
+func (b *body) succeed() {
+	b.stream.Stop()
+	_ = b.call.End(adapter.Success, web.StatusError(int(b.status)))
 }
 
 func closeBody(body io.ReadCloser) {

@@ -8,6 +8,8 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -20,7 +22,9 @@ func ExampleTransport() {
 		log.Panic(err)
 	}
 	defer p.Close()
-	server := httptest.NewServer(status(http.StatusInternalServerError))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusInternalServerError)
+	}))
 	defer server.Close()
 
 	client := &http.Client{Transport: panelhttp.Transport(p, "payments", nil)}
@@ -56,14 +60,14 @@ func ExamplePerHostTransport() {
 	// Output: 1
 }
 
-// A download that takes longer than call-timeout is given a timeout of its own.
-func ExampleTransport_download() {
+// A reply that may be silent for longer than call-timeout is given a timeout of its own.
+func ExampleTransport_longPoll() {
 	p, err := panel.New(nil)
 	if err != nil {
 		log.Panic(err)
 	}
 	defer p.Close()
-	server := httptest.NewServer(status(http.StatusOK))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "report") }))
 	defer server.Close()
 	ctx, url := context.Background(), server.URL
 	client := &http.Client{Transport: panelhttp.Transport(p, "payments", nil)}
@@ -88,7 +92,8 @@ func ExampleMiddleware() {
 		log.Panic(err)
 	}
 	defer p.Close()
-	mux, search := http.NewServeMux(), status(http.StatusOK)
+	mux := http.NewServeMux()
+	search := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "results") })
 
 	mux.Handle("GET /search", panelhttp.Middleware(p, "api/search")(search))
 
@@ -97,4 +102,32 @@ func ExampleMiddleware() {
 	mux.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/search", nil))
 	fmt.Println(reply.Code, reply.Body)
 	// Output: 503 {"name":"CircuitBreakerOpen","detail":"circuit breaker is open"}
+}
+
+func ExampleWriteError() {
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer p.Close()
+	backend := httptest.NewServer(http.NotFoundHandler())
+	defer backend.Close()
+	target, err := url.Parse(backend.URL)
+	if err != nil {
+		log.Panic(err)
+	}
+
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport = panelhttp.Transport(p, "backend", nil)
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
+		if !panelhttp.WriteError(w, err) {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}
+
+	p.Breaker("backend").Force(panel.ForceOpen)
+	reply := httptest.NewRecorder()
+	proxy.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	fmt.Println(reply.Code, reply.Header().Get("Retry-After"))
+	// Output: 503 1
 }

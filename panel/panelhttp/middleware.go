@@ -12,23 +12,23 @@ import (
 //
 // A request that is shed or rejected gets 503 with Retry-After. The handler
 // times out or trips only if settings for id or its group say so; then 5xx
-// replies and panics are failures. A timeout ends the request's context, and
-// answers 504 if the handler returns without having written.
+// replies and panics are failures.
+//
+// A timeout ends the request's context. A reply that this may have cut short
+// becomes 504 if it has not begun, and is otherwise broken off, with a panic of
+// http.ErrAbortHandler.
 func Middleware(p *panel.Panel, id string) func(http.Handler) http.Handler {
 	b := adapter.Pin(p.ServerBreaker(id))
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			call, err := adapter.Begin(r.Context(), b, adapter.MayStream)
-			if err != nil {
-				web.Refuse(w, err)
+			reply := &writer{ResponseWriter: w}
+			inner := reply.exchange.Begin(w, r, b)
+			if inner == nil {
 				return
 			}
-			reply, inner := &writer{ResponseWriter: w, call: call}, web.Enter(r, call)
 			defer web.CopyBack(r, inner)
-			web.Serve(call, func() { next.ServeHTTP(reply.withAbilities(), inner) })
-			if web.Finish(call, reply.status, nil) && reply.status == 0 {
-				WriteError(w, panel.ErrTimeout)
-			}
+			reply.exchange.Serve(func() { next.ServeHTTP(reply.withAbilities(), inner) })
+			reply.exchange.Finish(reply.exchange.Status(), nil)
 		})
 	}
 }
@@ -36,10 +36,21 @@ func Middleware(p *panel.Panel, id string) func(http.Handler) http.Handler {
 // WriteError answers with JSON, {"name": …, "detail": …}, if err is or wraps one
 // of the panel's errors, and reports whether it did. A timeout is 504; a call
 // that was kept from running is 503 with Retry-After.
+//
+// Behind [Middleware], a request that is not safe to repeat gets 500 in place of
+// 503, and a successful reply that is under way is broken off.
 func WriteError(w http.ResponseWriter, err error) bool {
 	reply, ok := web.ReplyFor(err)
-	if ok {
-		reply.Write(w)
+	if !ok {
+		return false
 	}
-	return ok
+	if exchange := web.ExchangeOf(w); exchange != nil {
+		if exchange.Status() != 0 {
+			exchange.Spoil()
+			return true
+		}
+		reply = reply.AfterHandling(exchange.Request())
+	}
+	reply.Write(w, web.AppliedEncoding(w))
+	return true
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 	"time"
 
@@ -164,5 +165,39 @@ func TestAHijackThroughOtherMiddlewareOutlivesTheTimeout(t *testing.T) {
 		at.Equal(r, client{r, r.Serve(outer, false)}.get("/").Body, "<nil>")
 		r.Pass(0)
 		r.Totals(panel.Totals{Successes: 1})
+	})
+}
+
+func TestAContextDerivedBeforeAStreamBeginsKeepsItsDeadline(t *testing.T) {
+	at.Run(t, "b.call-timeout = 2s", func(r *at.Rig) {
+		c := guarded(r, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			before, _ := req.Context().Deadline()
+			ctx, cancel := context.WithTimeout(req.Context(), 30*time.Second)
+			defer cancel()
+			w.Header().Set("Content-Type", "text/event-stream")
+			w.(http.Flusher).Flush()
+			after, _ := req.Context().Deadline()
+			fmt.Fprint(w, after.Equal(before), at.Sleep(ctx, time.Hour))
+		}), false)
+		at.Equal(r, at.Took(func() { at.Equal(r, c.get("/").Body, "true context deadline exceeded") }), 30*time.Second)
+	})
+}
+
+func TestAFloodOfHostsNeverRefusesAFixedID(t *testing.T) {
+	at.Run(t, "", func(r *at.Rig) {
+		r.LimitBreakers(20)
+		server := client{r, r.Serve(panelhttp.Middleware(r.Panel, "api")(dependency()), false)}
+		payments := client{r, panelhttp.Transport(r.Panel, "payments", server.transport)}
+		hooks := panelhttp.PerHostTransport(r.Panel, "hooks", r.Serve(dependency(), false))
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		for i := range 100 {
+			callers.Go(func() { at.Get(r.Context(), hooks, fmt.Sprint("http://host", i, "/wait/5s")) })
+			r.Pass(ms)
+		}
+		late := client{r, panelhttp.Transport(r.Panel, "hooks/late", server.transport)}
+		for _, c := range []client{server, payments, late} {
+			at.Equal(r, c.get("/status/200").Body, "body of 200")
+		}
 	})
 }

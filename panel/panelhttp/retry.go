@@ -3,12 +3,15 @@ package panelhttp
 import (
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
 // discard closes an unwanted reply. It reads a small one first, to save its
@@ -23,27 +26,23 @@ func discard(resp *http.Response) {
 	}
 }
 
-// isTransient reports whether an attempt failed, and another might not.
-func isTransient(resp *http.Response, err error) bool {
-	if err != nil {
-		return classify(err) == adapter.Failure
-	}
-	return isFailure(resp.StatusCode) && resp.StatusCode != http.StatusNotImplemented
-}
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
-// isIdempotent goes by RFC 9110, and by the headers that net/http also heeds.
-func isIdempotent(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
-		return true
-	}
-	_, key := req.Header["Idempotency-Key"]
-	_, oldKey := req.Header["X-Idempotency-Key"]
-	return key || oldKey
-}
-
-func hasBody(req *http.Request) bool   { return req.Body != nil && req.Body != http.NoBody }
 func canReplay(req *http.Request) bool { return !hasBody(req) || req.GetBody != nil }
+
+// hideBlankKeys keeps net/http from repeating a request for the sake of a blank
+// idempotency key, as it would when a kept connection drops. It knows the header
+// only by its canonical spelling, and a server takes any.
+func hideBlankKeys(attempt *http.Request) {
+	for _, name := range web.IdempotencyKeys {
+		if values := attempt.Header[name]; slices.ContainsFunc(values, web.IsBlankKey) {
+			lower := strings.ToLower(name)
+			attempt.Header = maps.Clone(attempt.Header)
+			attempt.Header[lower] = slices.Concat(values, attempt.Header[lower])
+			delete(attempt.Header, name)
+		}
+	}
+}
 
 func retryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")

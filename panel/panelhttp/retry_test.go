@@ -219,8 +219,8 @@ func TestRetriesCannotStorm(t *testing.T) {
 				recovered, peak := storm(r)
 				r.Logf("%.0f%% succeed in the end; the server saw at most %.3f times the load", 100*recovered, peak)
 				if test.recovers {
-					// The budget also has ten retries in hand.
-					at.Equal(r, recovered == 1 && peak <= 1.1+10.0/(10*load), true)
+					// The budget also has a reserve, and its window is not one of these periods.
+					at.Equal(r, recovered == 1 && peak <= 1.12, true)
 				} else {
 					at.Equal(r, recovered == 0 && peak > 2, true)
 				}

@@ -89,11 +89,9 @@ func newClient(r *at.Rig, handler http.Handler, http2 bool) client {
 
 // bothProtocols runs a test against the dependency over HTTP/1.1 and HTTP/2.
 func bothProtocols(t *testing.T, settings string, test func(c client)) {
-	for name, http2 := range map[string]bool{"HTTP/1.1": false, "HTTP/2": true} {
-		t.Run(name, func(t *testing.T) {
-			at.Run(t, settings, func(r *at.Rig) { test(newClient(r, dependency(), http2)) })
-		})
-	}
+	at.EachProtocol(t, func(t *testing.T, http2 bool) {
+		at.Run(t, settings, func(r *at.Rig) { test(newClient(r, dependency(), http2)) })
+	})
 }
 
 func (c client) get(path string) at.Reply { return c.getWith(c.Context(), path) }
@@ -237,18 +235,6 @@ func TestAProbeIsJudgedAtItsHeaders(t *testing.T) {
 		c.Pass(10 * time.Second)
 		c.open("/drip")
 		c.State(panel.Closed)
-	})
-}
-
-func TestAnEventStreamIsLeftAlone(t *testing.T) {
-	bothProtocols(t, "b { max-concurrent-calls = 1, attempt-timeout = 100ms }", func(c client) {
-		resp := c.open("/events")
-		c.Totals(panel.Totals{Successes: 1})
-		events, err := io.ReadAll(resp.Body)
-		c.Is(err, nil)
-		at.Equal(c, len(events), 20)
-		c.Is(c.getWith(c.CancelledAfter(5*time.Minute), "/events").Err, context.Canceled)
-		c.Totals(panel.Totals{Successes: 2})
 	})
 }
 

@@ -1,38 +1,46 @@
 package panelhttp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"os"
+	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sendqueue"
 )
 
-// upload is a request's body that comes from elsewhere, as in a proxy. If that
-// source stalls or fails, the server is not to blame.
+// upload follows a request's body. Its bytes are progress, and if its source
+// stalls or fails, as a proxy's client may, the server is not to blame. An upload
+// can outlast the reply's headers, so it also takes over the pauses of the reply.
 type upload struct {
-	source    io.Reader
-	closeOnce func() error
-	ctx       context.Context
-	unwatch   func() bool
+	call  *adapter.Call
+	large bool
 
-	mu   sync.Mutex
-	call *adapter.Call // nil once the reply has come, whose body takes over
+	mu         sync.Mutex // protects the fields below, and orders the call's pauses
+	inSource   int        // Reads of a source that have not returned
+	answered   bool
+	callerAway bool // the caller has the reply, and is not reading it
 }
 
-// watchUpload returns nil for a body in memory or on disk, which net/http has
-// faster ways to send if it sees their types.
+// watchUpload returns nil if nothing is gained by it, since net/http has faster
+// ways to send a body whose type it can see.
 func watchUpload(req *http.Request, call *adapter.Call) *upload {
-	if canReplay(req) || isOnDisk(req.Body) {
+	if !hasBody(req) {
 		return nil
 	}
-	u := &upload{source: req.Body, closeOnce: sync.OnceValue(req.Body.Close), ctx: call.Context(), call: call}
-	// Over HTTP/1, RoundTrip waits for a Read of the source even after its context has ended.
-	u.unwatch = context.AfterFunc(u.ctx, func() { closeBody(u) })
-	return u
+	large := req.ContentLength <= 0 || req.ContentLength > step
+	inMemory := req.GetBody != nil && reflect.TypeOf(req.Body) == reflect.TypeOf(io.NopCloser((*bytes.Reader)(nil)))
+	if call.NeedsProgress() && (large || !inMemory) || !inMemory && !isOnDisk(req.Body) {
+		return &upload{call: call, large: large}
+	}
+	return nil
 }
 
 func isOnDisk(body io.Reader) bool {
@@ -44,38 +52,93 @@ func isOnDisk(body io.Reader) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func (u *upload) Read(p []byte) (int, error) {
-	if err := u.ctx.Err(); err != nil {
+// send is next.RoundTrip for a request that it may change. u may be nil.
+func (u *upload) send(next http.RoundTripper, attempt *http.Request) (*http.Response, error) {
+	if u == nil {
+		return next.RoundTrip(attempt)
+	}
+	ctx := attempt.Context()
+	var queue *sendqueue.Watch
+	if u.large && u.call.NeedsProgress() {
+		queue = sendqueue.New(u.call.Progress)
+		defer queue.Stop()
+		trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { queue.Follow(got.Conn) }}
+		*attempt = *attempt.WithContext(httptrace.WithClientTrace(ctx, trace))
+	}
+	watch := func(body io.ReadCloser) io.ReadCloser {
+		return &source{next: body, closeOnce: sync.OnceValue(body.Close), ctx: ctx, upload: u, queue: queue}
+	}
+	if getBody := attempt.GetBody; getBody != nil { // net/http uses it when a kept connection turns out to be closed.
+		attempt.GetBody = func() (io.ReadCloser, error) {
+			body, err := getBody()
+			if err != nil || body == nil || body == http.NoBody {
+				return body, err
+			}
+			return watch(body), nil
+		}
+	}
+	if hasBody(attempt) {
+		body := watch(attempt.Body)
+		attempt.Body = body
+		// Over HTTP/1, RoundTrip waits for a Read of the source even after its context has ended.
+		defer context.AfterFunc(ctx, func() { closeBody(body) })()
+	}
+	return next.RoundTrip(attempt)
+}
+
+// change applies a change of who waits for whom, and returns as Call.Resume does.
+func (u *upload) change(apply func()) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	apply()
+	// The server may be waiting for the source, but an idle-timeout holds regardless.
+	sourceIsAwaited := u.inSource > 0 && (!u.answered || u.call.IdleTimeout() == 0)
+	if u.callerAway || sourceIsAwaited {
+		u.call.Pause()
+		return nil
+	}
+	return u.call.Resume()
+}
+
+func (u *upload) callerLeaves() { _ = u.change(func() { u.answered, u.callerAway = true, true }) }
+
+func (u *upload) callerReturns() error { return u.change(func() { u.callerAway = false }) }
+
+// source is the body of one attempt.
+type source struct {
+	next      io.Reader
+	closeOnce func() error
+	closed    atomic.Bool
+	ctx       context.Context
+	upload    *upload
+	queue     *sendqueue.Watch // may be nil
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
 		return 0, err
 	}
-	u.tell((*adapter.Call).Pause)
-	n, err := u.source.Read(p)
-	broken := err != nil && err != io.EOF //nolint:errorlint // Only io.EOF itself is a clean end.
-	u.tell(func(call *adapter.Call) {
-		if broken {
-			call.Report(adapter.Ignored, nil)
+	u := s.upload
+	if s.queue != nil {
+		p = p[:min(len(p), step)] // HTTP/2 would take up to 512 KiB, and ask for more only when that has gone.
+		defer s.queue.Wrote()
+	}
+	_ = u.change(func() { u.inSource++ }) // The transport watches the context.
+	n, err := s.next.Read(p)
+	// The transport closes the source when its connection fails, and that is the server's fault.
+	broken := err != nil && err != io.EOF && (!s.closed.Load() || s.ctx.Err() != nil) //nolint:errorlint // Only io.EOF itself is a clean end.
+	_ = u.change(func() {
+		if u.inSource--; broken && !u.answered {
+			u.call.Report(adapter.Ignored, nil)
 		}
-		_ = call.Resume() // The transport watches the context.
 	})
-	if err != nil {
-		err = cmp.Or(u.ctx.Err(), err) // A source that was closed under Read has not reached its end.
+	if u.call.Progress(); err != nil {
+		err = cmp.Or(s.ctx.Err(), err) // A source that was closed under Read has not reached its end.
 	}
 	return n, err
 }
 
-func (u *upload) Close() error { return u.closeOnce() }
-
-func (u *upload) tell(news func(*adapter.Call)) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.call != nil {
-		news(u.call)
-	}
-}
-
-func (u *upload) answered() {
-	u.unwatch()
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.call = nil
+func (s *source) Close() error {
+	s.closed.Store(true)
+	return s.closeOnce()
 }

@@ -2,20 +2,18 @@ package panelhttp
 
 import (
 	"bufio"
-	"cmp"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 
-	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
-// writer notes a reply's status, and whether it becomes a stream.
+// writer tells its exchange of each step of a reply.
 type writer struct {
 	http.ResponseWriter
-	call   *adapter.Call
-	status int // 0 until the reply has begun
+	exchange web.Exchange
 }
 
 // Handlers ask by type assertion whether they can flush or hijack, so there is
@@ -52,59 +50,52 @@ func canHijack(w http.ResponseWriter) bool {
 	return false
 }
 
-func (w *writer) begin() { w.status = cmp.Or(w.status, http.StatusOK) }
+// Exchange lets WriteError find the exchange.
+func (w *writer) Exchange() *web.Exchange { return &w.exchange }
 
 func (w *writer) WriteHeader(status int) {
-	if w.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
-		w.status = status // Other 1xx come before the real one.
+	interim := status < http.StatusOK && status != http.StatusSwitchingProtocols
+	if interim || w.exchange.MaySend(status) {
+		w.ResponseWriter.WriteHeader(status)
 	}
-	w.ResponseWriter.WriteHeader(status)
 }
 
-func (w *writer) Write(p []byte) (int, error) {
-	w.begin()
-	return w.ResponseWriter.Write(p)
-}
+func (w *writer) Write(p []byte) (int, error) { return w.exchange.Write(http.StatusOK, p) }
 
-func (w *writer) WriteString(s string) (int, error) {
-	w.begin()
-	return io.WriteString(w.ResponseWriter, s)
-}
+func (w *writer) WriteString(s string) (int, error) { return w.exchange.WriteString(http.StatusOK, s) }
 
 // ReadFrom keeps files on the way to sendfile.
 func (w *writer) ReadFrom(r io.Reader) (int64, error) {
+	first := w.exchange.Status() == 0
+	if w.exchange.NeedsProgress() || !w.exchange.MaySend(http.StatusOK) {
+		return io.Copy(struct{ io.Writer }{w}, r)
+	}
 	n, err := io.Copy(w.ResponseWriter, r)
-	if n > 0 {
-		w.begin()
+	if w.exchange.Wrote(n); n == 0 && first {
+		w.exchange.SentNothing()
 	}
 	return n, err
 }
 
 // FlushError and Unwrap are for http.ResponseController.
 func (w *writer) FlushError() error {
+	first := w.exchange.Status() == 0
+	if !w.exchange.MaySend(http.StatusOK) {
+		return http.ErrHandlerTimeout
+	}
 	err := http.NewResponseController(w.ResponseWriter).Flush()
-	if err != nil {
-		return err
+	if err == nil {
+		w.exchange.Flushed()
+	} else if first && errors.Is(err, http.ErrNotSupported) {
+		w.exchange.SentNothing()
 	}
-	if w.begin(); w.status == http.StatusOK && web.IsStream(w.Header()) {
-		web.Stream(w.call)
-	}
-	return nil
+	return err
 }
 
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w *writer) hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	if err == nil {
-		w.begin()
-		web.Stream(w.call)
-	}
-	return conn, buffers, err
-}
-
-func (w hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error)      { return w.hijack() }
-func (w flushHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) { return w.hijack() }
+func (w hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error)      { return w.exchange.Hijack() }
+func (w flushHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) { return w.exchange.Hijack() }
 
 func (w flusher) Flush() { _ = w.FlushError() }
 

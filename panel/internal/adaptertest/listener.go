@@ -12,6 +12,7 @@ type Listener struct {
 	conns  chan net.Conn
 	closed chan struct{}
 	once   sync.Once
+	made   sync.Map // of net.Conn, the server's ends
 }
 
 // Listen returns a new listener.
@@ -34,9 +35,18 @@ func (l *Listener) Dial(ctx context.Context, _ string) (net.Conn, error) {
 func (l *Listener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.conns:
+		l.made.Store(conn, nil)
 		return conn, nil
 	case <-l.closed:
 		return nil, net.ErrClosed
+	}
+}
+
+// Drop closes every connection that has been made.
+func (l *Listener) Drop() {
+	for conn := range l.made.Range {
+		l.made.Delete(conn)
+		conn.(net.Conn).Close()
 	}
 }
 

@@ -3,10 +3,12 @@
 package web
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -30,7 +32,7 @@ func ReplyFor(err error) (r Reply, ok bool) {
 	}
 	switch {
 	case errors.Is(err, panel.ErrTimeout):
-		return Reply{"Timeout", panel.ErrTimeout.Error(), http.StatusGatewayTimeout, 0}, true
+		return timeoutReply(), true
 	case errors.Is(err, panel.ErrBulkheadFull):
 		return Reply{"BulkheadFull", panel.ErrBulkheadFull.Error(), http.StatusServiceUnavailable, 0}, true
 	case errors.Is(err, panel.ErrTooManyBreakers):
@@ -41,18 +43,60 @@ func ReplyFor(err error) (r Reply, ok bool) {
 	return Reply{}, false
 }
 
-// Write sends the reply as JSON.
-func (r Reply) Write(w http.ResponseWriter) {
-	header := w.Header()
-	// A handler may have described a body that it then did not write.
-	for _, name := range []string{"Content-Length", "Content-Disposition", "Cache-Control", "Expires", "Etag", "Last-Modified"} {
-		header.Del(name)
+func timeoutReply() Reply {
+	return Reply{"Timeout", panel.ErrTimeout.Error(), http.StatusGatewayTimeout, 0}
+}
+
+// refusalFor returns the reply to a request whose handler did not run.
+func refusalFor(err error) Reply {
+	if r, ok := ReplyFor(err); ok {
+		return r
 	}
-	header.Set("Content-Type", "application/json; charset=utf-8")
+	// Its context has ended. Silence would be sent as 200.
+	if errors.Is(err, context.DeadlineExceeded) {
+		return timeoutReply()
+	}
+	return Reply{Name: "Cancelled", Detail: context.Canceled.Error(), status: http.StatusServiceUnavailable}
+}
+
+// AfterHandling is the reply for an error that the handler of req has met. It may
+// have done part of its work, and many clients and proxies repeat any request
+// that gets 503, so only one that is safe to repeat gets that status.
+func (r Reply) AfterHandling(req *http.Request) Reply {
+	if r.status == http.StatusServiceUnavailable && req != nil && !IsIdempotent(req) {
+		r.status = http.StatusInternalServerError
+	}
+	return r
+}
+
+// Write sends the reply as JSON. encoding is the Content-Encoding that w applies.
+func (r Reply) Write(w http.ResponseWriter, encoding []string) {
+	header := w.Header()
+	for name := range header {
+		if describesAnswer(name) {
+			delete(header, name)
+		}
+	}
+	if header.Set("Content-Type", "application/json; charset=utf-8"); encoding != nil {
+		header["Content-Encoding"] = encoding
+	}
 	if r.status == http.StatusServiceUnavailable {
 		seconds := int64((r.retryAfter-1)/time.Second) + 1
 		header.Set("Retry-After", strconv.FormatInt(seconds, 10))
 	}
 	w.WriteHeader(r.status)
 	_ = json.NewEncoder(w).Encode(r) // It fails only if the client has gone.
+}
+
+// describesAnswer reports whether a header is about the answer that a handler
+// meant to give: its content, where to get it, or how to cache it.
+func describesAnswer(name string) bool {
+	switch name = strings.ToLower(name); name {
+	case "etag", "last-modified", "accept-ranges", "digest", "repr-digest", "transfer-encoding", "trailer",
+		"location", "retry-after", "x-accel-redirect", "x-sendfile",
+		"expires", "age", "surrogate-control", "x-accel-expires":
+		return true
+	}
+	return strings.HasPrefix(name, "content-") && !strings.HasPrefix(name, "content-security-policy") ||
+		strings.HasPrefix(name, "trailer:") || strings.HasSuffix(name, "cache-control")
 }
