@@ -2,14 +2,9 @@ package panelgrpc
 
 import (
 	"context"
-	"strings"
+	"slices"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
@@ -19,38 +14,47 @@ import (
 // kept from running is Unavailable and a timeout is DeadlineExceeded; both still
 // match the panel's errors.
 //
-// With max-attempts, Unavailable is retried, and so is any failure of a method
-// that has an idempotency_level.
+// With max-attempts, a method that has an idempotency_level is retried after a
+// failure. Any other is retried only if it is known not to have run: it was never
+// sent, or [UnaryServerInterceptor] refused it.
 func UnaryClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.UnaryClientInterceptor {
 	breakers := newBreakers(p.Breaker, id, opts)
 	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 		if isHealthCheck(method) {
 			return invoke(ctx, method, req, reply, cc, opts...)
 		}
-		call, err := adapter.Begin(ctx, breakers.of(method), 0)
+		call, err := adapter.Begin(ctx, breakers.ofCall(method, opts), 0)
 		if err != nil {
-			return panelError{err}
+			return finished(opts, panelError{err})
 		}
-		err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
-			if a.Err = invoke(ctx, method, req, reply, cc, opts...); a.Err != nil && call.MayRetry() {
-				a.Retryable, a.RetryAfter = mayRepeat(method, a.Err), retryDelay(a.Err)
-			}
-			return a
-		})
-		return finish(call, err)
+		each := withoutOnFinish(opts)
+		if call.MayRetry() {
+			err = retry(call, method, reply, each, func(ctx context.Context, opts []grpc.CallOption) error {
+				return invoke(ctx, method, req, reply, cc, opts...)
+			})
+		} else {
+			err = call.Try(func(ctx context.Context) adapter.Attempt {
+				return adapter.Attempt{Err: invoke(ctx, method, req, reply, cc, each...)}
+			})
+		}
+		return finished(opts, finish(call, classify(err), err))
 	}
 }
 
-func mayRepeat(method string, err error) bool {
-	return status.Code(err) == codes.Unavailable || classify(err) == adapter.Failure && isIdempotent(method)
+// withoutOnFinish leaves out the callbacks, which gRPC would run for each attempt.
+func withoutOnFinish(opts []grpc.CallOption) []grpc.CallOption {
+	if !slices.ContainsFunc(opts, is[grpc.OnFinishCallOption]) {
+		return opts
+	}
+	return slices.DeleteFunc(slices.Clone(opts), is[grpc.OnFinishCallOption])
 }
 
-func isIdempotent(method string) bool {
-	name := strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")
-	descriptor, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
-	if err != nil {
-		return false
+// finished runs the callbacks of grpc.OnFinish with err, and returns it.
+func finished(opts []grpc.CallOption, err error) error {
+	for _, opt := range opts {
+		if callback, ok := opt.(grpc.OnFinishCallOption); ok {
+			callback.OnFinish(err)
+		}
 	}
-	options, _ := descriptor.Options().(*descriptorpb.MethodOptions)
-	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+	return err
 }

@@ -1,10 +1,8 @@
 package panelgrpc_test
 
 import (
-	"context"
 	"io"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -12,10 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/reflect/protodesc"
-	"google.golang.org/protobuf/reflect/protoregistry"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	at "github.com/breakerpanel/breakerpanel/panel/internal/adaptertest"
@@ -109,157 +103,14 @@ func TestEachMethodHasItsBreaker(t *testing.T) {
 	})
 }
 
-func TestWhatIsRetried(t *testing.T) {
-	for code, want := range map[codes.Code]int32{codes.Unavailable: 3, codes.Internal: 1, codes.NotFound: 1} {
-		at.Run(t, "b.max-attempts = 3", func(r *at.Rig) {
-			c := guardedClient(r)
-			c.code(c.call(code), code)
-			at.Equal(r, c.service.calls.Load(), want)
-		})
-	}
-}
-
-var registerIdempotent = sync.OnceValue(func() error {
-	empty := new(".grpc.testing.Empty")
-	file, err := protodesc.NewFile(&descriptorpb.FileDescriptorProto{
-		Name: new("store.proto"), Dependency: []string{"grpc/testing/empty.proto"},
-		Service: []*descriptorpb.ServiceDescriptorProto{{Name: new("Store"), Method: []*descriptorpb.MethodDescriptorProto{{
-			Name: new("Get"), InputType: empty, OutputType: empty,
-			Options: &descriptorpb.MethodOptions{IdempotencyLevel: descriptorpb.MethodOptions_NO_SIDE_EFFECTS.Enum()},
-		}}}},
-	}, protoregistry.GlobalFiles)
-	if err != nil {
-		return err
-	}
-	return protoregistry.GlobalFiles.RegisterFile(file)
-})
-
-func TestAnIdempotentMethodIsRetriedAfterAnyFailure(t *testing.T) {
-	at.Run(t, "b { max-attempts = 3, attempt-timeout = 100ms }", func(r *at.Rig) {
-		r.Is(registerIdempotent(), nil)
-		hang := grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return at.Sleep(stream.Context(), time.Hour) })
-		c := connect(r, []grpc.ServerOption{hang}, grpc.WithUnaryInterceptor(panelgrpc.UnaryClientInterceptor(r.Panel, at.ID)))
-		for _, method := range []string{"/Store/Get", "/Store/Put"} {
-			c.code(c.conn.Invoke(r.Context(), method, &pb.Empty{}, &pb.Empty{}), codes.DeadlineExceeded)
-			at.Equal(r, r.Breaker().Status().Activity.Retries, 2)
-		}
-	})
-}
-
-func TestAServersRetryDelayIsObeyed(t *testing.T) {
-	for settings, want := range map[string]time.Duration{
-		"b.call-timeout = 1m":                             10 * time.Second,
-		"b.call-timeout = off":                            10 * time.Second,
-		"b.call-timeout = off, server.reset-timeout = 1h": 0,
-		"b.call-timeout = 2h, server.reset-timeout = 1h":  time.Hour,
-	} {
-		at.Run(t, "b.max-attempts = 2, "+settings, func(r *at.Rig) {
-			c := connect(r, []grpc.ServerOption{grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, "server"))},
-				grpc.WithUnaryInterceptor(panelgrpc.UnaryClientInterceptor(r.Panel, at.ID)))
-			r.Panel.Breaker("server").Trip()
-			at.Equal(r, at.Took(func() { _ = c.call(codes.OK) }), want)
-		})
-	}
-}
-
-func TestALongStreamIsNotCutOffAndHoldsNoPlace(t *testing.T) {
-	at.Run(t, "b { max-concurrent-calls = 1, attempt-timeout = 100ms }", func(r *at.Rig) {
+func TestByDefaultACallHasItsCallersDeadlineOrTenSeconds(t *testing.T) {
+	at.Run(t, "b.call-timeout = auto", func(r *at.Rig) {
 		c := guardedClient(r)
-		stream, err := c.stream(r.Context(), 5, codes.Unavailable)
-		c.Is(err, nil)
-		_, err = stream.Recv()
-		c.Is(err, nil)
-		c.Is(c.call(codes.OK), nil)
-		count, err := drain(stream, nil)
-		at.Equal(r, count, 4)
-		c.code(err, codes.Unavailable)
-		r.Totals(panel.Totals{Successes: 2})
-	})
-}
-
-func TestStreamsThatFailAtOnceOpenTheCircuit(t *testing.T) {
-	at.Run(t, "", func(r *at.Rig) {
-		c := guardedClient(r)
-		for _, code := range []codes.Code{codes.NotFound, codes.Unavailable, codes.Unavailable, codes.Unavailable} {
-			_, err := drain(c.stream(r.Context(), 0, code))
-			c.code(err, code)
-		}
-		r.State(panel.Open)
-		r.Pass(10 * time.Second)
-		_, _ = drain(c.stream(r.Context(), 0, codes.Unavailable))
-		r.State(panel.Open)
-		r.Totals(panel.Totals{Successes: 1, Failures: 4})
-	})
-}
-
-func TestAQuietStreamIsIgnoredButClosesTheCircuitAsAProbe(t *testing.T) {
-	at.Run(t, "b.max-concurrent-calls = 1", func(r *at.Rig) {
-		c := guardedClient(r)
-		c.takes(time.Hour)
-		for _, want := range []panel.Totals{{Ignored: 1}, {Ignored: 1, Successes: 1}} {
-			stream, err := c.stream(r.Context(), 0, codes.OK)
-			r.Pass(time.Second)
-			r.Totals(want)
-			r.State(panel.Closed)
-			_, err = drain(stream, err)
-			c.Is(err, io.EOF)
-			r.Breaker().Trip()
-			r.Pass(10 * time.Second)
-		}
-	})
-}
-
-func TestAStreamEndedByItsContextAloneFreesItsPlace(t *testing.T) {
-	for _, settings := range []string{"b.call-timeout = off", "b.max-concurrent-calls = 1"} {
-		at.Run(t, settings, func(r *at.Rig) {
-			_, err := guardedClient(r).stream(r.CancelledAfter(time.Millisecond), 1, codes.OK)
-			r.Is(err, nil)
-			r.Pass(10 * time.Millisecond)
-			r.Totals(panel.Totals{Ignored: 1})
-		})
-	}
-}
-
-func TestAStreamEndedByClosingItsConnectionFreesItsPlace(t *testing.T) {
-	at.Run(t, "b { call-timeout = off, max-concurrent-calls = 1 }", func(r *at.Rig) {
-		c := guardedClient(r)
-		_, err := c.StreamingInputCall(r.Context())
-		r.Is(err, nil)
-		r.Is(c.conn.Close(), nil)
-		r.Pass(0)
-		r.Totals(panel.Totals{Ignored: 1})
-	})
-}
-
-func TestAStreamsDeadlineIsNeverTakenForACancel(t *testing.T) {
-	at.Run(t, "", func(r *at.Rig) {
-		c := guardedClient(r)
-		for range 200 { // The deadline reaches gRPC and the permit in either order.
-			_, err := drain(c.stream(r.Within(time.Second), 1, codes.OK))
-			c.code(err, codes.DeadlineExceeded)
-		}
-	})
-}
-
-func TestAnUploadEndsWithItsReply(t *testing.T) {
-	at.Run(t, "", func(r *at.Rig) {
-		stream, err := guardedClient(r).StreamingInputCall(r.Context())
-		r.Is(err, nil)
-		r.Is(stream.Send(&pb.StreamingInputCallRequest{}), nil)
-		reply, err := stream.CloseAndRecv()
-		r.Is(err, nil)
-		at.Equal(r, reply.GetAggregatedPayloadSize(), 1)
-		r.Totals(panel.Totals{Successes: 1})
-	})
-}
-
-func TestOpeningAStreamTimesOut(t *testing.T) {
-	at.Run(t, "", func(r *at.Rig) {
-		c := guardedClient(r)
-		c.server.Stop()
-		_, err := c.StreamingInputCall(context.Background(), grpc.WaitForReady(true))
-		c.Is(err, panel.ErrTimeout)
-		at.Equal(r, status.Code(err), codes.DeadlineExceeded)
-		r.Totals(panel.Totals{Timeouts: 1})
+		c.takes(time.Minute)
+		c.Is(c.callWith(r.Within(time.Hour), codes.OK), nil)
+		var err error
+		at.Equal(r, at.Took(func() { err = c.call(codes.OK) }), 10*time.Second)
+		c.code(err, codes.DeadlineExceeded)
+		at.Equal(r, strings.Contains(err.Error(), `"b" timed out (call-timeout = auto`), true)
 	})
 }

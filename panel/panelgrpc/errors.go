@@ -30,21 +30,36 @@ func classify(err error) adapter.Verdict {
 			"header key ", "there is an empty key in the header", "header list size to send violates") {
 			return adapter.Ignored
 		}
+		if s.Code() == codes.ResourceExhausted {
+			return adapter.Overloaded
+		}
 		return adapter.Failure
-	case codes.Unavailable, codes.DeadlineExceeded, codes.DataLoss, codes.Unknown:
+	case codes.Unavailable:
+		if !panel.Refused(err) && refusalReason(s) == reasonShed {
+			return adapter.Overloaded
+		}
+		return adapter.Failure
+	case codes.DeadlineExceeded, codes.DataLoss, codes.Unknown:
 		return adapter.Failure
 	}
 	return adapter.Success
 }
 
 // finish ends a call, and returns err as the caller should see it.
-func finish(call *adapter.Call, err error) error {
-	seen := call.End(classify(err), err)
-	if errors.Is(seen, panel.ErrTimeout) && !errors.Is(err, panel.ErrTimeout) {
+func finish(call *adapter.Call, verdict adapter.Verdict, err error) error {
+	seen := call.End(verdict, err)
+	if err != nil && errors.Is(seen, panel.ErrTimeout) && !errors.Is(err, panel.ErrTimeout) {
 		return panelError{seen}
 	}
 	return err
 }
+
+// The status of a refusal has an ErrorInfo, by which it is known when a handler passes it on.
+const (
+	errorDomain   = "breakerpanel"
+	reasonShed    = "SHED"
+	reasonRefused = "REFUSED"
+)
 
 // panelError is one of the panel's errors, or a context's, that has a status too.
 type panelError struct{ error }
@@ -56,23 +71,44 @@ func (e panelError) GRPCStatus() *status.Status {
 	if !panel.Refused(e.error) {
 		return status.FromContextError(e.error)
 	}
-	wait := time.Second
-	if open, ok := errors.AsType[*panel.OpenError](e.error); ok {
-		wait = max(wait, open.RetryAfter())
+	info := &errdetails.ErrorInfo{Domain: errorDomain, Reason: reasonRefused}
+	if errors.Is(e.error, panel.ErrBulkheadFull) {
+		info.Reason = reasonShed
 	}
 	s := status.New(codes.Unavailable, e.Error())
-	if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)}); err == nil {
+	if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(waitAfter(e.error))}, info); err == nil {
 		return detailed
 	}
 	return s
 }
 
-// retryDelay is how long the server asked to be left alone.
-func retryDelay(err error) time.Duration {
-	for _, detail := range status.Convert(err).Details() {
-		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			return info.GetRetryDelay().AsDuration()
+// waitAfter is how long to ask the caller of a refused call to stay away.
+func waitAfter(refusal error) time.Duration {
+	if open, ok := errors.AsType[*panel.OpenError](refusal); ok {
+		return max(time.Second, open.RetryAfter())
+	}
+	return time.Second
+}
+
+// refusalReason is empty unless s is the status of a refusal.
+func refusalReason(s *status.Status) string {
+	if info := detail[*errdetails.ErrorInfo](s); info.GetDomain() == errorDomain {
+		return info.GetReason()
+	}
+	return ""
+}
+
+// retryDelay is how long the status asks its client to stay away.
+func retryDelay(s *status.Status) time.Duration {
+	return detail[*errdetails.RetryInfo](s).GetRetryDelay().AsDuration()
+}
+
+// detail returns the first of a status's details that is a T, or nil.
+func detail[T any](s *status.Status) (none T) {
+	for _, d := range s.Details() {
+		if found, ok := d.(T); ok {
+			return found
 		}
 	}
-	return 0
+	return none
 }

@@ -30,7 +30,7 @@ func Example_client() {
 	}
 	defer conn.Close()
 
-	p.Breaker("orders").Trip()
+	p.Breaker("orders").Force(panel.ForceOpen)
 	err = conn.Invoke(context.Background(), "/shop.Orders/Get", nil, nil)
 	fmt.Println(status.Code(err), errors.Is(err, panel.ErrOpen))
 	// Output: Unavailable true

@@ -14,12 +14,20 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	at "github.com/breakerpanel/breakerpanel/panel/internal/adaptertest"
 	"github.com/breakerpanel/breakerpanel/panel/panelgrpc"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if err := registerStore(); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // service waits, and then answers with the code that it is asked for.
 type service struct {
@@ -70,6 +78,7 @@ type client struct {
 	conn    *grpc.ClientConn
 	server  *grpc.Server
 	service *service
+	network *at.Listener
 }
 
 func connect(r *at.Rig, serverOpts []grpc.ServerOption, opts ...grpc.DialOption) client {
@@ -77,6 +86,7 @@ func connect(r *at.Rig, serverOpts []grpc.ServerOption, opts ...grpc.DialOption)
 	pb.RegisterTestServiceServer(c.server, c.service)
 	healthpb.RegisterHealthServer(c.server, health.NewServer())
 	listener := at.Listen()
+	c.network = listener
 	go c.server.Serve(listener) //nolint:errcheck // It ends with Stop.
 	r.Cleanup(c.server.Stop)
 	conn, err := grpc.NewClient("passthrough:server", append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -88,9 +98,7 @@ func connect(r *at.Rig, serverOpts []grpc.ServerOption, opts ...grpc.DialOption)
 }
 
 func guardedClient(r *at.Rig, opts ...panelgrpc.Option) client {
-	return connect(r, nil,
-		grpc.WithUnaryInterceptor(panelgrpc.UnaryClientInterceptor(r.Panel, at.ID, opts...)),
-		grpc.WithStreamInterceptor(panelgrpc.StreamClientInterceptor(r.Panel, at.ID, opts...)))
+	return connect(r, nil, interceptors(r, opts...)...)
 }
 
 func guardedServer(r *at.Rig, opts ...panelgrpc.Option) client {
@@ -143,4 +151,68 @@ func (c client) isHealthy() {
 	c.Is(err, nil)
 	_, err = watch.Recv()
 	c.Is(err, nil)
+}
+
+// The methods of a service that has no generated code. Only the first has an idempotency_level.
+const (
+	get    = "/Store/Get"
+	charge = "/Store/Charge"
+)
+
+func registerStore() error {
+	empty := new(".grpc.testing.Empty")
+	file, err := protodesc.NewFile(&descriptorpb.FileDescriptorProto{
+		Name: new("store.proto"), Dependency: []string{"grpc/testing/empty.proto"},
+		Service: []*descriptorpb.ServiceDescriptorProto{{Name: new("Store"), Method: []*descriptorpb.MethodDescriptorProto{{
+			Name: new("Get"), InputType: empty, OutputType: empty,
+			Options: &descriptorpb.MethodOptions{IdempotencyLevel: descriptorpb.MethodOptions_NO_SIDE_EFFECTS.Enum()},
+		}}}},
+	}, protoregistry.GlobalFiles)
+	if err != nil {
+		return err
+	}
+	return protoregistry.GlobalFiles.RegisterFile(file)
+}
+
+// store is a client of a server that has one handler for all such methods.
+type store struct {
+	client
+	runs *atomic.Int32
+}
+
+// connectStore puts the server behind the breaker "server", if it is to be guarded.
+func connectStore(r *at.Rig, guarded bool, handle func(grpc.ServerStream) error, opts ...grpc.DialOption) store {
+	runs := new(atomic.Int32)
+	serverOpts := []grpc.ServerOption{grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		runs.Add(1)
+		return handle(stream)
+	})}
+	if guarded {
+		serverOpts = append(serverOpts, grpc.StreamInterceptor(panelgrpc.StreamServerInterceptor(r.Panel, "server")))
+	}
+	return store{connect(r, serverOpts, opts...), runs}
+}
+
+func (s store) invoke(method string, opts ...grpc.CallOption) error {
+	return s.conn.Invoke(s.Context(), method, &pb.Empty{}, &pb.Empty{}, opts...)
+}
+
+func (s store) open(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+	return s.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, charge, opts...)
+}
+
+// listen opens a stream and reads it to its end.
+func (s store) listen(ctx context.Context, opts ...grpc.CallOption) error {
+	stream, err := s.open(ctx, opts...)
+	for err == nil {
+		err = stream.RecvMsg(&pb.Empty{})
+	}
+	return err
+}
+
+func interceptors(r *at.Rig, opts ...panelgrpc.Option) []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithUnaryInterceptor(panelgrpc.UnaryClientInterceptor(r.Panel, at.ID, opts...)),
+		grpc.WithStreamInterceptor(panelgrpc.StreamClientInterceptor(r.Panel, at.ID, opts...)),
+	}
 }

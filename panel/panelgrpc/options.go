@@ -6,10 +6,14 @@
 package panelgrpc
 
 import (
+	"slices"
 	"strings"
+
+	"google.golang.org/grpc"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/pinned"
 )
 
 // Option configures an interceptor.
@@ -25,24 +29,52 @@ type breakers struct {
 	get       func(id string) *panel.Breaker
 	perMethod bool
 	shared    *panel.Breaker
+	methods   *pinned.Breakers
 }
+
+// anyMethod stands for the methods that share the breaker id.
+const anyMethod = ""
 
 func newBreakers(get func(id string) *panel.Breaker, id string, opts []Option) *breakers {
 	b := &breakers{id: id, get: get}
 	for _, opt := range opts {
 		opt(b)
 	}
-	if !b.perMethod {
+	if b.perMethod {
+		b.methods = pinned.New(b.find)
+	} else {
 		b.shared = adapter.Pin(get(id))
 	}
 	return b
 }
 
+func (b *breakers) find(method string) *panel.Breaker {
+	if method == anyMethod {
+		return b.get(b.id)
+	}
+	return b.get(b.id + "/" + strings.TrimPrefix(method, "/"))
+}
+
+// of is for a method that is written in the program.
 func (b *breakers) of(method string) *panel.Breaker {
 	if !b.perMethod {
 		return b.shared
 	}
-	return b.get(b.id + "/" + strings.TrimPrefix(method, "/"))
+	return b.methods.Of(method)
+}
+
+// ofCall is for a client. Generated code marks its methods as static; a proxy
+// passes on whatever names it is sent.
+func (b *breakers) ofCall(method string, opts []grpc.CallOption) *panel.Breaker {
+	if !b.perMethod || slices.ContainsFunc(opts, is[grpc.StaticMethodCallOption]) {
+		return b.of(method)
+	}
+	return b.find(method)
+}
+
+func is[T grpc.CallOption](opt grpc.CallOption) bool {
+	_, ok := opt.(T)
+	return ok
 }
 
 func isHealthCheck(method string) bool {

@@ -1,11 +1,13 @@
 package panelgrpc_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 
@@ -90,4 +92,50 @@ func TestClientsCannotMakeIDs(t *testing.T) {
 		}
 		r.IDs("b", "b/grpc.testing.TestService/UnaryCall")
 	})
+}
+
+func TestAPartialAnswerAfterTheTimeoutIsAnError(t *testing.T) {
+	for name, test := range map[string]struct {
+		work func(context.Context)
+		want codes.Code
+	}{
+		"it waits": {func(ctx context.Context) { <-ctx.Done() }, codes.DeadlineExceeded},
+		"it polls": {func(ctx context.Context) {
+			for ctx.Err() == nil {
+				time.Sleep(7 * time.Millisecond)
+			}
+		}, codes.DeadlineExceeded},
+		"it reads the deadline": {func(ctx context.Context) {
+			deadline, _ := ctx.Deadline()
+			time.Sleep(time.Until(deadline))
+		}, codes.DeadlineExceeded},
+		"it never looks": {func(context.Context) { time.Sleep(time.Minute) }, codes.OK},
+	} {
+		t.Run(name, func(t *testing.T) {
+			at.Run(t, "b.call-timeout = 300ms", func(r *at.Rig) {
+				handler := func(ctx context.Context, _ any, _ *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
+					test.work(ctx)
+					return &pb.SimpleResponse{}, nil
+				}
+				c := connect(r, []grpc.ServerOption{grpc.ChainUnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, at.ID), handler)})
+				c.code(c.call(codes.OK), test.want)
+				r.Totals(panel.Totals{Timeouts: 1})
+			})
+		})
+	}
+}
+
+func TestAFullPanelNeverRefusesAMethod(t *testing.T) {
+	for _, guarded := range []func(*at.Rig, ...panelgrpc.Option) client{guardedServer, guardedClient} {
+		at.Run(t, "", func(r *at.Rig) {
+			r.LimitBreakers(20)
+			c := guarded(r, panelgrpc.PerMethod())
+			c.Is(c.call(codes.OK), nil)
+			r.Flood(at.ID + "/host")
+			c.Is(c.call(codes.OK), nil)
+			_, err := drain(c.stream(r.Context(), 0, codes.OK))
+			c.Is(err, io.EOF)
+			at.Equal(r, r.Panel.Breaker("b/grpc.testing.TestService/UnaryCall").Status().Totals.Successes, 2)
+		})
+	}
 }

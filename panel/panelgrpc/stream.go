@@ -5,95 +5,102 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"time"
+	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/stream"
 )
 
 // StreamClientInterceptor opens each stream through the breaker id.
 //
-// call-timeout bounds the opening and never cuts off a stream. A stream is
-// judged by its first message or its status, whichever comes first, and then
-// gives back its bulkhead slot. One that is quiet for all of call-timeout is
-// ignored. Streams are not retried.
+// call-timeout bounds the opening, and only a written idle-timeout cuts off an
+// open stream. A stream gives back its bulkhead slot at its first message. It is
+// judged by its status, or is a success once it has lasted three seconds from
+// then. One that is quiet for all of call-timeout is ignored. Streams are not retried.
 func StreamClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.StreamClientInterceptor {
 	breakers := newBreakers(p.Breaker, id, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 		if isHealthCheck(method) {
 			return open(ctx, desc, cc, method, opts...)
 		}
-		call, err := adapter.Begin(ctx, breakers.of(method), adapter.InParts)
-		if err != nil {
-			return nil, panelError{err}
+		s := &clientStream{conn: cc, oneReply: !desc.ServerStreams}
+		if err := s.call.Begin(ctx, breakers.ofCall(method, opts), adapter.InParts); err != nil {
+			return nil, finished(opts, panelError{err})
 		}
-		opts = append(slices.Clip(opts), grpc.OnFinish(func(error) {
-			// A caller may end a stream by closing its connection alone.
-			if cc.GetState() == connectivity.Shutdown {
-				_ = call.End(adapter.Ignored, nil)
-			}
-		}))
-		var next grpc.ClientStream
-		err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
-			next, a.Err = open(ctx, desc, cc, method, opts...)
+		opts = append(slices.Clip(opts), grpc.OnFinish(func(error) { s.endIfClosed() }))
+		err := s.call.Try(func(ctx context.Context) (a adapter.Attempt) {
+			s.ClientStream, a.Err = open(ctx, desc, cc, method, opts...)
 			return a
 		})
 		if err != nil {
-			return nil, finish(call, err)
+			return nil, finish(&s.call, classify(err), err)
 		}
-		return &clientStream{
-			ClientStream: next, call: call, oneReply: !desc.ServerStreams,
-			quiet: liftTimeout(call, call.Release),
-			// A caller may end a stream by its context alone.
-			unwatch: context.AfterFunc(ctx, func() { _ = call.End(adapter.Failure, ctx.Err()) }),
-		}, nil
+		s.watch = stream.New(&s.call)
+		s.watch.Opened(s.call.Release)
+		s.call.Pause()
+		// A caller may end a stream by its context alone.
+		s.unwatch = context.AfterFunc(ctx, func() {
+			s.watch.Stop()
+			_ = s.call.End(adapter.Failure, ctx.Err())
+		})
+		s.opened.Store(true)
+		s.endIfClosed()
+		return s, nil
 	}
 }
 
-// liftTimeout takes a stream's timeout away, and returns a timer, or nil, that
-// judges the stream if it stays quiet and then calls after.
-//
-// Quiet says nothing of health, unless the stream is a probe: a circuit that
-// only quiet streams use would never close. That must not wait for probe-timeout.
-func liftTimeout(call *adapter.Call, after func()) *time.Timer {
-	const longestProbe = time.Second
-	bounded := call.Timeout() > 0
-	call.Lift()
-	verdict, wait := adapter.Ignored, call.Timeout()
-	switch {
-	case call.IsProbe() && bounded:
-		verdict, wait = adapter.Success, min(wait/2, longestProbe)
-	case call.IsProbe():
-		verdict, wait = adapter.Success, longestProbe
-	case !bounded:
-		return nil
-	}
-	return time.AfterFunc(wait, func() {
-		call.Report(verdict, nil)
-		after()
-	})
-}
-
-func stop(timer *time.Timer) {
-	if timer != nil {
-		timer.Stop()
-	}
-}
-
+// clientStream keeps its call paused unless its caller is waiting for the server.
 type clientStream struct {
 	grpc.ClientStream
-	call     *adapter.Call
-	quiet    *time.Timer
+	call     adapter.Call
+	conn     *grpc.ClientConn
+	watch    *stream.Watch
 	unwatch  func() bool
+	opened   atomic.Bool // the fields above are set
 	oneReply bool
 	answered bool
+
+	mu      sync.Mutex // protects waiting, and orders the call's pauses
+	waiting int        // how many of SendMsg, RecvMsg and Header have not returned
+}
+
+// endIfClosed is for a caller that ends a stream by closing its connection alone.
+func (s *clientStream) endIfClosed() {
+	if s.opened.Load() && s.conn != nil && s.conn.GetState() == connectivity.Shutdown {
+		_ = s.end(grpc.ErrClientConnClosing) //nolint:staticcheck // It is the status that gRPC gives such a stream.
+	}
+}
+
+// wait adds to the number of methods that wait for the server.
+func (s *clientStream) wait(change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting += change; s.waiting == 0 {
+		s.call.Pause()
+	} else {
+		_ = s.call.Resume() // gRPC watches the context.
+	}
+}
+
+func (s *clientStream) Header() (metadata.MD, error) {
+	s.wait(+1)
+	defer s.wait(-1)
+	return s.ClientStream.Header()
 }
 
 func (s *clientStream) SendMsg(m any) error {
+	s.wait(+1)
+	defer s.wait(-1)
 	err := s.ClientStream.SendMsg(m)
+	if err == nil && s.oneReply {
+		s.call.Progress() // An upload has no other, and its caller may be waiting for the reply meanwhile.
+	}
 	if err == nil || errors.Is(err, io.EOF) { // After io.EOF, RecvMsg has the status.
 		return err
 	}
@@ -101,23 +108,27 @@ func (s *clientStream) SendMsg(m any) error {
 }
 
 func (s *clientStream) RecvMsg(m any) error {
+	s.wait(+1)
+	defer s.wait(-1)
 	err := s.ClientStream.RecvMsg(m)
 	switch {
 	case errors.Is(err, io.EOF):
 		_ = s.end(nil)
+		return err
 	case err != nil || s.oneReply:
 		return s.end(err)
 	case !s.answered:
 		s.answered = true
-		stop(s.quiet)
-		s.call.Report(adapter.Success, nil)
+		s.watch.Began()
 		s.call.Release()
 	}
-	return err
+	s.call.Progress()
+	s.watch.Alive()
+	return nil
 }
 
 func (s *clientStream) end(err error) error {
-	stop(s.quiet)
+	s.watch.Stop()
 	s.unwatch()
-	return finish(s.call, err)
+	return finish(&s.call, classify(err), err)
 }
