@@ -78,7 +78,7 @@ type client struct {
 	conn    *grpc.ClientConn
 	server  *grpc.Server
 	service *service
-	network *at.Listener
+	network *at.Dropper
 }
 
 func connect(r *at.Rig, serverOpts []grpc.ServerOption, opts ...grpc.DialOption) client {
@@ -86,8 +86,8 @@ func connect(r *at.Rig, serverOpts []grpc.ServerOption, opts ...grpc.DialOption)
 	pb.RegisterTestServiceServer(c.server, c.service)
 	healthpb.RegisterHealthServer(c.server, health.NewServer())
 	listener := at.Listen()
-	c.network = listener
-	go c.server.Serve(listener) //nolint:errcheck // It ends with Stop.
+	c.network = &at.Dropper{Listener: listener}
+	go c.server.Serve(c.network) //nolint:errcheck // It ends with Stop.
 	r.Cleanup(c.server.Stop)
 	conn, err := grpc.NewClient("passthrough:server", append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(listener.Dial))...)
@@ -102,11 +102,15 @@ func guardedClient(r *at.Rig, opts ...panelgrpc.Option) client {
 }
 
 func guardedServer(r *at.Rig, opts ...panelgrpc.Option) client {
-	return connect(r, []grpc.ServerOption{
-		grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, at.ID, opts...)),
-		grpc.StreamInterceptor(panelgrpc.StreamServerInterceptor(r.Panel, at.ID, opts...)),
-		grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return status.Error(codes.Unimplemented, "") }),
-	})
+	unknown := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return status.Error(codes.Unimplemented, "") })
+	return connect(r, append(serverInterceptors(r, at.ID, opts...), unknown))
+}
+
+func serverInterceptors(r *at.Rig, id string, opts ...panelgrpc.Option) []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, id, opts...)),
+		grpc.StreamInterceptor(panelgrpc.StreamServerInterceptor(r.Panel, id, opts...)),
+	}
 }
 
 func (c client) takes(d time.Duration) { c.service.wait.Store(int64(d)) }

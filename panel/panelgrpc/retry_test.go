@@ -91,7 +91,7 @@ func TestAChargeThatDidNotRunIsRetried(t *testing.T) {
 		"b.call-timeout = 2h, server.reset-timeout = 1h":  time.Hour,
 	} {
 		at.Run(t, retries+"b.max-attempts = 2\n"+settings, func(r *at.Rig) {
-			c := connect(r, []grpc.ServerOption{grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, "server"))}, interceptors(r)...)
+			c := connect(r, serverInterceptors(r, "server"), interceptors(r)...)
 			r.Panel.Breaker("server").Trip()
 			at.Equal(r, at.Took(func() { _ = c.call(codes.OK) }), want)
 		})
@@ -102,7 +102,7 @@ func TestARefusalThatAHandlerMeetsRepeatsNoCharge(t *testing.T) {
 	// downstream returns the refusal of another service's interceptor, and its trailer.
 	downstream := func(r *at.Rig) (metadata.MD, error) {
 		r.Panel.Breaker("bank").Force(panel.ForceOpen)
-		bank := connect(r, []grpc.ServerOption{grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, "bank"))})
+		bank := connect(r, serverInterceptors(r, "bank"))
 		var trailer metadata.MD
 		_, err := bank.EmptyCall(r.Context(), &pb.Empty{}, grpc.Trailer(&trailer))
 		return trailer, err
@@ -168,10 +168,7 @@ func TestAServersPushbackIsObeyed(t *testing.T) {
 
 func TestAStockClientIsToldHowLongToWait(t *testing.T) {
 	at.Run(t, "", func(r *at.Rig) {
-		c := connect(r, []grpc.ServerOption{
-			grpc.UnaryInterceptor(panelgrpc.UnaryServerInterceptor(r.Panel, at.ID)),
-			grpc.StreamInterceptor(panelgrpc.StreamServerInterceptor(r.Panel, at.ID)),
-		}, retryPolicy)
+		c := connect(r, serverInterceptors(r, at.ID), retryPolicy)
 		r.Breaker().Trip()
 		at.Equal(r, at.Took(func() { _ = c.call(codes.OK) }) >= 10*time.Second, true)
 		r.Breaker().Trip()

@@ -94,8 +94,8 @@ func (t *transport) send(req *http.Request, call *adapter.Call, up *upload) (res
 		if retrying = call.MayRetry(); retrying {
 			hideBlankKeys(attempt)
 		}
-		if resp, a.Err = up.send(t.base(), attempt); resp != nil && resp.Request == attempt {
-			resp.Request = req // whose context outlives the call
+		if resp, a.Err = up.send(t.base(), attempt); resp != nil {
+			resp.Request = handBack(req, attempt, resp.Request)
 		}
 		if retrying && isTransient(resp, a.Err) && web.IsIdempotent(req) && canReplay(req) {
 			if a.Retryable = true; a.Err == nil {
@@ -108,4 +108,17 @@ func (t *transport) send(req *http.Request, call *adapter.Call, up *upload) (res
 		return resp, nil
 	}
 	return nil, err
+}
+
+// handBack returns the request for a reply to name. The attempt will not do, nor
+// will a shallow copy of it such as HTTP/2 makes: their context ends with the call.
+func handBack(req, attempt, sent *http.Request) *http.Request {
+	switch {
+	case sent == attempt:
+		return req
+	case sent != nil && sent.URL == req.URL:
+		sent = sent.WithContext(req.Context())
+		sent.Body, sent.GetBody = req.Body, req.GetBody
+	}
+	return sent
 }

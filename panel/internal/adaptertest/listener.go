@@ -12,7 +12,6 @@ type Listener struct {
 	conns  chan net.Conn
 	closed chan struct{}
 	once   sync.Once
-	made   sync.Map // of net.Conn, the server's ends
 }
 
 // Listen returns a new listener.
@@ -35,18 +34,9 @@ func (l *Listener) Dial(ctx context.Context, _ string) (net.Conn, error) {
 func (l *Listener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.conns:
-		l.made.Store(conn, nil)
 		return conn, nil
 	case <-l.closed:
 		return nil, net.ErrClosed
-	}
-}
-
-// Drop closes every connection that has been made.
-func (l *Listener) Drop() {
-	for conn := range l.made.Range {
-		l.made.Delete(conn)
-		conn.(net.Conn).Close()
 	}
 }
 
@@ -58,3 +48,26 @@ func (l *Listener) Close() error {
 
 // Addr implements net.Listener.
 func (*Listener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe", Name: "pipe"} }
+
+// Dropper is a listener whose connections can be dropped.
+type Dropper struct {
+	net.Listener
+	conns sync.Map // of net.Conn
+}
+
+// Accept implements net.Listener.
+func (d *Dropper) Accept() (net.Conn, error) {
+	conn, err := d.Listener.Accept()
+	if err == nil {
+		d.conns.Store(conn, nil)
+	}
+	return conn, err
+}
+
+// Drop closes every connection that has been made.
+func (d *Dropper) Drop() {
+	for conn := range d.conns.Range {
+		d.conns.Delete(conn)
+		conn.(net.Conn).Close()
+	}
+}
