@@ -20,7 +20,6 @@ type Call struct {
 	gate    *gate.Gate      // the one that let it in
 	stripe  *metrics.Stripe // nil if it is not counted
 	start   time.Duration   // a clock reading, or 0 if it is not timed
-	began   time.Duration   // when its stream began, or 0
 	watched *watchedCall
 	probe   circuit.ProbeID
 	weight  uint16 // of its latency sample
@@ -37,7 +36,8 @@ const (
 	hasDeadline       // its own or its caller's, so it is timed if it lasts
 	walksAway         // its caller need not wait for the work
 	timedOut
-	left // it has given back its slots
+	left      // it has given back its slots
+	streaming // its stream has begun, and start holds how long that took
 )
 
 // Result is how a call ended.

@@ -65,6 +65,10 @@ func (c *Call) leave() {
 
 // span is when the work began and ended, or zeros if the call is not timed.
 func (c *Call) span() (start, end time.Duration) {
+	if c.flags&streaming != 0 { // The rest of a stream's life is no latency.
+		end = c.gate.Ref.Clock.Now()
+		return end - c.start, end
+	}
 	if start = c.start; c.watched != nil && c.watched.ctx.Timed() {
 		start = c.watched.ctx.Started()
 	}
@@ -85,7 +89,7 @@ func (c *Call) decide(o outcome.Outcome, start, end time.Duration) outcome.Outco
 	}
 	switch {
 	case why == deadline.None:
-	case why == deadline.CallerLeft && c.began != 0: // That is how a stream usually ends.
+	case why == deadline.CallerLeft && c.flags&streaming != 0: // That is how a stream usually ends.
 		return outcome.Success
 	case paused: // The time went to the caller.
 		return outcome.Ignored
@@ -178,9 +182,6 @@ const lasting = 2 * time.Millisecond
 // sample notes the call's duration and reports whether it was slow.
 func (c *Call) sample(start, end time.Duration) (slow bool) {
 	ref, took := c.gate.Ref, end-start
-	if c.began != 0 {
-		took = max(c.began-start, 0)
-	}
 	if lasted := c.flags&hasDeadline != 0 && took >= lasting; lasted || c.weight != 0 {
 		s := metrics.Sample{End: end, Took: took, InFlight: 1, Weight: c.weight, Outcome: c.outcome}
 		if took >= metrics.Quick { // Concurrency peaks just before some call ends.

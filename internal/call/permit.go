@@ -218,7 +218,8 @@ func (p *Permit) StreamBegan() {
 	c := p.call.lock()
 	defer c.unlock()
 	if c.stripe != nil {
-		c.began = c.gate.Ref.Clock.Now()
+		start, end := c.span()
+		c.start, c.flags = end-start, c.flags|streaming
 	}
 }
 
