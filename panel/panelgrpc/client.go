@@ -37,6 +37,9 @@ func UnaryClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 				return adapter.Attempt{Err: invoke(ctx, method, req, reply, cc, each...)}
 			})
 		}
+		if err == nil {
+			return finished(opts, call.End(adapter.Success, nil))
+		}
 		return finished(opts, finish(call, classify(err), err))
 	}
 }

@@ -174,8 +174,8 @@ func TestAStockClientIsToldHowLongToWait(t *testing.T) {
 		r.Breaker().Trip()
 		at.Equal(r, at.Took(func() { _, _ = drain(c.stream(r.Context(), 0, codes.OK)) }) >= 10*time.Second, true)
 
-		s := connectStore(r, true, func(grpc.ServerStream) error { return panel.NewOpenError("bank", 5*time.Second) }, retryPolicy)
-		at.Equal(r, at.Took(func() { s.code(s.invoke(get), codes.Unavailable) }), 20*time.Second)
+		s := connectStore(r, true, func(grpc.ServerStream) error { return panel.ErrOpen }, retryPolicy)
+		at.Equal(r, at.Took(func() { s.code(s.invoke(get), codes.Unavailable) }), 4*time.Second)
 	})
 }
 

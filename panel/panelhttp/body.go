@@ -60,7 +60,11 @@ func (b *body) follow(resp *http.Response) {
 	}
 	b.inSteps = resp.TransferEncoding != nil && (call.NeedsProgress() || call.IdleTimeout() > 0)
 	b.next, b.status, resp.Body = resp.Body, uint16(resp.StatusCode), b
-	b.pause()
+	if b.upload == nil {
+		call.Pause()
+	} else {
+		b.upload.callerLeaves()
+	}
 }
 
 // isEmpty reports whether a reply has nothing to read, so that its call need not
@@ -79,21 +83,6 @@ func isRPC(header http.Header) bool {
 	return errtext.HasPrefix(web.MediaType(header), "application/grpc", "application/connect+")
 }
 
-func (b *body) pause() {
-	if b.upload != nil {
-		b.upload.callerLeaves()
-	} else {
-		b.call.Pause()
-	}
-}
-
-func (b *body) resume() error {
-	if b.upload != nil {
-		return b.upload.callerReturns()
-	}
-	return b.call.Resume()
-}
-
 func (b *body) Read(p []byte) (n int, err error) {
 	switch {
 	case b.state.Load()&bodyClosed != 0:
@@ -103,13 +92,24 @@ func (b *body) Read(p []byte) (n int, err error) {
 	case b.inSteps:
 		p = p[:min(len(p), step)]
 	}
+	if b.upload == nil {
+		err = b.call.Resume()
+	} else {
+		err = b.upload.callerReturns()
+	}
 	// If it is the caller's context that has ended, the transport chooses the error.
-	if err = b.resume(); err == nil || b.request.Context().Err() != nil {
+	if err == nil || b.request.Context().Err() != nil {
 		n, err = b.next.Read(p)
 	}
 	if err == nil {
-		b.stream.Alive()
-		b.pause()
+		if b.stream != nil {
+			b.stream.Alive()
+		}
+		if b.upload == nil {
+			b.call.Pause()
+		} else {
+			b.upload.callerLeaves()
+		}
 		return n, nil
 	}
 	switch {

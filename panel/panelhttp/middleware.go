@@ -21,7 +21,7 @@ func Middleware(p *panel.Panel, id string) func(http.Handler) http.Handler {
 	b := adapter.Pin(p.ServerBreaker(id))
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			reply := &writer{ResponseWriter: w}
+			reply := new(writer)
 			inner := reply.exchange.Begin(w, r, b)
 			if inner == nil {
 				return

@@ -11,10 +11,7 @@ import (
 )
 
 // writer tells its exchange of each step of a reply.
-type writer struct {
-	http.ResponseWriter
-	exchange web.Exchange
-}
+type writer struct{ exchange web.Exchange }
 
 // Handlers ask by type assertion whether they can flush or hijack, so there is
 // a type for each answer.
@@ -25,8 +22,8 @@ type (
 )
 
 func (w *writer) withAbilities() http.ResponseWriter {
-	_, flushes := w.ResponseWriter.(http.Flusher)
-	hijacks := canHijack(w.ResponseWriter)
+	_, flushes := w.Unwrap().(http.Flusher)
+	hijacks := canHijack(w.Unwrap())
 	switch {
 	case flushes && hijacks:
 		return flushHijacker{flusher{w}}
@@ -53,14 +50,23 @@ func canHijack(w http.ResponseWriter) bool {
 // Exchange lets WriteError find the exchange.
 func (w *writer) Exchange() *web.Exchange { return &w.exchange }
 
+func (w *writer) Header() http.Header { return w.Unwrap().Header() }
+
 func (w *writer) WriteHeader(status int) {
 	interim := status < http.StatusOK && status != http.StatusSwitchingProtocols
 	if interim || w.exchange.MaySend(status) {
-		w.ResponseWriter.WriteHeader(status)
+		w.Unwrap().WriteHeader(status)
 	}
 }
 
-func (w *writer) Write(p []byte) (int, error) { return w.exchange.Write(http.StatusOK, p) }
+func (w *writer) Write(p []byte) (int, error) {
+	if !w.exchange.MaySend(http.StatusOK) {
+		return 0, http.ErrHandlerTimeout
+	}
+	n, err := w.Unwrap().Write(p)
+	w.exchange.Wrote(int64(n))
+	return n, err
+}
 
 func (w *writer) WriteString(s string) (int, error) { return w.exchange.WriteString(http.StatusOK, s) }
 
@@ -70,7 +76,7 @@ func (w *writer) ReadFrom(r io.Reader) (int64, error) {
 	if w.exchange.NeedsProgress() || !w.exchange.MaySend(http.StatusOK) {
 		return io.Copy(struct{ io.Writer }{w}, r)
 	}
-	n, err := io.Copy(w.ResponseWriter, r)
+	n, err := io.Copy(w.Unwrap(), r)
 	if w.exchange.Wrote(n); n == 0 && first {
 		w.exchange.SentNothing()
 	}
@@ -83,7 +89,7 @@ func (w *writer) FlushError() error {
 	if !w.exchange.MaySend(http.StatusOK) {
 		return http.ErrHandlerTimeout
 	}
-	err := http.NewResponseController(w.ResponseWriter).Flush()
+	err := http.NewResponseController(w.Unwrap()).Flush()
 	if err == nil {
 		w.exchange.Flushed()
 	} else if first && errors.Is(err, http.ErrNotSupported) {
@@ -92,7 +98,7 @@ func (w *writer) FlushError() error {
 	return err
 }
 
-func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w *writer) Unwrap() http.ResponseWriter { return w.exchange.Writer() }
 
 func (w hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error)      { return w.exchange.Hijack() }
 func (w flushHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) { return w.exchange.Hijack() }
@@ -101,14 +107,14 @@ func (w flusher) Flush() { _ = w.FlushError() }
 
 // CloseNotify is deprecated, but gin's streams panic without it.
 func (w flusher) CloseNotify() <-chan bool {
-	if next, ok := w.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
+	if next, ok := w.Unwrap().(interface{ CloseNotify() <-chan bool }); ok {
 		return next.CloseNotify()
 	}
 	return nil
 }
 
 func (w flusher) Push(target string, opts *http.PushOptions) error {
-	if next, ok := w.ResponseWriter.(http.Pusher); ok {
+	if next, ok := w.Unwrap().(http.Pusher); ok {
 		return next.Push(target, opts)
 	}
 	return http.ErrNotSupported

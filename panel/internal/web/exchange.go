@@ -21,10 +21,10 @@ import (
 // short never looks whole.
 type Exchange struct {
 	call     adapter.Call
-	writer   http.ResponseWriter // the one outside our middleware
+	writer   http.ResponseWriter
 	request  *http.Request
 	stream   *stream.Watch
-	encoding []string // what outer middleware applies
+	encoding *[]string // what outer middleware applies; seldom any
 	// unsent is what is left of the Content-Length. It is negative if there is none.
 	unsent    int64
 	status    int32 // 0 until the reply has begun
@@ -45,9 +45,12 @@ const (
 // Begin admits a request and returns the one for its handler. It returns nil if
 // it has refused the request.
 func (e *Exchange) Begin(w http.ResponseWriter, r *http.Request, b *panel.Breaker) *http.Request {
-	e.writer, e.request, e.encoding = w, r, Encoding(w)
+	e.writer, e.request = w, r
+	if encoding := Encoding(w); encoding != nil {
+		e.encoding = new(encoding)
+	}
 	if err := e.call.Begin(r.Context(), b, adapter.MayStream); err != nil {
-		refusalFor(err).Write(w, e.encoding)
+		refusalFor(err).Write(w, e.Encoding())
 		return nil
 	}
 	// A call's own context is a pointer. Comparing other kinds can panic.
@@ -128,17 +131,7 @@ func (e *Exchange) SentNothing() { e.status, e.phase = 0, notBegun }
 // NeedsProgress reports whether writes renew the timeout, so that a long copy must be seen in parts.
 func (e *Exchange) NeedsProgress() bool { return e.renewable }
 
-// Write sends bytes of the body, unless MaySend forbids it.
-func (e *Exchange) Write(status int, p []byte) (int, error) {
-	if !e.MaySend(status) {
-		return 0, http.ErrHandlerTimeout
-	}
-	n, err := e.writer.Write(p)
-	e.Wrote(int64(n))
-	return n, err
-}
-
-// WriteString is Write for a string.
+// WriteString sends part of the body, unless MaySend forbids it.
 func (e *Exchange) WriteString(status int, s string) (int, error) {
 	if !e.MaySend(status) {
 		return 0, http.ErrHandlerTimeout
@@ -180,7 +173,15 @@ func (e *Exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 func (e *Exchange) Request() *http.Request { return e.request }
 
 // Encoding is the Content-Encoding that outer middleware applies.
-func (e *Exchange) Encoding() []string { return e.encoding }
+func (e *Exchange) Encoding() []string {
+	if e.encoding == nil {
+		return nil
+	}
+	return *e.encoding
+}
+
+// Writer is the one outside our middleware.
+func (e *Exchange) Writer() http.ResponseWriter { return e.writer }
 
 // Spoil says that the handler has given up on a reply that it has begun. If that
 // would look like a success, Finish breaks it off.
@@ -208,7 +209,7 @@ func (e *Exchange) Finish(status int, cause error) (answered bool) {
 	}
 	silent := e.phase == notBegun && (status == 0 || promisesContent(status))
 	if e.phase == withheld || silent && errors.Is(e.call.Err(context.Canceled), panel.ErrTimeout) {
-		timeoutReply().Write(e.writer, e.encoding)
+		timeoutReply().Write(e.writer, e.Encoding())
 		return true
 	}
 	return false

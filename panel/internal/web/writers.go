@@ -57,7 +57,7 @@ func Encoding(w http.ResponseWriter) []string { return w.Header()["Content-Encod
 func AppliedEncoding(w http.ResponseWriter) []string {
 	for layer := range layers(w) {
 		if guarded, ok := layer.(guardedWriter); ok {
-			return guarded.Exchange().encoding
+			return guarded.Exchange().Encoding()
 		}
 		if !writesAsGiven(layer) {
 			return Encoding(w)
