@@ -109,7 +109,8 @@ func transcripts(conn *grpc.ClientConn, _ func()) func(seed uint64) string {
 			see(client.UnaryCall(ctx, &pb.SimpleRequest{Payload: payload}, opts...))
 		case 1:
 			stream, _ := client.StreamingOutputCall(ctx, &pb.StreamingOutputCallRequest{Payload: payload}, opts...)
-			fmt.Fprintln(&seen, fmt.Sprint(stream.Header()))
+			first, err := stream.Header()
+			fmt.Fprint(&seen, first.Get("first"), err)
 			for more := true; more; {
 				more = see(stream.Recv())
 			}
@@ -133,7 +134,8 @@ func transcripts(conn *grpc.ClientConn, _ func()) func(seed uint64) string {
 		if status.Code(err) == codes.ResourceExhausted {
 			trailer = nil // A client that refuses a message may not wait for it.
 		}
-		return fmt.Sprint(seen.String(), err, len(finished), header, trailer, server.Addr != nil)
+		type unredacted = map[string][]string
+		return fmt.Sprint(seen.String(), err, len(finished), unredacted(header), unredacted(trailer), server.Addr != nil)
 	}
 }
 

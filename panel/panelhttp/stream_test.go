@@ -94,3 +94,14 @@ func TestIdleTimeoutEndsAnAnswerThatStalls(t *testing.T) {
 		at.Equal(c, len(rest), 18)
 	})
 }
+
+func TestAServersEventStreamIsCountedOnceItHasLasted(t *testing.T) {
+	at.Run(t, "", func(r *at.Rig) {
+		resp := guarded(r, breaksAfter("", time.Minute), false).open("/")
+		r.Pass(5 * time.Second)
+		at.Equal(r, r.Breaker().Status().Totals.Successes, 1)
+		_, err := io.ReadAll(resp.Body)
+		r.Is(err, io.ErrUnexpectedEOF)
+		r.Totals(panel.Totals{Successes: 1})
+	})
+}

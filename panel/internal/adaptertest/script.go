@@ -55,7 +55,7 @@ func Scripted(w http.ResponseWriter, r *http.Request) {
 		part := body[:1+random.IntN(len(body))]
 		switch body = body[len(part):]; random.IntN(4) {
 		case 0:
-			_, _ = io.WriteString(w, string(part))
+			_, _ = io.WriteString(w, string(part)) //nolint:staticcheck // It is WriteString that is being tried.
 		case 1:
 			_, _ = io.Copy(w, io.MultiReader(bytes.NewReader(part)))
 		case 2:
