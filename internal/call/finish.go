@@ -187,7 +187,7 @@ func (c *Call) sample(start, end time.Duration) (slow bool) {
 		s := metrics.Sample{End: end, Took: took, InFlight: 1, Weight: c.weight, Outcome: c.outcome}
 		if took >= metrics.Quick { // Concurrency peaks just before some call ends.
 			s.InFlight = int32(ref.InFlight())
-			if due := c.due(); due != clock.Never {
+			if due := c.due(); due != clock.Never && c.flags&streaming == 0 {
 				s.Allowed = float32((due - start).Seconds())
 			}
 		}
