@@ -42,7 +42,9 @@ func eachStack(t *testing.T, handler http.HandlerFunc, test func(*at.Rig, at.Rep
 		t.Run(name, func(t *testing.T) {
 			at.EachProtocol(t, func(t *testing.T, http2 bool) {
 				at.Run(t, shortTimeout, func(r *at.Rig) {
-					test(r, client{r, r.Serve(stack(panelhttp.Middleware(r.Panel, at.ID)), http2)}.get("/"))
+					reply := client{r, r.Serve(stack(panelhttp.Middleware(r.Panel, at.ID)), http2)}.get("/")
+					r.Pass(0)
+					test(r, reply)
 				})
 			})
 		})

@@ -2,9 +2,11 @@ package panelhttp
 
 import (
 	"errors"
+	"go/version"
 	"io"
 	"maps"
 	"net/http"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,13 +16,16 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
+// closeDrains is true where net/http does what discard does, in Close. A Read of our own would get in its way.
+var closeDrains = version.Compare(runtime.Version(), "go1.27") >= 0
+
 // discard closes an unwanted reply. It reads a small one first, to save its
 // connection, but does not wait for a server that has stalled.
 func discard(resp *http.Response) {
 	const mostRead, longestWait = 4 << 10, 50 * time.Millisecond
 	closeOnce := sync.OnceFunc(func() { closeBody(resp.Body) })
 	defer closeOnce()
-	if 0 < resp.ContentLength && resp.ContentLength <= mostRead {
+	if !closeDrains && 0 < resp.ContentLength && resp.ContentLength <= mostRead {
 		defer time.AfterFunc(longestWait, closeOnce).Stop()
 		_, _ = io.Copy(io.Discard, resp.Body)
 	}

@@ -105,3 +105,19 @@ func TestAServersEventStreamIsCountedOnceItHasLasted(t *testing.T) {
 		r.Totals(panel.Totals{Successes: 1})
 	})
 }
+
+func TestUnderAutoRecoveryOnlyAStreamThatLastsClosesTheCircuit(t *testing.T) {
+	at.Run(t, "b { reset-timeout = auto, call-timeout = auto }", func(r *at.Rig) {
+		broken := newClient(r, breaksAfter(": hello\n\n", 200*ms), false)
+		for range 30 {
+			broken.get("/")
+			r.Pass(100 * ms)
+		}
+		at.Equal(r, r.Breaker().Status().Totals.Successes, 0)
+		at.Equal(r, r.Breaker().State() == panel.Closed, false)
+		r.Pass(10 * time.Second)
+		newClient(r, dependency(), false).open("/events")
+		r.Pass(1100 * ms)
+		r.State(panel.Closed)
+	})
+}

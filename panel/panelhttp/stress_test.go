@@ -29,7 +29,7 @@ func TestEachRequestIsCountedOnceHoweverItEnds(t *testing.T) {
 						time.Sleep(soon())
 						continue
 					}
-					if random.IntN(2) == 0 {
+					if random.IntN(2) == 0 && mayCloseBesideRead(resp) {
 						time.AfterFunc(soon(), func() { resp.Body.Close() })
 					}
 					if random.IntN(2) == 0 {

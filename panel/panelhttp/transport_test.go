@@ -192,6 +192,10 @@ func TestASlowCallerIsNotHeldAgainstTheServer(t *testing.T) {
 	})
 }
 
+// mayCloseBesideRead is false for HTTP/1, where from Go 1.27 on such a Close
+// waits on a mutex, which stops fake time.
+func mayCloseBesideRead(resp *http.Response) bool { return resp.ProtoMajor == 2 }
+
 func TestABodyClosedEarlyIsASuccess(t *testing.T) {
 	bothProtocols(t, "", func(c client) {
 		resp := c.open("/drip")
@@ -200,6 +204,10 @@ func TestABodyClosedEarlyIsASuccess(t *testing.T) {
 		_, err := resp.Body.Read(make([]byte, 1))
 		c.Is(err, http.ErrBodyReadAfterClose)
 
+		if !mayCloseBesideRead(resp) {
+			c.Totals(panel.Totals{Successes: 1})
+			return
+		}
 		resp = c.open("/drip")
 		time.AfterFunc(100*ms, func() { resp.Body.Close() })
 		_, err = io.ReadAll(resp.Body)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
@@ -17,8 +18,6 @@ const (
 	enough = 3 * time.Second
 	// enoughForProbe is shorter, since other calls may be rejected meanwhile.
 	enoughForProbe = time.Second
-	// longestQuiet stands in for call-timeout where a call has none of its own.
-	longestQuiet = 10 * time.Second
 )
 
 // Watch counts one stream. It must be stopped before its call ends.
@@ -41,7 +40,7 @@ func New(call *adapter.Call) *Watch {
 // is ignored and then is called. A quiet probe is a success, or a circuit that
 // only quiet streams use would never close.
 func (w *Watch) Opened(then func()) {
-	probe, wait := w.call.IsProbe(), cmp.Or(w.call.Timeout(), longestQuiet)
+	probe, wait := w.call.IsProbe(), cmp.Or(w.call.Timeout(), conf.AutoTimeout)
 	if probe {
 		wait = w.probeWait()
 	}
