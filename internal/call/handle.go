@@ -173,7 +173,7 @@ func setAuto(ctx context.Context, o *deadline.Options, g *gate.Gate, t Traits) {
 		o.Timeout = 0
 	case ok: // The work runs on without its caller, but not for ever.
 		o.Timeout = max(conf.AutoTimeout, time.Until(callers))
-	case t&InParts != 0:
+	case t&(InParts|MayStream) != 0:
 		o.Timeout, o.Mode = max(conf.AutoTimeout, o.Idle), o.Mode|deadline.Renewable
 	case t&(Adapted|outlives) != 0:
 		o.Timeout, o.Mode = conf.AutoTimeout, o.Mode|deadline.Provisional

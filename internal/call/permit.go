@@ -2,6 +2,7 @@ package call
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -155,6 +156,18 @@ func (p *Permit) Err(err error) error {
 	return c.explain(err)
 }
 
+// MayBeCut reports whether the call's own timeout may have stopped the work early.
+func (p *Permit) MayBeCut() bool {
+	w := p.call.watched
+	if w == nil || !w.ctx.Heeded() {
+		return false
+	}
+	if p.traits&(MayStream|InParts) != 0 { // The deadline is hidden, so the work cannot be ahead of the alarm.
+		return w.ctx.Reason() == deadline.TimedOut
+	}
+	return w.ctx.Timed() && w.ctx.Check(p.call.gate.Ref.Clock.Now()) == deadline.TimedOut
+}
+
 // Pause says that nobody is waiting for the dependency. It runs for each row and
 // each Read, so it takes no lock unless the call has been interrupted.
 func (p *Permit) Pause() {
@@ -184,11 +197,43 @@ func (p *Permit) Resume() error {
 	return w.ctx.Err()
 }
 
+// NeedsProgress reports whether progress renews the call's timeout.
+func (p *Permit) NeedsProgress() bool { return p.call.watched != nil && p.call.watched.ctx.Renewable() }
+
+// Progress starts the wait for progress again.
+func (p *Permit) Progress() { p.call.progress() }
+
+// IdleTimeout is the written one, or 0.
+func (p *Permit) IdleTimeout() time.Duration { return max(p.call.gate.Policy.IdleTimeout, 0) }
+
 // Lift takes away call-timeout.
 func (p *Permit) Lift() {
 	if p.call.watched != nil {
 		p.call.watched.ctx.Lift()
 	}
+}
+
+// StreamBegan notes the time at which a stream's answer began.
+func (p *Permit) StreamBegan() {
+	c := p.call.lock()
+	defer c.unlock()
+	if c.stripe != nil {
+		start, end := c.span()
+		c.start, c.flags = end-start, c.flags|streaming
+	}
+}
+
+// ProbeTimeLeft is the least time until a probe that has not reported is given up.
+func (p *Permit) ProbeTimeLeft() time.Duration {
+	if p.IsProbe() {
+		policy := p.call.gate.Policy
+		for _, lease := range []time.Duration{policy.ProbeTimeout, p.Timeout(), policy.ResetTimeout} {
+			if lease > 0 {
+				return lease - (p.call.gate.Ref.Clock.Now() - p.call.watched.ctx.Started())
+			}
+		}
+	}
+	return math.MaxInt64
 }
 
 // Release gives back the call's slots.

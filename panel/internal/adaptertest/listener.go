@@ -48,3 +48,26 @@ func (l *Listener) Close() error {
 
 // Addr implements net.Listener.
 func (*Listener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe", Name: "pipe"} }
+
+// Dropper is a listener whose connections can be dropped.
+type Dropper struct {
+	net.Listener
+	conns sync.Map // of net.Conn
+}
+
+// Accept implements net.Listener.
+func (d *Dropper) Accept() (net.Conn, error) {
+	conn, err := d.Listener.Accept()
+	if err == nil {
+		d.conns.Store(conn, nil)
+	}
+	return conn, err
+}
+
+// Drop closes every connection that has been made.
+func (d *Dropper) Drop() {
+	for conn := range d.conns.Range {
+		d.conns.Delete(conn)
+		conn.(net.Conn).Close()
+	}
+}
