@@ -211,6 +211,9 @@ func (p *Permit) Lift() {
 	if p.call.watched != nil {
 		p.call.watched.ctx.Lift()
 	}
+	if p.call.gate.Adaptive && p.call.gate.Limiters != nil { // A stream may last for days, and that limit is for calls.
+		p.Release()
+	}
 }
 
 // StreamBegan notes the time at which a stream's answer began.

@@ -128,22 +128,6 @@ func TestOurReplyTakesThePlaceOfTheHandlers(t *testing.T) {
 	}
 }
 
-func TestAHandlersRefusalDoesNotInviteARepeatOfAWrite(t *testing.T) {
-	at.Run(t, "", func(r *at.Rig) {
-		s := serve(r, panelgin.Errors())
-		s.POST("/abort", func(c *gin.Context) { panelgin.Abort(c, panel.ErrOpen) })
-		s.POST("/error", func(c *gin.Context) { _ = c.Error(panel.ErrBulkheadFull) })
-		for _, path := range []string{"/abort", "/error"} {
-			req, _ := http.NewRequest(http.MethodPost, "http://server"+path, nil)
-			reply := at.Do(s.transport, req)
-			at.Equal(r, reply.Status, http.StatusInternalServerError)
-			at.Equal(r, reply.Header.Get("Retry-After"), "")
-			req.Header.Set("Idempotency-Key", "7")
-			at.Equal(r, at.Do(s.transport, req).Status, http.StatusServiceUnavailable)
-		}
-	})
-}
-
 func TestAContextDerivedBeforeAStreamBeginsKeepsItsDeadline(t *testing.T) {
 	at.Run(t, "b.call-timeout = 2s", func(r *at.Rig) {
 		s := guarded(r)

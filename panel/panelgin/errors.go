@@ -12,8 +12,7 @@ import (
 
 // Abort answers with JSON, {"name": …, "detail": …}, if err is or wraps one of
 // the panel's errors, and then aborts the request and returns true. A timeout
-// is 504. A call that was kept from running is 503 with Retry-After, or 500 if
-// the request is not safe to repeat.
+// is 504. A call that was kept from running is 503 with Retry-After.
 //
 // A reply that has begun is not added to. Behind [Middleware], a successful one
 // is broken off.
@@ -24,7 +23,7 @@ func Abort(c *gin.Context, err error) bool {
 	}
 	c.Abort()
 	if !c.Writer.Written() {
-		r.AfterHandling(c.Request).Write(c.Writer, web.AppliedEncoding(c.Writer))
+		r.Write(c.Writer, web.AppliedEncoding(c.Writer))
 	} else if exchange := web.ExchangeOf(c.Writer); exchange != nil {
 		exchange.Spoil()
 	}
@@ -48,7 +47,7 @@ func answerErrors(c *gin.Context, w gin.ResponseWriter, encoding []string) {
 		if r, ok := web.ReplyFor(e.Err); ok {
 			if c.Abort(); !c.Writer.Written() {
 				c.Writer = w
-				r.AfterHandling(c.Request).Write(w, encoding)
+				r.Write(w, encoding)
 			}
 			return
 		}

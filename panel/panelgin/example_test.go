@@ -20,11 +20,11 @@ func Example() {
 	}
 	defer p.Close()
 	router := gin.New()
-	checkStock := func(context.Context) error { return nil }
+	placeOrder := func(context.Context) error { return nil }
 
 	router.Use(panelgin.Middleware(p, "api"))
-	router.GET("/stock", func(c *gin.Context) {
-		err := p.Breaker("warehouse").Do(c.Request.Context(), checkStock)
+	router.POST("/orders", func(c *gin.Context) {
+		err := p.Breaker("warehouse").Do(c.Request.Context(), placeOrder)
 		if err != nil && !panelgin.Abort(c, err) {
 			c.AbortWithStatus(http.StatusInternalServerError)
 		}
@@ -32,7 +32,7 @@ func Example() {
 
 	p.Breaker("warehouse").Force(panel.ForceOpen)
 	reply := httptest.NewRecorder()
-	router.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/stock", nil))
+	router.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/orders", nil))
 	fmt.Println(reply.Code, reply.Body)
 	// Output: 503 {"name":"CircuitBreakerOpen","detail":"circuit breaker is open"}
 }

@@ -37,19 +37,15 @@ func Middleware(p *panel.Panel, id string) func(http.Handler) http.Handler {
 // of the panel's errors, and reports whether it did. A timeout is 504; a call
 // that was kept from running is 503 with Retry-After.
 //
-// Behind [Middleware], a request that is not safe to repeat gets 500 in place of
-// 503, and a successful reply that is under way is broken off.
+// Behind [Middleware], a successful reply that is under way is broken off.
 func WriteError(w http.ResponseWriter, err error) bool {
 	reply, ok := web.ReplyFor(err)
 	if !ok {
 		return false
 	}
-	if exchange := web.ExchangeOf(w); exchange != nil {
-		if exchange.Status() != 0 {
-			exchange.Spoil()
-			return true
-		}
-		reply = reply.AfterHandling(exchange.Request())
+	if exchange := web.ExchangeOf(w); exchange != nil && exchange.Status() != 0 {
+		exchange.Spoil()
+		return true
 	}
 	reply.Write(w, web.AppliedEncoding(w))
 	return true

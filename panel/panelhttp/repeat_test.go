@@ -116,23 +116,3 @@ func TestWhatCannotSucceedIsNotRetried(t *testing.T) {
 		})
 	}
 }
-
-func TestAHandlersRefusalDoesNotInviteARepeatOfAWrite(t *testing.T) {
-	at.Run(t, "", func(r *at.Rig) {
-		c := guarded(r, at.Gzip(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { panelhttp.WriteError(w, panel.ErrOpen) })), false)
-		send := func(method, key string, status int, retryAfter string) {
-			r.Helper()
-			req := c.request(method, "/", nil)
-			req.Header.Set("Idempotency-Key", key)
-			reply := at.Do(c.transport, req)
-			at.Equal(r, reply.Status, status)
-			at.Equal(r, reply.Header.Get("Retry-After"), retryAfter)
-			at.Equal(r, strings.Contains(reply.Body, "CircuitBreakerOpen"), true)
-		}
-		send(http.MethodPost, "", 500, "")
-		send(http.MethodPost, "7", 503, "1")
-		send(http.MethodGet, "", 503, "1")
-		r.Breaker().Force(panel.ForceOpen)
-		send(http.MethodPost, "", 503, "1")
-	})
-}

@@ -169,9 +169,6 @@ func (e *Exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, buffers, err
 }
 
-// Request is the request as it came to the middleware.
-func (e *Exchange) Request() *http.Request { return e.request }
-
 // Encoding is the Content-Encoding that outer middleware applies.
 func (e *Exchange) Encoding() []string {
 	if e.encoding == nil {

@@ -59,16 +59,6 @@ func refusalFor(err error) Reply {
 	return Reply{Name: "Cancelled", Detail: context.Canceled.Error(), status: http.StatusServiceUnavailable}
 }
 
-// AfterHandling is the reply for an error that the handler of req has met. It may
-// have done part of its work, and many clients and proxies repeat any request
-// that gets 503, so only one that is safe to repeat gets that status.
-func (r Reply) AfterHandling(req *http.Request) Reply {
-	if r.status == http.StatusServiceUnavailable && req != nil && !IsIdempotent(req) {
-		r.status = http.StatusInternalServerError
-	}
-	return r
-}
-
 // Write sends the reply as JSON. encoding is the Content-Encoding that w applies.
 func (r Reply) Write(w http.ResponseWriter, encoding []string) {
 	header := w.Header()
