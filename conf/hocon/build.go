@@ -1,7 +1,5 @@
 package hocon
 
-import "slices"
-
 // NewString returns a string. Its text is literal: nothing in it is substituted.
 func NewString(at Origin, text string) *Value {
 	return &Value{at: placeOf(at), kind: String, text: text}
@@ -27,52 +25,62 @@ type Field struct {
 // NewObject returns the object that the fields make when written in this order: objects under the same key merge, and
 // otherwise the later value wins. An object that a path implies has the origin of the first value put in it.
 // A field with no path or a nil value is left out, and one nested beyond [MaxDepth] makes the tree fail to load.
-func NewObject(at Origin, fields ...Field) *Value { return buildObject(placeOf(at), fields) }
-
-func buildObject(at place, fields []Field) *Value {
-	var byKey table[[]Field]
+func NewObject(at Origin, fields ...Field) *Value {
+	object := unfinishedObject(placeOf(at))
 	for _, f := range fields {
 		if len(f.Path) == 0 || f.Value == nil {
 			continue
 		}
-		rest := Field{f.Path[1:], f.Value}
-		if len(rest.Path) > MaxDepth+1 {
-			rest = Field{rest.Path[:MaxDepth+1], failure(f.Value.at, f.Value.at.tooDeep()).value}
+		if len(f.Path) > MaxDepth+2 {
+			f = Field{f.Path[:MaxDepth+2], failure(f.Value.at, f.Value.at.tooDeep()).value}
 		}
-		if i := byKey.find(f.Path[0]); i >= 0 {
-			byKey.entries[i].value = append(byKey.entries[i].value, rest)
-		} else {
-			byKey.add(f.Path[0], []Field{rest})
-		}
+		object.body.put(f.Path, f.Value)
 	}
-	object := &Value{at: at, kind: Object, body: &body{fields: sameKeys[*Value](byKey)}}
-	for i, e := range byKey.entries {
-		object.body.setField(i, buildValue(e.value))
-	}
+	object.body.finish()
 	return object
 }
 
-// buildValue merges all that was assigned to one key. Paths are relative to that key.
-func buildValue(assigned []Field) *Value {
-	for i, f := range slices.Backward(assigned) {
-		if len(f.Path) == 0 && f.Value.kind != Object {
-			assigned = assigned[min(i+1, len(assigned)-1):]
-			break
-		}
+func unfinishedObject(at place) *Value {
+	return &Value{at: at, kind: Object, body: &body{unfinished: true}}
+}
+
+// put assigns v to a path. Objects that were passed in are copied before anything is added to them.
+func (b *body) put(path []string, v *Value) {
+	i := b.fields.find(path[0])
+	if i < 0 {
+		i = len(b.fields.entries)
+		b.fields.add(path[0], nil)
 	}
-	first := assigned[0]
-	if len(assigned) == 1 && len(first.Path) == 0 {
-		return first.Value
+	field := &b.fields.entries[i].value
+	switch old := *field; {
+	case len(path) == 1 && (v.kind != Object || old.Kind() != Object):
+		*field = v
+		return
+	case old.Kind() != Object:
+		*field = unfinishedObject(v.at)
+	case !old.body.unfinished:
+		*field = unfinishedObject(old.at)
+		(*field).body.putAll(old)
 	}
-	var fields []Field
-	for _, f := range assigned {
-		if len(f.Path) > 0 {
-			fields = append(fields, f)
-			continue
-		}
-		for key, v := range f.Value.Fields() {
-			fields = append(fields, Field{[]string{key}, v})
-		}
+	if len(path) > 1 {
+		(*field).body.put(path[1:], v)
+	} else {
+		(*field).body.putAll(v)
 	}
-	return buildObject(first.Value.at, fields)
+}
+
+func (b *body) putAll(object *Value) {
+	for key, v := range object.Fields() {
+		b.put([]string{key}, v)
+	}
+}
+
+func (b *body) finish() {
+	b.unfinished = false
+	for _, e := range b.fields.entries {
+		if inner := e.value.body; inner != nil && inner.unfinished {
+			inner.finish()
+		}
+		b.account(e.key, e.value)
+	}
 }

@@ -76,7 +76,7 @@ func (r *resolver) concatenate(s *slot, c *concatenation, tail *growing) {
 		}
 		r.mergeParts(s, c.at, parts)
 	case texts > 0 && objects+lists > 0:
-		r.merge(s, mismatch(c, parts))
+		r.merge(s, r.mismatch(c, parts))
 	case lists > 0:
 		r.merge(s, r.joinLists(c, parts, tail))
 	default:
@@ -99,15 +99,15 @@ func (r *resolver) mergeParts(s *slot, at place, parts []part) {
 	}
 }
 
-func mismatch(c *concatenation, parts []part) result {
+func (r *resolver) mismatch(c *concatenation, parts []part) result {
 	first := parts[0]
 	if c.appends {
-		return failure(c.at, c.at.errorf("+= appends to a list, but the key holds %s, set at %v", first.describe(), first.at.origin()))
+		return failure(c.at, r.errorf(c.at, "+= appends to a list, but the key holds %s, set at %v", first.describe(), first.at.origin()))
 	}
 	other := slices.IndexFunc(parts, func(p part) bool {
 		return p.isObject() != first.isObject() || (p.value.Kind() == List) != (first.value.Kind() == List)
 	})
-	return failure(c.at, c.at.errorf("cannot join %s and %s", first.describe(), parts[other].describe()))
+	return failure(c.at, r.errorf(c.at, "cannot join %s and %s", first.describe(), parts[other].describe()))
 }
 
 func (r *resolver) joinText(c *concatenation, parts []part, tail *growing) result {
@@ -124,7 +124,7 @@ func (r *resolver) joinText(c *concatenation, parts []part, tail *growing) resul
 		if space, ok := p.node.(gap); ok {
 			text = string(space)
 		}
-		r.spend(c.at, len(text))
+		r.spend(c.at, 3*len(text)) // a builder grows by copying
 		tail.text.WriteString(text)
 	}
 	tail.value = &Value{at: c.at, kind: String, text: tail.text.String()}
@@ -147,13 +147,14 @@ func (r *resolver) joinLists(c *concatenation, parts []part, tail *growing) resu
 			var merged slot
 			r.mergeParts(&merged, c.at, rest[:next])
 			v = r.finish(merged.result, 0)
+			r.spend(c.at, v.body.size) // its keys are parsed and sorted
 		}
-		r.spend(c.at, valueSize*v.Len())
+		r.spend(c.at, stepCost*v.Len())
 		items, ok := v.asList()
 		if v.kind != List && v.Err() != nil {
 			return failure(c.at, v.body.err)
 		} else if !ok {
-			return mismatch(c, parts)
+			return r.mismatch(c, parts)
 		}
 		for _, item := range items {
 			joined.addItem(item)

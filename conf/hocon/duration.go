@@ -2,15 +2,11 @@ package hocon
 
 import (
 	"math"
-	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
-
-// The digits are bounded because the arithmetic on them is exact.
-var durationTerm = regexp.MustCompile(`^((?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:e[+-]?\d{1,3})?)[\s\pZ]*(\pL*)[\s\pZ]*`)
 
 // Duration reads a time such as `10s`, `1.5 minutes` or `1m30s`, in any letter case. A number with no unit is
 // milliseconds; see [Value.HasUnit]. A time beyond the range of [time.Duration] gives the nearest end of that range.
@@ -33,47 +29,70 @@ func (v *Value) HasUnit() bool {
 }
 
 func parseDuration(text string) (time.Duration, bool) {
-	// Nearly every duration is a small whole number and one unit, which needs no big arithmetic.
-	number := numberPrefix(text)
-	if n, err := strconv.ParseInt(number, 10, 16); err == nil {
-		if unit := durationUnit(strings.TrimPrefix(text[len(number):], " ")); unit != 0 {
-			return time.Duration(n) * unit, true
-		}
-	}
 	text, negative := strings.CutPrefix(text, "-")
 	if !negative {
 		text = strings.TrimPrefix(text, "+")
 	}
-	var total big.Rat
+	var total uint64
 	for previous := time.Duration(math.MaxInt64); ; {
-		term := durationTerm.FindStringSubmatch(text)
-		if term == nil {
-			return 0, false
-		}
-		unit := durationUnit(term[2])
-		if term[2] == "" && term[0] == text && previous == math.MaxInt64 {
+		number := numberPrefix(text)
+		name, rest := cutLetters(strings.TrimLeftFunc(text[len(number):], isSpace))
+		unit := durationUnit(name)
+		if number == text && previous == math.MaxInt64 {
 			unit = time.Millisecond
 		}
-		amount, ok := new(big.Rat).SetString(term[1])
+		nanos, ok := multiply(number, uint64(unit))
 		// Units must get smaller, so that the slip `1s 5s` is not read as 6s.
 		if !ok || unit == 0 || unit >= previous {
 			return 0, false
 		}
-		total.Add(&total, amount.Mul(amount, big.NewRat(int64(unit), 1)))
-		if text, previous = text[len(term[0]):], unit; text == "" {
+		total += min(nanos, beyondRange-total)
+		if text, previous = strings.TrimLeftFunc(rest, isSpace), unit; text == "" {
 			break
 		}
 	}
 	if negative {
-		total.Neg(&total)
+		return time.Duration(-total), true
 	}
-	switch nanos := new(big.Int).Quo(total.Num(), total.Denom()); {
-	case nanos.IsInt64():
-		return time.Duration(nanos.Int64()), true
-	case negative:
-		return math.MinInt64, true
+	return time.Duration(min(total, math.MaxInt64)), true
+}
+
+func cutLetters(text string) (letters, rest string) {
+	rest = strings.TrimLeftFunc(text, unicode.IsLetter)
+	return text[:len(text)-len(rest)], rest
+}
+
+// beyondRange is the fewest nanoseconds that a positive duration cannot hold.
+const beyondRange = 1 << 63
+
+// multiply returns a decimal number times unit, rounded down and at most beyondRange. It works digit by digit, since a
+// float would make 4.1s a nanosecond short.
+func multiply(number string, unit uint64) (product uint64, ok bool) {
+	mantissa, exponent, hasExponent := strings.Cut(number, "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	digits, point := whole+fraction, len(whole)
+	if digits == "" || strings.ContainsAny(digits, ".+-") || unit == 0 {
+		return 0, false
 	}
-	return math.MaxInt64, true
+	if hasExponent {
+		shift, err := strconv.ParseInt(exponent, 10, 16)
+		if err != nil {
+			return 0, false
+		}
+		point += int(shift)
+	}
+	// Zeros are written out between the digits and the point, but more than these change nothing.
+	const mostZeros = 20
+	before, after := min(max(-point, 0), mostZeros), min(max(point-len(digits), 0), mostZeros)
+	digits, point = strings.Repeat("0", before)+digits+strings.Repeat("0", after), min(max(point, 0), len(digits)+after)
+	for i := len(digits) - 1; i >= point; i-- {
+		product = (product + uint64(digits[i]-'0')*unit) / 10
+	}
+	units, _ := strconv.ParseUint("0"+digits[:point], 10, 64) // the largest uint64 if it is out of range
+	if units > beyondRange/unit {
+		return beyondRange, true
+	}
+	return min(units*unit+product, beyondRange), true
 }
 
 // durationUnit returns 0 for an unknown name.

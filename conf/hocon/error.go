@@ -1,9 +1,10 @@
 package hocon
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
 // FallbackSource is the [Origin.Source] of values written in [Loader.Fallback].
@@ -47,7 +48,7 @@ func (e *Error) Error() string {
 func (e *Error) Unwrap() error { return e.Err }
 
 // ErrLimit is wrapped by the errors for input that is too large, too deep, or expands too far.
-var ErrLimit = errors.New("limit exceeded")
+var ErrLimit = quota.ErrLimit
 
 // place is the compact form of Origin that every value carries.
 type place struct {

@@ -29,6 +29,7 @@ func (p *parser) acceptInclude() bool {
 
 func (p *parser) include(into *objectNode) {
 	inc := p.inclusion()
+	p.reader.spend(inc.at, valueCost+stepCost*(len(p.scope)+len(p.keys)))
 	where := position{slices.Concat(p.scope, p.keys), p.depth, p.inList}
 	p.reader.include(inc, where, into)
 	p.at.file = p.reader.nextPart(p.at.file.name, p.scope)

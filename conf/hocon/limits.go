@@ -1,5 +1,7 @@
 package hocon
 
+import "github.com/breakerpanel/breakerpanel/conf/internal/quota"
+
 const (
 	// MaxInput is the most bytes that one load reads. A file counts each time that it is included.
 	MaxInput = 8 << 20
@@ -8,15 +10,37 @@ const (
 
 	maxIncludeDepth = 50
 	maxIncludes     = 20_000
-	// maxValues counts keys too. It bounds memory where MaxInput does not: two bytes of input can make an object.
-	maxValues = 2_000_000
 	// maxChain bounds the stack: how many values may be waiting on one another.
-	maxChain = 20_000
-	// maxExpansion bounds both the size of the result, were nothing in it shared, and what is copied to make it.
+	maxChain = 10_000
+	// maxMemoryMiB bounds what is parsed and what substitutions copy, together.
+	maxMemoryMiB = 80
+	// maxExpansion bounds the size of the result, were nothing in it shared. [Value.Any] takes about that much.
 	maxExpansion = 64 << 20
-	// valueSize is what a value counts towards maxExpansion besides its text.
-	valueSize = 16
 )
+
+// What things count towards maxMemoryMiB, in bytes.
+const (
+	// valueCost covers a value from parsing to the result, and containerCost is what a list or an object adds.
+	valueCost     = 224
+	containerCost = 128
+	// copyCost is for a field or an item that is shared with another object or list, and stepCost for a mere visit.
+	copyCost = 64
+	stepCost = 16
+	// stackCost is for each value that waits on another.
+	stackCost = 4 << 10
+)
+
+// What things count towards maxExpansion besides their text, in bytes.
+const (
+	valueSize     = 64
+	containerSize = 192
+)
+
+func (p place) spend(memory *quota.Memory, bytes int) {
+	if err := memory.Spend(bytes); err != nil {
+		p.fail("%w", err)
+	}
+}
 
 func (p place) checkDepth(depth int) {
 	if depth > MaxDepth {
@@ -36,6 +60,6 @@ func (p place) checkExpansion(size int) {
 
 // check holds b to the limits after the value at the given place was added to it.
 func (b *body) check(at place) {
-	at.checkDepth(b.depth)
+	at.checkDepth(int(b.depth))
 	at.checkExpansion(b.size)
 }

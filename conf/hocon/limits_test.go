@@ -12,6 +12,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
 
+const tooMany = "too many values and copies of values: they would take more than 80 MiB"
+
 // lines repeats a line n times, with THIS replaced by its number and NEXT by the one after.
 func lines(n int, line string) string {
 	format := strings.NewReplacer("THIS", "%[1]d", "NEXT", "%[2]d").Replace(line) + "%.0[3]s\n"
@@ -65,8 +67,8 @@ func TestInputLimit(t *testing.T) {
 	wantLimit(t, "8 MiB", hocon.File("over.conf"))
 	wantLimit(t, "8 MiB", hocon.File("whole.conf"), text("a", " "))
 	wantLimit(t, "8 MiB", text("a", lines(2, `include "half.conf"`)))
-	wantLimit(t, "keys and values", text("a", lines(12_000, "kTHIS."+strings.Repeat("a.", 90)+"a=1")))
-	wantLimit(t, "keys and values", text("a.properties", strings.Repeat("a\n", 2_000_001)))
+	wantLimit(t, tooMany, text("a", lines(12_000, "kTHIS."+strings.Repeat("a.", 90)+"a=1")))
+	wantLimit(t, tooMany, text("a.properties", strings.Repeat("a\n", 400_000)))
 	wantLoad(t, text("a", lines(12_000, strings.Repeat("a.", 90)+"kTHIS=1")))
 }
 
@@ -87,11 +89,11 @@ func TestIncludeLimits(t *testing.T) {
 func TestExpansionLimits(t *testing.T) {
 	const expands = "expands to more than 64 MiB"
 	long := strings.Repeat("x", 1000)
-	wantLimit(t, expands, text("a", "a=xx\n"+lines(99, "a=${a}${a}")))
+	wantLimit(t, tooMany, text("a", "a=xx\n"+lines(99, "a=${a}${a}")))
 	wantLimit(t, expands, text("a", "a=["+long+"]\n"+lines(99, "a=${a}${a}")))
 	wantLimit(t, expands, text("a", "k0=1\n"+lines(99, "kNEXT=[${kTHIS},${kTHIS}]")))
 	wantLimit(t, expands, text("a", "k0=1\n"+lines(99, "kNEXT{a=${kTHIS},b=${kTHIS}}")))
-	wantLimit(t, expands, text("a", "a{}\n"+lines(1000, "a={"+long+"THIS=1} ${a}")))
+	wantLimit(t, tooMany, text("a", "a{}\n"+lines(2000, "a={"+long+"THIS=1} ${a}")))
 	wantLimit(t, "a chain of more than", text("a", lines(25_000, "kTHIS=${kNEXT}")))
 	// Each level of this object is a new merge, so it never comes back to the same one.
 	wantLimit(t, "levels of nesting", text("a", "a.x=${b} {x{z=1}}, b.x=${a} {x{x{y=1}}} ${b}, b.x.x=${a} {}"+"\nc=${d}\nd.a=${c} {}\nc=${c} {a.a={b=${d} {}} ${d}}"))
@@ -101,6 +103,30 @@ func TestExpansionLimits(t *testing.T) {
 		shared = hocon.NewList(hocon.Origin{}, shared, shared)
 	}
 	wantLimit(t, expands, hocon.Tree(hocon.NewObject(hocon.Origin{}, field("a", shared))))
+}
+
+// Each of these is a small input that would take seconds, or a great deal of memory.
+func TestCostlyInputIsRefused(t *testing.T) {
+	long := strings.Repeat("x", 20_000)
+	longPath := strings.Repeat(long[:190]+".", 90) + "b"
+	for name, content := range map[string]string{
+		"slow numbers":       "a=[" + lines(20_000, "5e-324") + "]",
+		"messages of cycles": "a=${" + longPath + "}\n" + longPath + "=[" + lines(5000, "${a}") + "]",
+		"keys as indexes":    "o{0=a," + long + "=1}\n" + lines(10_000, "kTHIS=${o}[1]"),
+		"looking back":       long + "b{}\n" + long + "b=" + strings.Repeat("${b}", 2000) + "\nb.x=${?" + strings.Repeat(long+"a.", 90) + "c}",
+	} {
+		t.Run(name, func(t *testing.T) { wantLimit(t, tooMany, text("a", content)) })
+	}
+	// The tree shares these objects, but Any would make each of them.
+	wantLimit(t, "expands to more than 64 MiB", text("a", strings.Repeat("a.", 90)+"a=1\n"+lines(10_000, "kTHIS=${a}")))
+}
+
+func TestOrderOfDottedKeysCostsNothing(t *testing.T) {
+	var byKey strings.Builder
+	for key := range 12 {
+		byKey.WriteString(lines(1000, fmt.Sprintf("idTHIS.%skey%d=1", strings.Repeat("a.", 90), key)))
+	}
+	wantLoad(t, text("a", byKey.String()))
 }
 
 // growth has documents whose cost must be linear in their number of lines. Quadratic copying would meet a limit.

@@ -3,6 +3,8 @@ package hocon
 import (
 	"cmp"
 	"os"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
 // Source is one input of a load.
@@ -47,14 +49,14 @@ type Loader struct {
 // It also returns, even with an error, the path of every file that it read or looked for and did not find, each once.
 // Those are the files to watch for a change.
 func (l Loader) Load(sources ...Source) (root *Value, files []string, err error) {
-	var in reader
+	in := reader{memory: quota.Memory{What: "values and copies of values", MiB: maxMemoryMiB}}
 	root, err = l.load(&in, sources)
 	return root, in.files(), err
 }
 
 func (l Loader) load(in *reader, sources []Source) (_ *Value, err error) {
 	defer catch(&err)
-	r := resolver{lookupEnv: l.LookupEnv, lenient: l.Lenient, earlierObjects: map[sighting]*object{}}
+	r := resolver{memory: &in.memory, lookupEnv: l.LookupEnv, lenient: l.Lenient, earlierObjects: map[sighting]*object{}}
 	if r.lookupEnv == nil {
 		r.lookupEnv = os.LookupEnv
 	}

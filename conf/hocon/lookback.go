@@ -41,17 +41,18 @@ func (r *resolver) lookBack(s *slot, via *substitution, from part) {
 		}
 	}
 	visit = func(n node) {
-		r.spend(via.at, valueSize)
+		r.spend(via.at, 2*stepCost)
 		r.descend(via.at)
 		var inner []node
 		switch n := n.(type) {
 		case *substitution:
+			r.spend(via.at, len(n.path)*(1+len(via.field)/stepCost))
 			if key := (sighting{n, s}); !n.self && slices.Contains(n.path, via.field) && r.earlierObjects[key] == nil {
-				r.spend(via.at, 2*overhead)
+				r.spend(via.at, valueCost)
 				r.earlierObjects[key], s.object.writer = s.object, nil
 			}
 		case *objectNode:
-			for _, f := range n.fields {
+			for _, f := range n.fields.entries {
 				visit(f.value)
 			}
 		case *listNode:

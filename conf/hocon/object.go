@@ -51,6 +51,15 @@ func newSlot(owner *object, definitions ...node) *slot {
 
 func (s *slot) place() place { return s.at }
 
+// onlyValue returns the value of a slot that has nothing to merge or resolve, or nil.
+func (s *slot) onlyValue() *Value {
+	if len(s.definitions) != 1 {
+		return nil
+	}
+	v, _ := s.definitions[0].(*Value)
+	return v
+}
+
 func resultOf(v *Value) result { return result{at: v.at, value: v} }
 
 func failure(at place, err *Error) result {
@@ -102,7 +111,7 @@ func (r *resolver) writable(s *slot, at place) *object {
 	if s.object == nil || s.object.writer != s {
 		o := &object{writer: s, err: s.err()}
 		if s.object != nil {
-			r.spend(at, 4*overhead)
+			r.spend(at, valueCost+containerCost)
 			o.slots.entries = make([]entry[*slot], 0, len(s.object.slots.entries)+1)
 			r.inherit(at, o, s.object)
 		}
@@ -114,16 +123,16 @@ func (r *resolver) writable(s *slot, at place) *object {
 // inherit lays the fields of from over those of o, sharing the slots that o has nothing to add to.
 func (r *resolver) inherit(at place, o, from *object) {
 	fresh := len(o.slots.entries) == 0
-	cost := 2 * valueSize
+	cost := copyCost
 	if len(o.slots.entries)+len(from.slots.entries) > longestScan {
 		cost *= 2 // for the index
 	}
 	for _, e := range from.slots.entries {
-		r.spend(at, cost+len(e.key))
+		r.spend(at, cost+len(e.key)/stepCost)
 		if fresh || o.slots.find(e.key) < 0 {
 			o.slots.add(e.key, e.value)
 		} else if o.slots.get(e.key) != e.value {
-			r.spend(at, 2*overhead)
+			r.spend(at, valueCost)
 			o.define(e.key, e.value)
 		}
 	}

@@ -1,6 +1,10 @@
 package hocon
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
+)
 
 // parser turns one HOCON or JSON file into nodes.
 type parser struct {
@@ -101,26 +105,27 @@ func (p *parser) assignment(into *objectNode) {
 	p.keys, p.depth = p.keys[:outerKeys], outerDepth
 }
 
-// assign adds a field. As far as its dotted key begins like the one before, it goes into that one's objects, which means
-// the same and keeps a flat file as cheap as a nested one.
+// assign adds a field. A dotted key goes into the objects that its parts were last given, which means the same as new
+// ones and keeps a flat file as cheap as a nested one.
 func (p *parser) assign(into *objectNode, at place, path []string, value node) {
-	for len(path) > 1 && len(into.fields) > 0 {
-		last := into.fields[len(into.fields)-1]
-		inner, ok := last.value.(*objectNode)
-		if !ok || last.key != path[0] {
-			break
+	last := len(path) - 1
+	for _, key := range path[:last] {
+		inner, ok := into.fields.get(key).(*objectNode)
+		if !ok {
+			p.reader.spend(at, valueCost+containerCost)
+			inner = &objectNode{at: at}
+			into.fields.add(key, inner)
 		}
-		into, path = inner, path[1:]
+		into = inner
 	}
-	p.reader.count(at, 2*len(path)-1) // each dot stands for a key and an object
-	into.fields = append(into.fields, nest(at, path, value))
+	into.fields.add(path[last], value)
 }
 
 func (p *parser) appended(at place) node {
 	if p.inList {
 		at.fail("+= cannot be used inside a list, where a key has no path to refer back to")
 	}
-	p.reader.count(at, 3)
+	p.reader.spend(at, 2*valueCost)
 	outer := p.enter(true)
 	list := &listNode{at, []node{p.value()}}
 	p.position = outer
@@ -129,6 +134,7 @@ func (p *parser) appended(at place) node {
 
 // enter goes one level down and returns the position to restore afterwards.
 func (p *parser) enter(list bool) position {
+	p.reader.spend(p.at, containerCost)
 	outer := p.position
 	p.depth++
 	p.inList = p.inList || list
@@ -147,12 +153,14 @@ func (p *parser) value() node {
 		bare bool
 	)
 	add := func(part node) {
-		p.reader.count(at, 1)
+		p.reader.spend(at, valueCost)
 		parts = append(parts, part)
 	}
 	endText := func() {
 		if text.pieces > 0 {
-			add(scalar(at, text.String(), bare && text.pieces == 1))
+			joined := text.String()
+			p.reader.spend(at, quota.Number(joined))
+			add(scalar(at, joined, bare && text.pieces == 1))
 			text = joiner{}
 		}
 	}
@@ -258,7 +266,7 @@ func (p *parser) substitution() node {
 	if p.includedInList {
 		n.at.fail("%v cannot be used in a file that is included inside a list", n)
 	}
-	p.reader.count(n.at, len(n.path))
+	p.reader.spend(n.at, containerCost+2*stepCost*len(n.path))
 	if shared := min(len(n.path), len(p.keys)); !p.inList && slices.Equal(n.path[:shared], p.keys[:shared]) {
 		n.self, n.own = shared == len(p.keys), uint8(shared)
 		n.enclosing = !n.self

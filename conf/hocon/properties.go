@@ -11,7 +11,6 @@ import (
 // properties reads a Java properties file as the HOCON specification maps it: dots nest, every value is a string,
 // and a key that has both a value and keys beneath it keeps only those.
 func (p *parser) properties(into *objectNode) {
-	p.reader.count(p.at, properties.Count(p.rest))
 	var fields []Field
 	for e, err := range properties.Read(p.rest) {
 		if p.at.line = e.Line; err != nil {
@@ -20,7 +19,9 @@ func (p *parser) properties(into *objectNode) {
 			continue
 		}
 		p.checked(e.Text)
-		p.at.checkDepth(p.depth + strings.Count(e.Key, "."))
+		dots := strings.Count(e.Key, ".")
+		p.at.checkDepth(p.depth + dots)
+		p.reader.spend(p.at, valueCost+stepCost*dots)
 		fields = append(fields, Field{strings.Split(e.Key, "."), &Value{at: p.at, kind: String, text: e.Value}})
 	}
 	// With the longer paths last, objects win.

@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
 // reader finds, reads and parses the inputs of one load, and holds them to the limits that they share.
@@ -23,8 +25,9 @@ type reader struct {
 	// opened has every file that was looked for, so that one which is included twice is read once.
 	opened table[*content]
 	// stack has the files that are being parsed, outermost first.
-	stack                   []*content
-	bytes, values, includes int
+	stack           []*content
+	bytes, includes int
+	memory          quota.Memory
 }
 
 // content is what was found under a name.
@@ -60,6 +63,7 @@ func (r *reader) open(at place, path string) *content {
 	}
 	c := &content{name: path}
 	r.opened.add(path, c)
+	r.spend(at, valueCost+2*len(path))
 	err := c.load(MaxInput - r.bytes + 1)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -142,11 +146,7 @@ func checkJSON(at place, data []byte) {
 	at.fail("not valid JSON: %w", err)
 }
 
-func (r *reader) count(at place, values int) {
-	if r.values += values; r.values > maxValues {
-		at.failLimit("more than %d keys and values", maxValues)
-	}
-}
+func (r *reader) spend(at place, bytes int) { at.spend(&r.memory, bytes) }
 
 // adopt checks a finished tree against the limits and returns a copy whose origins name the current source.
 func (r *reader) adopt(root *Value) *Value {
@@ -161,13 +161,14 @@ func (r *reader) adopt(root *Value) *Value {
 	var last *file
 	var clone func(v *Value, depth int) *Value
 	clone = func(v *Value, depth int) *Value {
-		r.count(v.at, 1)
+		r.spend(v.at, valueCost)
 		if name := v.Origin().File; last == nil || last.name != name {
 			last = r.nextPart(name, nil)
 		}
 		c := &Value{at: place{last, v.at.line}, kind: v.kind, text: v.text, body: v.body}
 		if v.kind == List || v.kind == Object {
 			v.at.checkDepth(depth)
+			r.spend(v.at, containerCost)
 			c.body = &body{fields: sameKeys[*Value](v.body.fields)}
 			for _, item := range v.body.items {
 				c.body.addItem(clone(item, depth+1))

@@ -3,6 +3,8 @@ package hocon
 import (
 	"slices"
 	"strings"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
 // resolver works out values on demand, each once, in two steps: settle finds a slot's value or, for an object, only its
@@ -17,21 +19,27 @@ type resolver struct {
 	// earlierObjects has what lookBack has marked.
 	earlierObjects map[sighting]*object
 	// lenient says to go on after an error.
-	lenient      bool
-	chain, spent int
+	lenient             bool
+	chain, longestChain int
+	memory              *quota.Memory
 }
 
-// overhead is the unit in which the bookkeeping of merges counts towards maxExpansion.
-const overhead = 4 * valueSize
+func (r *resolver) spend(at place, bytes int) { at.spend(r.memory, bytes) }
 
-func (r *resolver) spend(at place, size int) {
-	r.spent += size
-	at.checkExpansion(r.spent)
+// errorf pays for the error, since a lenient load keeps each one.
+func (r *resolver) errorf(at place, format string, args ...any) *Error {
+	err := at.errorf(format, args...)
+	r.spend(at, valueCost+2*len(err.Err.Error()))
+	return err
 }
 
 func (r *resolver) descend(at place) {
 	if r.chain++; r.chain > maxChain {
 		at.failLimit("a chain of more than %d values that each need the next", maxChain)
+	}
+	if r.chain > r.longestChain {
+		r.longestChain = r.chain
+		r.spend(at, stackCost)
 	}
 }
 
@@ -79,8 +87,8 @@ func (r *resolver) settle(s *slot) {
 func (r *resolver) apply(s *slot, n node) {
 	if literal, ok := n.(*objectNode); ok {
 		o := r.writable(s, literal.at)
-		o.slots.entries = slices.Grow(o.slots.entries, len(literal.fields))
-		for _, f := range literal.fields {
+		o.slots.entries = slices.Grow(o.slots.entries, len(literal.fields.entries))
+		for _, f := range literal.fields.entries {
 			o.define(f.key, f.value)
 		}
 	} else if tree, ok := n.(*Value); ok && tree.kind == Object {
@@ -138,10 +146,9 @@ func (r *resolver) substitute(s *slot, n *substitution) result {
 	if n.enclosing && n.optional {
 		return result{} // a cycle, which counts as undefined
 	} else if n.enclosing {
-		return failure(n.at, n.at.errorf("cycle of substitutions: %v stands inside the object that it names", n))
+		return failure(n.at, r.errorf(n.at, "cycle of substitutions: %v stands inside the object that it names", n))
 	}
 	scope := n.at.file.scope
-	r.spend(n.at, valueSize*len(scope))
 	r.active = append(r.active, n)
 	defer func() { r.active = r.active[:len(r.active)-1] }()
 
@@ -172,7 +179,7 @@ func (r *resolver) substitute(s *slot, n *substitution) result {
 	case blocked == nil:
 		return failure(n.at, &Error{n.at.origin(), undefinedError{n}})
 	case n.self:
-		return failure(n.at, n.at.errorf("%v refers to the key that it defines, which has no earlier value; a self-reference never reads the environment", n))
+		return failure(n.at, r.errorf(n.at, "%v refers to the key that it defines, which has no earlier value; a self-reference never reads the environment", n))
 	}
 	return failure(n.at, r.cycle(n.at, blocked))
 }
@@ -188,7 +195,7 @@ func (r *resolver) follow(n *substitution, s *slot, paths ...[]string) (found re
 			} else if found.object == nil {
 				return result{}, blocked
 			}
-			r.spend(n.at, len(key)/overhead)
+			r.spend(n.at, stepCost+len(key)/stepCost)
 			if s = found.object.slots.get(key); s == nil {
 				return result{}, nil
 			}
@@ -227,7 +234,7 @@ func (r *resolver) cycle(at place, s *slot) *Error {
 	if len(links) > longest {
 		names = append(names, "...")
 	}
-	return at.errorf("cycle of substitutions: %s leads back to itself", strings.Join(names, " -> "))
+	return r.errorf(at, "cycle of substitutions: %s leads back to itself", strings.Join(names, " -> "))
 }
 
 // finish returns the final value, or nil if it is undefined. depth counts the objects known to be around it.
@@ -239,7 +246,7 @@ func (r *resolver) finish(res result, depth int) *Value {
 	case o.finishing && res.optional:
 		return nil
 	case o.finishing:
-		return failure(res.at, res.at.errorf("cycle of substitutions: the value would contain itself")).value
+		return failure(res.at, r.errorf(res.at, "cycle of substitutions: the value would contain itself")).value
 	case o.finished == nil:
 		res.at.checkDepth(depth)
 		r.descend(res.at)
@@ -261,7 +268,11 @@ func (r *resolver) fields(o *object, depth int) *body {
 		if b.err != nil && !r.lenient {
 			break
 		}
-		if v := r.finish(r.evaluate(nil, e.value), depth+1); v != nil {
+		v := e.value.onlyValue()
+		if v == nil {
+			v = r.finish(r.evaluate(nil, e.value), depth+1)
+		}
+		if v != nil {
 			entries = append(entries, entry[*Value]{e.key, v})
 			b.account(e.key, v)
 			b.check(v.at)
@@ -271,7 +282,7 @@ func (r *resolver) fields(o *object, depth int) *body {
 	if len(entries) == len(o.slots.entries) {
 		b.fields.index = o.slots.index // the same keys in the same order
 	}
-	b.fields.reindex()
+	b.fields.ensureIndex()
 	return b
 }
 

@@ -66,7 +66,7 @@ func (s *scanner) unquoted() string {
 	// The plus sign is reserved, except in the exponent of a number.
 	start := 0
 	if startsNumber(s.rest) {
-		if number := numberPrefix(s.rest); strings.Contains(number, "+") && isJSONOrNumber(number) {
+		if number := numberPrefix(s.rest); hasPlusInExponent(number) {
 			start = len(number)
 		}
 	}
@@ -80,7 +80,10 @@ func (s *scanner) unquoted() string {
 	return s.checked(s.take(end))
 }
 
-func isJSONOrNumber(text string) bool { return isNumber(text) || json.Valid([]byte(text)) }
+func hasPlusInExponent(number string) bool {
+	mantissa, exponent, found := strings.Cut(strings.ToLower(number), "e+")
+	return found && exponent != "" && !strings.ContainsAny(exponent, ".e+-") && isNumber(mantissa+"e0")
+}
 
 // checked is not applied to comments, where older files often have names in Latin-1.
 func (s *scanner) checked(text string) string {

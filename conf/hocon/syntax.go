@@ -1,7 +1,5 @@
 package hocon
 
-import "slices"
-
 // node is a value as it was written: a *Value, *objectNode, *listNode, *substitution, *concatenation or gap.
 // While objects are merged, a *slot also serves as one, for a field that is inherited from another object.
 type node interface{ place() place }
@@ -9,7 +7,7 @@ type node interface{ place() place }
 // objectNode keeps repeated keys apart, because their order matters to self-references.
 type objectNode struct {
 	at     place
-	fields []entry[node]
+	fields table[node]
 }
 
 type listNode struct {
@@ -55,14 +53,6 @@ func (n *substitution) String() string {
 		return "${?" + showPath(n.path) + "}"
 	}
 	return "${" + showPath(n.path) + "}"
-}
-
-// nest returns the field that a dotted key stands for.
-func nest(at place, path []string, value node) entry[node] {
-	for _, key := range slices.Backward(path[1:]) {
-		value = &objectNode{at, []entry[node]{{key, value}}}
-	}
-	return entry[node]{path[0], value}
 }
 
 // hidesEarlier reports whether n is known, with no lookup, to replace whatever its key held before.

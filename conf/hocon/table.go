@@ -24,12 +24,15 @@ func sameKeys[T, U any](t table[U]) table[T] {
 	return table[T]{entries, t.index}
 }
 
-// find returns the position of key, or -1.
+// find returns the last position of key, or -1.
 func (t *table[T]) find(key string) int {
 	if t.index == nil {
-		return slices.IndexFunc(t.entries, func(e entry[T]) bool { return e.key == key })
-	}
-	if i, ok := t.index[key]; ok {
+		for i, e := range slices.Backward(t.entries) {
+			if e.key == key {
+				return i
+			}
+		}
+	} else if i, ok := t.index[key]; ok {
 		return i
 	}
 	return -1
@@ -42,19 +45,21 @@ func (t *table[T]) get(key string) (value T) {
 	return value
 }
 
-// add appends a key that the table does not have.
+// add appends an entry, even if the table has its key.
 func (t *table[T]) add(key string, value T) {
+	if t.index != nil {
+		t.index[key] = len(t.entries)
+	}
 	t.entries = append(t.entries, entry[T]{key, value})
-	t.reindex()
+	t.ensureIndex()
 }
 
-// reindex catches up with appended entries.
-func (t *table[T]) reindex() {
+// ensureIndex makes the index once the table is long enough to need one.
+func (t *table[T]) ensureIndex() {
 	if t.index == nil && len(t.entries) > longestScan {
 		t.index = make(map[string]int, cap(t.entries))
-	}
-	for t.index != nil && len(t.index) < len(t.entries) {
-		next := len(t.index)
-		t.index[t.entries[next].key] = next
+		for i, e := range t.entries {
+			t.index[e.key] = i
+		}
 	}
 }

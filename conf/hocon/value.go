@@ -3,6 +3,8 @@ package hocon
 import (
 	"iter"
 	"slices"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
 // Kind is the type of a [Value].
@@ -44,7 +46,10 @@ type body struct {
 	// err is the first error at or beneath the value.
 	err *Error
 	// size and depth are those of the contents, kept so that limits are checked without walking shared trees.
-	size, depth int
+	size  int
+	depth int32
+	// unfinished is set while NewObject may still add to the fields.
+	unfinished bool
 }
 
 func (b *body) addItem(v *Value) {
@@ -63,9 +68,9 @@ func (b *body) setField(i int, v *Value) {
 }
 
 func (b *body) account(key string, v *Value) {
-	b.size += valueSize + len(key) + len(v.text)
+	b.size += valueSize + len(key) + len(v.text) + quota.Number(v.text)
 	if v.body != nil {
-		b.size = min(b.size+v.body.size, maxExpansion+1) // a tree built by hand could overflow it
+		b.size = min(b.size+containerSize+v.body.size, maxExpansion+1) // a tree built by hand could overflow it
 		if v.kind != Unresolved || v.Len() > 0 {
 			b.depth = max(b.depth, v.body.depth+1)
 		}
