@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Defaults are settings from code for one id, group or "default". Files that
@@ -29,7 +30,7 @@ func (c *Config) WithDefaults(code ...Defaults) (*Config, error) {
 		return c, nil
 	}
 	next := *c
-	next.ids, next.pools = maps.Clone(c.ids), maps.Clone(c.pools)
+	next.ids, next.pools, next.answers = maps.Clone(c.ids), maps.Clone(c.pools), new(sync.Map)
 
 	// Outer groups go first, so that each function sees what its id inherits.
 	nesting := func(d Defaults) int {
@@ -49,7 +50,7 @@ func (c *Config) WithDefaults(code ...Defaults) (*Config, error) {
 			next.addCode(d, &found)
 		}
 	}
-	next.compile(&found)
+	next.check(&found)
 	if err := found.err(); err != nil {
 		return nil, err
 	}

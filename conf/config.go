@@ -2,8 +2,11 @@ package conf
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
+	"strings"
+	"sync"
 )
 
 // Config holds the settings of every breaker. It never changes, so it is safe
@@ -17,8 +20,8 @@ type Config struct {
 	warnings  []*Problem
 	setsPanel bool
 
-	// answers has default, and every name that can change what an id gets.
-	answers    map[string]*answer
+	// answers has an *answer for default and for each id or pool, from its first use on.
+	answers    *sync.Map
 	forServers bool
 }
 
@@ -28,24 +31,36 @@ type answer struct {
 	poolFromID bool
 }
 
-// compile works out every answer, so that faults show now and look-ups are cheap.
-func (c *Config) compile(found *problems) {
-	c.answers = make(map[string]*answer, len(c.ids)+len(c.pools)+1)
-	add := func(name string) {
-		if c.answers[name] != nil {
+// check works out the settings of every name, so that faults show now and not at a first call.
+func (c *Config) check(found *problems) {
+	hints := map[string]string{}
+	for name := range c.names() {
+		if found.truncated {
 			return
 		}
 		r := c.resolve(name)
-		a := &answer{settings: r.settings(), poolFromID: r.poolFromID}
-		r.check(&a.settings, found)
-		c.answers[name] = a
+		if r.unknownPool {
+			pool := r.get(keyPool)
+			found.at(pool.entry, c.noSuchPool(pool.value.(string), hints))
+		}
+		r.check(found)
 	}
-	add(defaultID)
-	for id := range c.ids {
-		add(id)
-	}
-	for name := range c.pools {
-		add(name)
+}
+
+// names yields default and every name that can change what an id gets, each once.
+func (c *Config) names() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for name := range c.ids {
+			if name != defaultID && !yield(name) {
+				return
+			}
+		}
+		for name := range c.pools {
+			if name != defaultID && !c.Configured(name) && !yield(name) {
+				return
+			}
+		}
+		yield(defaultID)
 	}
 }
 
@@ -65,12 +80,20 @@ func (c *Config) Settings(id string) Settings {
 }
 
 func (c *Config) answerFor(id string) *answer {
+	nearest := defaultID
 	for name := range lineage(id) {
-		if a := c.answers[name]; a != nil {
-			return a
+		if c.Configured(name) || c.definesPool(name) {
+			nearest = name
+			break
 		}
 	}
-	return c.answers[defaultID]
+	if a, ok := c.answers.Load(nearest); ok {
+		return a.(*answer)
+	}
+	r := c.resolve(nearest)
+	a := &answer{settings: r.settings(), poolFromID: r.poolFromID}
+	c.answers.Store(strings.Clone(nearest), a)
+	return a
 }
 
 // ForServers returns the view that server middleware uses, in which defaults
@@ -105,9 +128,11 @@ type ErrorName struct {
 	Source string
 }
 
-// ErrorNames returns every name in the lists of every id and of default.
+// ErrorNames returns the names in the lists of every id and of default. A name
+// that several lists have is given once, with the first of its ids in sorted order.
 func (c *Config) ErrorNames() []ErrorName {
 	var names []ErrorName
+	seen := map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(c.ids)) {
 		l := c.ids[id]
 		for _, e := range []*entry{l.files[keyWhitelist], l.files[keyIgnoredErrors], l.code[keyWhitelist], l.code[keyIgnoredErrors]} {
@@ -115,9 +140,13 @@ func (c *Config) ErrorNames() []ErrorName {
 				continue
 			}
 			for i, name := range e.value.([]string) {
+				if seen[name] {
+					continue
+				}
+				seen[name] = true
 				at := e.origin
-				if i < len(e.items) {
-					at = e.items[i]
+				if e.items != nil {
+					at = (*e.items)[i]
 				}
 				names = append(names, ErrorName{Name: name, Key: e.written, Source: at.String()})
 			}

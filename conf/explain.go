@@ -46,7 +46,7 @@ func (c *Config) Explain(id string) []Explanation {
 	for _, k := range keys {
 		e := r.get(k.name).entry
 		note := e.note
-		if e.hystrix && e.origin.file != "" {
+		if e.hystrix && e.origin.isFile {
 			note = joinNotes("written as "+e.written, note)
 		}
 		all = append(all, explanation(k.name, k.show(e.value), k.unit, e.origin, note))
@@ -101,5 +101,5 @@ func explanation(key string, value any, unit string, at origin, note string) Exp
 	case []string:
 		text = "[" + strings.Join(value, ", ") + "]"
 	}
-	return Explanation{Key: key, Value: value, Text: text, Source: at.short(), Path: at.file, Note: note}
+	return Explanation{Key: key, Value: value, Text: text, Source: at.short(), Path: at.file(), Note: note}
 }

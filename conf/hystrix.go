@@ -22,21 +22,21 @@ func (r *reader) readCommand(n node) {
 		key, e.idle, e.note = p.name, true, "Hystrix reads it only for a named command"
 	}
 	r.put(r.idBlock(n, id), key, e)
-	imply(r.ids, id, keyPreset, e)
+	r.markHystrix(n, r.ids, id, keyPreset, e)
 }
 
 func (r *reader) readCollapser(n node) {
 	if id, p, e := r.readProperty(n, collapserProperties); e != nil {
 		r.put(r.idBlock(n, id), p.key, e)
-		imply(r.ids, id, keyPreset, e)
-		imply(r.ids, id, isCollapser, e)
+		r.markHystrix(n, r.ids, id, keyPreset, e)
+		r.markHystrix(n, r.ids, id, isCollapser, e)
 	}
 }
 
 func (r *reader) readThreadPool(n node) {
 	if pool, p, e := r.readProperty(n, threadPoolProperties); e != nil {
-		r.put(blockOf(r.pools, pool), p.key, e)
-		imply(r.pools, pool, keyPreset, e)
+		r.put(r.blockOf(n, r.pools, pool), p.key, e)
+		r.markHystrix(n, r.pools, pool, keyPreset, e)
 	}
 }
 
@@ -95,6 +95,14 @@ func isPositive(value any) bool {
 		return n > 0
 	}
 	return true
+}
+
+// markHystrix is imply for a name that a file has, which must be paid for.
+func (r *reader) markHystrix(n node, levels map[string]level, name, key string, cause *entry) {
+	if levels[name].implied[key] == nil {
+		r.spend(n, blockCost)
+		imply(levels, name, key, cause)
+	}
 }
 
 // imply records that cause, being one of Hystrix's keys, marks a name as Hystrix's.

@@ -289,3 +289,22 @@ func TestLongPropertiesFilesKeepTheirLines(t *testing.T) {
 	_, err := loadFiles(t, "a.properties", long+`dir=C:\users`)
 	expectError(t, err, "a.properties:4001: ", "hexadecimal")
 }
+
+// The reader lets go of YAML's nodes as it passes them, but for those that an alias needs again.
+func TestAliasesSeeAllOfTheirAnchors(t *testing.T) {
+	cfg := mustLoad(t, "a.yml", `
+base: &base {a: {ignored-errors: [A, B]}, b: {ignored-errors: &list [C]}}
+circuit-breaker: {<<: *base, c: {ignored-errors: *list}}
+akka.circuit-breaker: {d: *base, e: {<<: [*base]}}`)
+	expect(t, cfg, "a: ignored-errors=[A,B]", "c: ignored-errors=[C]", "d.a: ignored-errors=[A,B]", "e.b: ignored-errors=[C]")
+}
+
+func TestBracketsInKeys(t *testing.T) {
+	cfg := mustLoad(t, "a.properties", `
+circuit-breaker[a/b].[max-failures]=1
+circuit-breaker.[f(int[])].max-failures=2
+circuit-breaker.c[d]e.max-failures=3
+circuit-breaker.[g].ignored-errors[1]=B
+circuit-breaker.g.ignored-errors[0]=A`)
+	expect(t, cfg, "a/b: max-failures=1", "f(int[]): max-failures=2", "c[d]e: max-failures=3", "g: ignored-errors=[A,B]")
+}

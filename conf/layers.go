@@ -5,12 +5,7 @@ import (
 	"strings"
 )
 
-const (
-	defaultID = "default"
-	// maxIDLength bounds the ids that files and code may name, and with that the
-	// work of looking up an id of any length.
-	maxIDLength = 1024
-)
+const defaultID = "default"
 
 // An entry is one value that a file, code or a preset gives to one key.
 type entry struct {
@@ -19,12 +14,12 @@ type entry struct {
 	// written is the key in full, as its author spelt it.
 	written string
 	// rank orders the files, and part a file and its includes: the higher one wins.
-	rank, part int
+	rank, part int32
+	// items holds the origin of each element of a list. Most entries have none, and a pointer keeps them small.
+	items *[]origin
+	note  string
 	// hystrix marks a value that was written as a Hystrix property.
 	hystrix bool
-	// items holds the origin of each element of a list.
-	items []origin
-	note  string
 	// idle marks a Hystrix property that does nothing, for the reason in note.
 	idle bool
 	// unitless marks a duration that was written as a bare number.

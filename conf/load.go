@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
@@ -84,19 +85,21 @@ func build(sources []hocon.Source, springFiles *spring.Files) (*Config, []string
 	if err != nil {
 		return nil, nil, err
 	}
+	r := newReader(defaults)
+	r.judgeSpring(springFiles)
 	tree, consulted, err := hocon.Loader{Fallback: fallback, Lenient: true}.Load(sources...)
 	if err != nil {
 		return nil, consulted, err
 	}
 
-	r := newReader(defaults)
 	r.placeholders = springFiles.Placeholders(tree)
 	r.search(tree, "")
-	r.judgeSpring(springFiles)
 	r.chooseDefaultPreset()
 
-	c := &Config{ids: r.ids, pools: r.pools, builtIn: defaults, warnings: r.warnings.sorted(), setsPanel: len(r.panel) > 0}
-	c.compile(&r.problems)
+	c := &Config{ids: r.ids, pools: r.pools, builtIn: defaults, warnings: r.warnings.sorted(), setsPanel: len(r.panel) > 0, answers: new(sync.Map)}
+	if !r.full {
+		c.check(&r.problems)
+	}
 	if err := r.problems.err(); err != nil {
 		return nil, consulted, err
 	}
@@ -108,7 +111,8 @@ func build(sources []hocon.Source, springFiles *spring.Files) (*Config, []string
 
 func (c *Config) isEmpty() bool { return len(c.ids) == 0 && len(c.pools) == 0 && !c.setsPanel }
 
-// judgeSpring reports what was left out of the tree, where it concerns our keys.
+// judgeSpring reports what was left out of the tree, where it concerns our keys,
+// and then lets it go.
 func (r *reader) judgeSpring(files *spring.Files) {
 	asEntry := func(p spring.Property) *entry { return &entry{origin: originOf(p.Value), written: p.Key} }
 	for _, clash := range files.Clashes {
@@ -124,4 +128,5 @@ func (r *reader) judgeSpring(files *spring.Files) {
 			}
 		}
 	}
+	files.Clashes, files.ForProfiles = nil, nil
 }

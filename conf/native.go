@@ -56,13 +56,13 @@ func (r *reader) idBlock(n node, id string) block {
 	} else if strings.ContainsRune(id, utf8.RuneError) {
 		r.refuse(n, "the id is not valid UTF-8; save the file as UTF-8")
 	}
-	return blockOf(r.ids, id)
+	return r.blockOf(n, r.ids, id)
 }
 
 // readBlackdoor reads the three defaults of blackdoor/breaker.
 func (r *reader) readBlackdoor(n node) {
 	r.sawOtherDialect = true
-	switch defaults := blockOf(r.ids, defaultID); spring.Relax(n.rest()) {
+	switch defaults := r.blockOf(n, r.ids, defaultID); spring.Relax(n.rest()) {
 	case "defaultfailurethresh":
 		// Not max-failures' own syntax: there, 0 opens at the first failure.
 		r.put(defaults, keyMaxFailures, r.parse(n, count(1).syntax()))

@@ -124,7 +124,7 @@ func (r *reader) readPanel(n node) {
 
 func (r *reader) readPoolKey(n node, poolAndKey string) {
 	if n.isEmptyBlock() {
-		blockOf(r.pools, poolAndKey)
+		r.blockOf(n, r.pools, poolAndKey)
 		return
 	}
 	pool, name, ok := cutLast(poolAndKey)
@@ -135,7 +135,7 @@ func (r *reader) readPoolKey(n node, poolAndKey string) {
 	case !slices.Contains(poolKeys[:], name):
 		r.refuse(n, "unknown key of a pool"+didYouMean(name, poolKeys[:]))
 	default:
-		r.put(blockOf(r.pools, pool), name, r.parse(n, keyNamed(name).syntax))
+		r.put(r.blockOf(n, r.pools, pool), name, r.parse(n, keyNamed(name).syntax))
 	}
 }
 

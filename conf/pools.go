@@ -30,12 +30,7 @@ func (c *Config) joinPool(r *resolution) {
 	if name == autoPool {
 		name, place = c.impliedPool(r, pool)
 	} else if !c.definesPool(name) && !c.definesPool(defaultID) && !pool.hystrix && !r.get(keyPreset).is(PresetHystrix) {
-		refused := pool.derive(name, "")
-		refused.refusal = fmt.Sprintf("expected none or a pool defined under breaker-panel.pools, found %q", name)
-		if len(c.pools) <= maxSuggestions {
-			refused.refusal += didYouMean(name, slices.Sorted(maps.Keys(c.pools)))
-		}
-		r.derived[keyPool] = refused
+		r.unknownPool = true
 		return
 	}
 
@@ -50,6 +45,16 @@ func (c *Config) joinPool(r *resolution) {
 		shared.note = joinNotes("from the pool "+name, limit.note)
 		r.derived[poolKeys[i]] = choice{&shared, place.depth}
 	}
+}
+
+// noSuchPool words the fault of naming a pool that is not defined. A hint is slow to
+// find, so only the first few names get one, and hints keeps it for the ids that inherit it.
+func (c *Config) noSuchPool(name string, hints map[string]string) string {
+	const maxHints = 20
+	if hints[name] == "" && len(hints) < maxHints && len(c.pools) <= maxSuggestions {
+		hints[name] = didYouMean(name, slices.Sorted(maps.Keys(c.pools)))
+	}
+	return fmt.Sprintf("expected none or a pool defined under breaker-panel.pools, found %q%s", shorten(name), shorten(hints[name]))
 }
 
 // impliedPool finds the nearest pool named after the id or a group around it,

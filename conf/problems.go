@@ -25,27 +25,32 @@ const (
 
 // An origin is where a value was written: a line of a file, or else a label.
 type origin struct {
-	file  string
-	line  int
-	label string
+	name   string
+	line   int32
+	isFile bool
 }
 
-var codeOrigin = origin{label: "code"}
+var codeOrigin = origin{name: "code"}
 
 func (o origin) String() string {
-	switch {
-	case o.file == "":
-		return o.label
-	case o.line == 0:
-		return o.file
+	if o.line == 0 {
+		return o.name
 	}
-	return o.file + ":" + strconv.Itoa(o.line)
+	return o.name + ":" + strconv.Itoa(int(o.line))
+}
+
+// file is empty for a label.
+func (o origin) file() string {
+	if o.isFile {
+		return o.name
+	}
+	return ""
 }
 
 // short is String without the file's folder.
 func (o origin) short() string {
-	if o.file != "" {
-		o.file = filepath.Base(o.file)
+	if o.isFile {
+		o.name = filepath.Base(o.name)
 	}
 	return o.String()
 }
@@ -98,7 +103,7 @@ func (p *problems) sorted() []*Problem {
 		all = append(all, &problem)
 	}
 	slices.SortFunc(all, func(a, b *Problem) int {
-		return cmp.Or(cmp.Compare(a.origin.file, b.origin.file), cmp.Compare(a.origin.line, b.origin.line),
+		return cmp.Or(cmp.Compare(a.origin.file(), b.origin.file()), cmp.Compare(a.origin.line, b.origin.line),
 			cmp.Compare(a.Key, b.Key), cmp.Compare(a.Message, b.Message))
 	})
 	return all
@@ -122,8 +127,10 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:maxQuoted], "") + "..."
 }
 
+// distance takes time as the product of the lengths, so it looks no further than the longest key.
 func distance(a, b string) int {
-	return levenshtein.ComputeDistance(spring.Relax(shorten(a)), spring.Relax(shorten(b)))
+	const longest = 64
+	return levenshtein.ComputeDistance(spring.Relax(a[:min(len(a), longest)]), spring.Relax(b[:min(len(b), longest)]))
 }
 
 // didYouMean ends a message with the candidate nearest to word. One that holds

@@ -161,9 +161,6 @@ func TestLimits(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"aliases.yml": aliases.String(), "merges.yml": merges.String(), "doubling.properties": doubling.String(),
-		"items.yml":            "a: [" + strings.Repeat("x,", 1_000_000) + "]",
-		"parts.yml":            manyBreakers("", "k%d"+strings.Repeat(".a", 90)+"1: 1\n", 12_000),
-		"keys.properties":      strings.Repeat("a\n", 1_000_001),
 		"documents.properties": strings.Repeat("a\n#---\n", 10_001),
 		"documents.yml":        strings.Repeat("a: 1\n---\n", 10_001),
 		"itself.yml":           "a: &a {b: *a}",

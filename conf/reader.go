@@ -7,11 +7,9 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
+	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
-
-// maxPathLength leaves room for the longest root and key around an id.
-const maxPathLength = maxIDLength + 128
 
 // A root is a place in the files where our settings are.
 type root struct {
@@ -46,7 +44,7 @@ func locate(path string) (found *root, length int, above bool) {
 		parts := strings.SplitN(path, ".", depth+1)
 		head := strings.Join(parts[:min(depth, len(parts))], ".")
 		spelt := head
-		if r.relaxed {
+		if r.relaxed && len(head) <= maxRootLength {
 			spelt = spring.Relax(head)
 		}
 		if spelt == r.path {
@@ -74,7 +72,9 @@ func (n node) rest() string { return strings.TrimPrefix(n.path[n.rootLength:], "
 
 func (n node) isEmptyBlock() bool { return n.Kind() == hocon.Object && n.Len() == 0 }
 
-func originOf(v *hocon.Value) origin { return origin{file: v.Origin().File, line: v.Origin().Line} }
+func originOf(v *hocon.Value) origin {
+	return origin{name: v.Origin().File, line: int32(v.Origin().Line), isFile: true}
+}
 
 func cutLast(path string) (before, last string, found bool) {
 	dot := strings.LastIndexByte(path, '.')
@@ -94,10 +94,19 @@ type reader struct {
 	sawOtherDialect bool
 
 	problems, warnings problems
+	// refused counts faults before those that read alike are made one, since each takes time to word.
+	refused    int
+	memory     quota.Memory
+	errorNames map[string]bool
+	// full is set once memory has run out.
+	full bool
 }
 
 func newReader(defaults builtIn) *reader {
-	return &reader{ids: map[string]level{}, pools: map[string]level{}, panel: block{}, builtIn: defaults, nativeIDs: map[string]bool{}}
+	return &reader{
+		ids: map[string]level{}, pools: map[string]level{}, panel: block{}, builtIn: defaults, nativeIDs: map[string]bool{},
+		memory: quota.Memory{What: "ids and settings", MiB: maxSettingsMiB}, errorNames: map[string]bool{},
+	}
 }
 
 // search looks for roots. All else is the application's own, and is not judged.
@@ -121,7 +130,7 @@ func (r *reader) search(object *hocon.Value, prefix string) {
 // descend calls read for each setting and each empty block at or under n.
 func (r *reader) descend(n node, read func(*reader, node)) {
 	switch {
-	case r.problems.truncated:
+	case r.problems.truncated, r.full:
 		// Nothing more would be reported.
 	case n.Origin().Source == hocon.FallbackSource && n.Kind() != hocon.Object, isTelemetry(n):
 		// A copy of the built-in defaults sets nothing.
@@ -170,7 +179,12 @@ func isTelemetry(n node) bool {
 	return id == "telemetry" && (n.root() == "akka.circuit-breaker" || n.root() == "pekko.circuit-breaker")
 }
 
-func (r *reader) refuse(n node, message string) { r.problems.add(originOf(n.Value), n.path, message) }
+func (r *reader) refuse(n node, message string) {
+	r.problems.add(originOf(n.Value), n.path, message)
+	if r.refused++; r.refused > maxProblems {
+		r.problems.truncated = true
+	}
+}
 
 func (r *reader) refuseUnresolved(n node, err error) {
 	message := err.Error()
@@ -186,7 +200,8 @@ func (r *reader) spelling(n node, name string, known []string) string {
 	if spring.Reads(n.Origin().File) {
 		relaxed := spring.Relax(name)
 		for _, candidate := range known {
-			if len(candidate) >= len(relaxed) && spring.Relax(candidate) == relaxed {
+			// Relax is slow, and most candidates differ in their first letter.
+			if strings.HasPrefix(relaxed, candidate[:1]) && spring.Relax(candidate) == relaxed {
 				return candidate
 			}
 		}
@@ -204,6 +219,9 @@ func (r *reader) parse(n node, s syntax) *entry {
 		r.refuseUnresolved(n, err)
 		return nil
 	}
+	if !r.admit(n, v) {
+		return nil
+	}
 	value, ok := s.parse(v)
 	if !ok {
 		found := describe(v)
@@ -213,16 +231,22 @@ func (r *reader) parse(n node, s syntax) *entry {
 		r.refuse(n, fmt.Sprintf("expected %s, found %s", s.want, found))
 		return nil
 	}
-	e := &entry{value: value, origin: originOf(n.Value), written: n.path, rank: n.Origin().Source, part: n.Origin().Part}
-	for _, item := range v.Items() {
+	e := &entry{value: value, origin: originOf(n.Value), written: n.path, rank: int32(n.Origin().Source), part: int32(n.Origin().Part)}
+	if v.Kind() == hocon.List {
+		e.items = new(make([]origin, v.Len()))
+	}
+	for i, item := range v.Items() {
 		at := originOf(item)
 		if item.Origin().Source == hocon.FallbackSource {
 			at = e.origin
 		}
-		e.items = append(e.items, at)
+		(*e.items)[i] = at
 	}
-	if _, ok := value.(time.Duration); ok {
+	switch value := value.(type) {
+	case time.Duration:
 		e.unitless = !v.HasUnit()
+	case []string:
+		r.admitNames(n, value)
 	}
 	return e
 }
@@ -237,7 +261,7 @@ func (r *reader) put(b block, name string, e *entry) {
 	case old == nil || old.rank < e.rank:
 		b[name] = e
 	case old.rank > e.rank:
-	case old.origin.file == e.origin.file && !equal(old.value, e.value):
+	case old.origin.name == e.origin.name && !equal(old.value, e.value):
 		r.disagree(old, e)
 	case old.part < e.part:
 		b[name] = e
@@ -252,9 +276,10 @@ func (r *reader) disagree(a, b *entry) {
 }
 
 // blockOf returns the block that files write for a name, creating it if need be.
-func blockOf(levels map[string]level, name string) block {
+func (r *reader) blockOf(n node, levels map[string]level, name string) block {
 	l := levels[name]
 	if l.files == nil {
+		r.spend(n, blockCost+len(n.path)+groupCost*strings.Count(name, "/"))
 		l.files = block{}
 		levels[name] = l
 	}

@@ -52,6 +52,6 @@ func readReference() (builtIn, *hocon.Value, error) {
 
 func relabel(b block, label string) {
 	for _, e := range b {
-		e.origin = origin{label: label}
+		e.origin = origin{name: label}
 	}
 }

@@ -19,6 +19,8 @@ type resolution struct {
 	derived map[string]choice
 	// poolFromID is set when the pool is merely named after the id's group.
 	poolFromID bool
+	// unknownPool is set when the pool should have been defined, and is not.
+	unknownPool bool
 }
 
 const layersPerLevel = 3
@@ -75,7 +77,7 @@ func (b block) apply(s *Settings) {
 // restrictToServer derives what Config.ForServers promises.
 func (r *resolution) restrictToServer() {
 	impose := func(name string, value any, note string) {
-		r.derived[name] = choice{entry: &entry{value: value, origin: origin{label: "server middleware"}, note: note}}
+		r.derived[name] = choice{entry: &entry{value: value, origin: origin{name: "server middleware"}, note: note}}
 	}
 	for _, rule := range []struct {
 		name string
@@ -94,10 +96,11 @@ func (r *resolution) restrictToServer() {
 }
 
 // refusableKeys are those whose entries may have a refusal.
-var refusableKeys = []string{keyCallTimeout, keyFailureRate, keyMaxConcurrentCalls, keyMaxQueuedCalls, keyPool, keyMaxFallbacks}
+var refusableKeys = []string{keyCallTimeout, keyFailureRate, keyMaxConcurrentCalls, keyMaxQueuedCalls, keyMaxFallbacks}
 
 // check reports values that are impossible together, or once in force.
-func (r *resolution) check(s *Settings, found *problems) {
+func (r *resolution) check(found *problems) {
+	s := r.settings()
 	for _, name := range refusableKeys {
 		if c := r.get(name); c.refusal != "" {
 			found.at(c.entry, c.refusal)

@@ -11,12 +11,13 @@ import (
 // Warnings returns the settings that are legal but probably not what was meant.
 func (c *Config) Warnings() []*Problem {
 	var found problems
-	lists := nameSets{}
 	usedPools := map[string]bool{defaultID: true}
-	for name, a := range c.answers {
-		usedPools[a.settings.Pool] = true
+	for name := range c.names() {
+		r := c.resolve(name)
+		s := r.settings()
+		usedPools[s.Pool] = true
 		if _, written := c.ids[name]; written {
-			c.resolve(name).advise(&a.settings, lists, &found)
+			r.advise(&s, &found)
 		}
 	}
 	for name, pool := range c.pools {
@@ -51,7 +52,7 @@ func earliest(b block) *entry {
 	return first
 }
 
-func (r *resolution) advise(s *Settings, lists nameSets, found *problems) {
+func (r *resolution) advise(s *Settings, found *problems) {
 	if !s.Enabled {
 		return
 	}
@@ -80,7 +81,7 @@ func (r *resolution) advise(s *Settings, lists nameSets, found *problems) {
 	warn(s.MaxQueuedCalls > 0 && s.MaxConcurrentCalls == 0,
 		"nothing ever queues, since max-concurrent-calls is off", keyMaxQueuedCalls)
 	whitelist, ignored := r.get(keyWhitelist), r.get(keyIgnoredErrors)
-	warn(strongest(whitelist, ignored).depth < layersPerLevel && lists.overlap(whitelist.entry, ignored.entry),
+	warn(strongest(whitelist, ignored).depth < layersPerLevel && overlap(s.ExceptionWhitelist, s.IgnoredErrors),
 		"an error is in both exception-whitelist and ignored-errors", keyIgnoredErrors, keyWhitelist)
 
 	for _, name := range poolKeys {
@@ -90,30 +91,8 @@ func (r *resolution) advise(s *Settings, lists nameSets, found *problems) {
 	}
 }
 
-// nameSets indexes each list of error names once, however many ids inherit it.
-type nameSets map[*entry]map[string]bool
-
-func (sets nameSets) of(list *entry) map[string]bool {
-	if sets[list] == nil {
-		sets[list] = map[string]bool{}
-		for _, name := range list.value.([]string) {
-			sets[list][name] = true
-		}
-	}
-	return sets[list]
-}
-
-func (sets nameSets) overlap(a, b *entry) bool {
-	shorter, longer := sets.of(a), sets.of(b)
-	if len(shorter) > len(longer) {
-		shorter, longer = longer, shorter
-	}
-	for name := range shorter {
-		if longer[name] {
-			return true
-		}
-	}
-	return false
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
 }
 
 // noticeMisspeltRoot only warns, since the key may well be the application's own.

@@ -32,16 +32,6 @@ var (
 	surrogatePair = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
 )
 
-// Count returns the number of keys in text, repeats included, far faster than Read.
-func Count(text string) (keys int) {
-	for e := range lines(text) {
-		if !e.Comment {
-			keys++
-		}
-	}
-	return keys
-}
-
 // Read yields the entries of text in order. An error is the last thing that it
 // yields, with the entry at fault. Bytes that are not UTF-8 become U+FFFD.
 func Read(text string) iter.Seq2[Entry, error] {

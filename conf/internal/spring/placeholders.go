@@ -16,8 +16,8 @@ const maxExpansion = 32 << 20
 // Placeholders replaces ${name} and ${name:default}. It does so only on request,
 // since keys that are not ours may name things that only their own program has.
 type Placeholders struct {
-	tree      *hocon.Value
-	documents [][]Property
+	tree    *hocon.Value
+	written []keyAndText
 	// relaxed finds a property however its key is spelt.
 	relaxed map[string]string
 	// texts are the values with placeholders, which HOCON may have copied elsewhere.
@@ -28,7 +28,7 @@ type Placeholders struct {
 // Placeholders looks names up in the environment, and then in tree, which is all
 // the files of the load merged.
 func (f *Files) Placeholders(tree *hocon.Value) *Placeholders {
-	return &Placeholders{tree: tree, documents: f.applied, room: maxExpansion}
+	return &Placeholders{tree: tree, written: f.texts, room: maxExpansion}
 }
 
 // index is put off until a placeholder is met, since many files have none.
@@ -36,15 +36,11 @@ func (p *Placeholders) index() {
 	if p.relaxed != nil {
 		return
 	}
-	p.relaxed, p.texts = map[string]string{}, map[string]bool{}
-	for _, document := range p.documents {
-		for _, property := range document {
-			if text := property.Value.Text(); property.Value.Kind() == hocon.String {
-				p.relaxed[Relax(property.Key)] = text
-				if strings.Contains(text, "${") {
-					p.texts[text] = true
-				}
-			}
+	p.relaxed, p.texts = make(map[string]string, len(p.written)), map[string]bool{}
+	for _, w := range p.written {
+		p.relaxed[Relax(w.key)] = w.text
+		if strings.Contains(w.text, "${") {
+			p.texts[w.text] = true
 		}
 	}
 }
@@ -91,7 +87,7 @@ func (p *Placeholders) Expand(v *hocon.Value) (*hocon.Value, error) {
 func (p *Placeholders) expand(text string, within []string, depth int) (string, error) {
 	const callCost = 64
 	if p.room -= callCost + len(text); p.room < 0 || depth > hocon.MaxDepth {
-		return "", fmt.Errorf("%w: placeholders expand too far", hocon.ErrLimit)
+		return "", fmt.Errorf("%w: placeholders expand to more than %d MiB or %d levels", hocon.ErrLimit, maxExpansion>>20, hocon.MaxDepth)
 	}
 	var out strings.Builder
 	for {
@@ -125,7 +121,7 @@ func (p *Placeholders) valueOf(name string, fallback *string, within []string, d
 		return "", fmt.Errorf("placeholders form a cycle: %.500s", strings.Join(append(within[i:], name), " -> "))
 	}
 	text, ok := p.relaxed[Relax(name)]
-	if v := p.tree.Get(strings.Split(name, ".")...); v.Kind() == hocon.String || v.Kind() == hocon.Number || v.Kind() == hocon.Bool {
+	if v := p.tree.Get(strings.SplitN(name, ".", hocon.MaxDepth+2)...); v.Kind() == hocon.String || v.Kind() == hocon.Number || v.Kind() == hocon.Bool {
 		text, ok = v.Text(), true
 	}
 	switch {

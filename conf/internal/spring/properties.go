@@ -3,35 +3,26 @@ package spring
 import (
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 	"github.com/breakerpanel/breakerpanel/conf/internal/properties"
 )
 
-func readProperties(file string, raw []byte) ([][]Property, error) {
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(raw))
-	if err != nil {
-		return nil, &hocon.Error{Origin: hocon.Origin{File: file}, Err: err}
-	}
-	if properties.Count(text) > maxParts {
-		return nil, tooMany(hocon.Origin{File: file}, maxParts, "keys")
-	}
+func (f *Files) readProperties(file string, text []byte) ([][]Property, error) {
 	var documents [][]Property
 	var document []Property
 	position := map[string]int{}
-	for e, err := range properties.Read(text) {
+	for e, err := range properties.Read(string(text)) {
 		at := hocon.Origin{File: file, Line: e.Line}
 		key := strings.TrimSpace(e.Key) // a no-break space, pasted from a web page
 		switch {
 		case err != nil:
 			return nil, &hocon.Error{Origin: at, Err: err}
-		case len(documents) == maxDocuments:
-			return nil, tooMany(at, maxDocuments, "documents")
+		case f.err != nil:
+			return nil, f.err
 		case e.Comment && strings.TrimRight(e.Text[1:], " \t") == "---":
+			f.admitDocument(at)
 			documents, document, position = append(documents, document), nil, map[string]int{}
-		case key != "":
+		case !e.Comment && f.spend(at, valueCost+2*len(key)) && key != "":
 			// A key that is written again replaces the first, as it does in Java.
 			if _, again := position[key]; !again {
 				position[key], document = len(document), append(document, Property{})

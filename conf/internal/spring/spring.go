@@ -11,25 +11,30 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
+	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
+	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
 const (
 	shallowParts = 3
-	// maxParts and maxDocuments bound memory where the size of the input does not:
-	// two bytes of it can make an object.
-	maxParts     = 1_000_000
 	maxDocuments = 10_000
+	// maxMemoryMiB bounds the files of one load together.
+	maxMemoryMiB = 104
 )
 
-func tooMany(at hocon.Origin, limit int, what string) error {
-	return &hocon.Error{Origin: at, Err: fmt.Errorf("%w: more than %d %s", hocon.ErrLimit, limit, what)}
-}
+// What things count towards maxMemoryMiB besides their text, in bytes.
+const (
+	valueCost  = 320
+	objectCost = 160
+	partCost   = 16
+)
 
 // Property is one value under its whole key, joined with dots.
 type Property struct {
@@ -48,8 +53,37 @@ type Files struct {
 	// ForProfiles are the documents that were left out.
 	ForProfiles [][]Property
 
-	applied     [][]Property
-	size, parts int
+	// texts are the strings of the documents that apply, for placeholders.
+	texts           []keyAndText
+	size, documents int
+	memory          quota.Memory
+	// err is the first limit that was passed. Nothing more is read after it.
+	err error
+}
+
+type keyAndText struct{ key, text string }
+
+// spend reports whether the work may go on.
+func (f *Files) spend(at hocon.Origin, bytes int) bool {
+	f.memory.What, f.memory.MiB = "keys and values in YAML and properties files", maxMemoryMiB
+	if err := f.memory.Spend(bytes); err != nil {
+		f.fail(at, err)
+	}
+	return f.err == nil
+}
+
+func (f *Files) fail(at hocon.Origin, err error) {
+	if f.err == nil {
+		f.err = &hocon.Error{Origin: at, Err: err}
+	}
+}
+
+// admitDocument counts a document, even an empty one, and reports whether the work may go on.
+func (f *Files) admitDocument(at hocon.Origin) bool {
+	if f.documents++; f.documents > maxDocuments {
+		f.fail(at, fmt.Errorf("%w: more than %d documents", hocon.ErrLimit, maxDocuments))
+	}
+	return f.err == nil
 }
 
 // Reads reports whether a file's name says that it is in one of Spring's formats.
@@ -62,6 +96,9 @@ func isProperties(file string) bool { return strings.EqualFold(filepath.Ext(file
 
 // Read returns the documents of a file that apply, in order.
 func (f *Files) Read(file string) ([]hocon.Source, error) {
+	if f.err != nil {
+		return nil, nil // The file that passed the limit has said so.
+	}
 	text, err := f.readAll(file)
 	if err != nil {
 		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
@@ -69,18 +106,13 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 		}
 		return nil, &hocon.Error{Origin: hocon.Origin{File: file}, Err: err}
 	}
-	read := readYAML
+	read := f.readYAML
 	if isProperties(file) {
-		read = readProperties
+		read = f.readProperties
 	}
 	documents, err := read(file, text)
-	if err != nil {
+	if err = cmp.Or(f.err, err); err != nil {
 		return nil, err
-	}
-	for _, document := range documents {
-		if f.parts += countParts(document); f.parts > maxParts {
-			return nil, tooMany(hocon.Origin{File: file}, maxParts, "keys and parts of keys")
-		}
 	}
 	var sources []hocon.Source
 	for _, document := range documents {
@@ -93,13 +125,18 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 			f.ForProfiles = append(f.ForProfiles, document)
 			continue
 		}
-		f.applied = append(f.applied, document)
+		for _, p := range document {
+			if p.Value.Kind() == hocon.String {
+				f.texts = append(f.texts, keyAndText{p.Key, p.Value.Text()})
+			}
+		}
 		f.noteClashes(document)
-		sources = append(sources, hocon.Tree(tree(hocon.Origin{File: file}, document, f.Shallow)))
+		sources = append(sources, hocon.Tree(f.tree(hocon.Origin{File: file}, document, f.Shallow)))
 	}
-	return sources, nil
+	return sources, f.err
 }
 
+// readAll returns the file as UTF-8.
 func (f *Files) readAll(file string) ([]byte, error) {
 	// Even opening a named pipe can block for ever.
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
@@ -111,26 +148,18 @@ func (f *Files) readAll(file string) ([]byte, error) {
 	}
 	defer opened.Close()
 	text, err := io.ReadAll(io.LimitReader(opened, int64(hocon.MaxInput-f.size)+1))
-	if f.size += len(text); f.size > hocon.MaxInput {
+	if err != nil {
+		return nil, err
+	}
+	size, decoder := len(text), transform.Transformer(transform.Nop)
+	if isProperties(file) {
+		decoder = unicode.UTF8.NewDecoder()
+	}
+	text, _, err = transform.Bytes(unicode.BOMOverride(decoder), text)
+	if f.size += max(size, len(text)); f.size > hocon.MaxInput {
 		return nil, fmt.Errorf("%w: more than %d MiB of input", hocon.ErrLimit, hocon.MaxInput>>20)
 	}
 	return text, err
-}
-
-// countParts estimates the work of nesting a document. Parts that a key shares with
-// the one before make no new object, and count for little.
-func countParts(document []Property) (parts int) {
-	const sharedPerPart = 8
-	previous := ""
-	for _, p := range document {
-		same := 0
-		for same < min(len(previous), len(p.Key)) && previous[same] == p.Key[same] {
-			same++
-		}
-		parts += 1 + strings.Count(p.Key[same:], ".") + strings.Count(p.Key[:same], ".")/sharedPerPart
-		previous = p.Key
-	}
-	return parts
 }
 
 func namesProfile(p Property) bool {
@@ -139,16 +168,18 @@ func namesProfile(p Property) bool {
 }
 
 func (f *Files) noteClashes(document []Property) {
-	seen := make(map[string]Property, len(document))
+	seen := make(map[string]*hocon.Value, len(document))
 	for _, p := range document {
-		if earlier, ok := seen[p.Key]; ok && fmt.Sprint(earlier.Value.Any()) != fmt.Sprint(p.Value.Any()) {
-			f.Clashes = append(f.Clashes, [2]Property{earlier, p})
+		if earlier, ok := seen[p.Key]; ok && !reflect.DeepEqual(earlier.Any(), p.Value.Any()) {
+			f.Clashes = append(f.Clashes, [2]Property{{p.Key, earlier}, p})
 		}
-		seen[p.Key] = p
+		seen[p.Key] = p.Value
 	}
 }
 
-func tree(at hocon.Origin, properties []Property, shallow bool) *hocon.Value {
+// tree nests properties. It returns nil after a limit.
+func (f *Files) tree(at hocon.Origin, properties []Property, shallow bool) *hocon.Value {
+	objects := map[string]bool{}
 	fields := make([]hocon.Field, len(properties))
 	for i, p := range properties {
 		// Past the deepest level the rest stays one key, for the loader to refuse.
@@ -157,58 +188,21 @@ func tree(at hocon.Origin, properties []Property, shallow bool) *hocon.Value {
 		if shallow && strings.Count(p.Key, ".") < hocon.MaxDepth && strings.TrimRight(p.Key, "0123456789") == p.Key {
 			parts = shallowParts
 		}
-		fields[i] = hocon.Field{Path: strings.SplitN(p.Key, ".", parts), Value: p.Value}
+		path := strings.SplitN(p.Key, ".", min(parts, strings.Count(p.Key, ".")+1))
+		cost, parent := partCost*len(path), p.Key
+		for _, part := range slices.Backward(path[1:]) {
+			if parent = parent[:len(parent)-len(part)-1]; objects[parent] {
+				break
+			}
+			objects[parent], cost = true, cost+objectCost
+		}
+		if !f.spend(p.Value.Origin(), cost) {
+			return nil
+		}
+		fields[i] = hocon.Field{Path: path, Value: p.Value}
 	}
 	// Spring lets a key have both a value and keys beneath it. A tree cannot, and
 	// keeps the latter; placeholders still find the value.
 	slices.SortStableFunc(fields, func(a, b hocon.Field) int { return cmp.Compare(len(a.Path), len(b.Path)) })
 	return hocon.NewObject(at, fields...)
-}
-
-var (
-	indexed = regexp.MustCompile(`^(.+)\[(\d{1,9})\]$`)
-	// Spring writes a part of a key in brackets to keep its punctuation.
-	bracketed = regexp.MustCompile(`\.?\[((?:[^\[\]]|\[\])+)\](\.|$)`)
-)
-
-// gatherLists makes one list of key[0], key[1] and so on, and drops other brackets.
-func gatherLists(document []Property) []Property {
-	type item struct {
-		index int
-		value *hocon.Value
-	}
-	lists := map[string][]item{}
-	gathered := make([]Property, 0, len(document))
-	for _, p := range document {
-		if !strings.Contains(p.Key, "[") {
-			gathered = append(gathered, p)
-			continue
-		}
-		match := indexed.FindStringSubmatch(p.Key)
-		if match == nil {
-			gathered = append(gathered, Property{unbracket(p.Key), p.Value})
-			continue
-		}
-		key := unbracket(match[1])
-		if lists[key] == nil {
-			gathered = append(gathered, Property{Key: key})
-		}
-		index, _ := strconv.Atoi(match[2])
-		lists[key] = append(lists[key], item{index, p.Value})
-	}
-	for i, p := range gathered {
-		if p.Value != nil {
-			continue
-		}
-		var values []*hocon.Value
-		for _, it := range slices.SortedStableFunc(slices.Values(lists[p.Key]), func(a, b item) int { return cmp.Compare(a.index, b.index) }) {
-			values = append(values, it.value)
-		}
-		gathered[i].Value = hocon.NewList(values[0].Origin(), values...)
-	}
-	return gathered
-}
-
-func unbracket(key string) string {
-	return strings.TrimPrefix(bracketed.ReplaceAllString(key, ".$1$2"), ".")
 }

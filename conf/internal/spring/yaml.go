@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,18 +15,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
 
-const (
-	// A file may come to this much, as whole keys and values, plus expansionRatio
-	// times its own size. Aliases and long prefixes could otherwise multiply it
-	// without bound.
-	expansionAllowance = 8 << 20
-	expansionRatio     = 8
-	// nodeSize is what a node counts besides its text.
-	nodeSize = 16
-	// maxMarks bounds the library's own tree, which takes hundreds of bytes for
-	// each two of input before anything here can stop it.
-	maxMarks = 1_000_000
-)
+// visitCost bounds the time spent on aliases and merges that add nothing.
+const visitCost = 32
 
 var (
 	yamlFault     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
@@ -33,40 +24,31 @@ var (
 	mavenToken    = regexp.MustCompile(`^( *(?:- +)?(?:[\w.-]+ *: +)?)(@[\w.-]+@(?:[^\s']| +[^\s'#])*)`)
 )
 
-func readYAML(file string, text []byte) ([][]Property, error) {
-	marks := 0
-	for _, mark := range []string{",", ":", "?", "[", "{", "- ", "-\t", "-\r", "-\n"} {
-		marks += bytes.Count(text, []byte(mark))
+func (f *Files) readYAML(file string, text []byte) ([][]Property, error) {
+	flat := flattener{Files: f, file: file}
+	if flat.reserve(string(text)); f.err != nil {
+		return nil, f.err
 	}
-	if marks > maxMarks {
-		return nil, tooMany(hocon.Origin{File: file}, maxMarks, "colons, commas, brackets and list dashes")
-	}
+	defer func() { flat.release(flat.reserved) }()
 	text = quoteMavenTokens(text)
-	f := flattener{file: file, room: expansionAllowance + expansionRatio*len(text)}
 	var documents [][]Property
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); f.err == nil; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, nil
+			break
 		} else if err != nil {
 			return nil, yamlError(file, text, err)
 		}
 		top := document.Content[0]
-		if isNull(top) {
+		if !f.admitDocument(flat.origin(top)) || isNull(top) {
 			continue
 		}
-		if len(documents) == maxDocuments {
-			return nil, tooMany(f.origin(top), maxDocuments, "documents")
-		}
 		if top.Kind != yaml.MappingNode {
-			return nil, &hocon.Error{Origin: f.origin(top), Err: errors.New(`expected "key: value" lines at the top of the document`)}
+			return nil, &hocon.Error{Origin: flat.origin(top), Err: errors.New(`expected "key: value" lines at the top of the document`)}
 		}
-		properties := f.mapping(nil, "", top, 1)
-		if f.err != nil {
-			return nil, f.err
-		}
-		documents = append(documents, properties)
+		documents = append(documents, flat.mapping(nil, "", top, 1, false))
 	}
+	return documents, f.err
 }
 
 // quoteMavenTokens quotes values such as @project.version@. Spring projects keep them
@@ -110,56 +92,68 @@ func target(n *yaml.Node) *yaml.Node {
 
 // A flattener turns YAML nodes into properties. After an error it does nothing.
 type flattener struct {
+	*Files
 	file string
-	room int
-	err  error
+	// reserved is the bytes that are paid for the library's tree.
+	reserved int
 }
 
 func (f *flattener) origin(n *yaml.Node) hocon.Origin {
 	return hocon.Origin{File: f.file, Line: n.Line}
 }
 
-// admit counts a node towards the limits.
-func (f *flattener) admit(n *yaml.Node, size, depth int) bool {
-	f.room -= nodeSize + size
-	switch {
-	case f.err != nil:
-	case depth > hocon.MaxDepth+1:
-		f.err = &hocon.Error{Origin: f.origin(n), Err: fmt.Errorf("%w: more than %d levels of nesting, or an alias inside its own anchor", hocon.ErrLimit, hocon.MaxDepth)}
-	case f.room < 0:
-		f.err = &hocon.Error{Origin: f.origin(n), Err: fmt.Errorf("%w: keys and aliases expand too far", hocon.ErrLimit)}
+// admit counts work on a node towards the limits.
+func (f *flattener) admit(n *yaml.Node, cost, depth int) bool {
+	if depth > hocon.MaxDepth+1 {
+		f.fail(f.origin(n), fmt.Errorf("%w: more than %d levels of nesting, or an alias inside its own anchor", hocon.ErrLimit, hocon.MaxDepth))
 	}
-	return f.err == nil
+	return f.spend(f.origin(n), cost)
 }
 
 // mapping appends the properties of a mapping. A key with no value sets nothing.
-func (f *flattener) mapping(all []Property, prefix string, n *yaml.Node, depth int) []Property {
-	for _, p := range f.pairs(n, depth) {
+//
+// Nodes take more memory than the properties made from them, so each is let go once it is
+// read, unless it is shared: under an anchor, where an alias may come back to it.
+func (f *flattener) mapping(all []Property, prefix string, n *yaml.Node, depth int, shared bool) []Property {
+	pairs := f.pairs(n, depth)
+	if shared = shared || n.Anchor != "" || slices.ContainsFunc(n.Content, isMerge); !shared {
+		n.Content = nil
+	}
+	for i, p := range pairs {
+		if pairs[i] = (pair{}); !shared {
+			f.release(entryCost)
+		}
 		key, value := prefix+strings.TrimSpace(target(p.key).Value), target(p.value)
 		switch {
-		case !f.admit(p.key, len(key), depth):
+		case !f.admit(p.key, len(key)/2, depth):
 			return all
 		case isNull(value):
 		case value.Kind == yaml.MappingNode && len(value.Content) > 0:
-			all = f.mapping(all, key+".", value, depth+1)
+			all = f.mapping(all, key+".", value, depth+1, shared)
 		default:
-			all = append(all, Property{key, f.value(f.origin(p.key), value, depth+1)})
+			f.spend(f.origin(p.key), 3*len(key)/2) // It is kept, and copied for placeholders.
+			all = append(all, Property{key, f.value(f.origin(p.key), value, depth+1, shared)})
 		}
 	}
 	return all
 }
 
 // value keeps scalars as text, so that off, 010 and 1.10 are read by the key's own rules.
-func (f *flattener) value(at hocon.Origin, n *yaml.Node, depth int) *hocon.Value {
+func (f *flattener) value(at hocon.Origin, n *yaml.Node, depth int, shared bool) *hocon.Value {
 	switch {
-	case !f.admit(n, len(n.Value), depth):
+	case !f.admit(n, valueCost+len(n.Value), depth):
 		return nil
 	case n.Kind == yaml.MappingNode:
-		return tree(at, f.mapping(nil, "", n, depth), false)
+		return f.tree(at, f.mapping(nil, "", n, depth, shared), false)
 	case n.Kind == yaml.SequenceNode:
+		shared = shared || n.Anchor != ""
 		items := make([]*hocon.Value, len(n.Content))
 		for i, item := range n.Content {
-			items[i] = f.value(f.origin(item), target(item), depth+1)
+			if !shared {
+				n.Content[i] = nil
+				f.release(entryCost)
+			}
+			items[i] = f.value(f.origin(item), target(item), depth+1, shared)
 		}
 		return hocon.NewList(at, items...)
 	case n.Tag == "!!int":
@@ -175,11 +169,12 @@ type pair struct{ key, value *yaml.Node }
 func (f *flattener) pairs(n *yaml.Node, depth int) []pair {
 	var own []pair
 	var merged []*yaml.Node
-	for i := 0; i+1 < len(n.Content) && f.admit(n, 0, depth); i += 2 {
+	for i := 0; i+1 < len(n.Content) && f.admit(n, visitCost+len(n.Content[i].Value)/visitCost, depth); i += 2 {
 		switch key, value := n.Content[i], n.Content[i+1]; {
 		case !isMerge(key):
 			own = append(own, pair{key, value})
 		case target(value).Kind == yaml.SequenceNode:
+			f.admit(n, visitCost*len(target(value).Content), depth)
 			merged = append(merged, target(value).Content...)
 		default:
 			merged = append(merged, value)
@@ -193,7 +188,7 @@ func (f *flattener) pairs(n *yaml.Node, depth int) []pair {
 		has[p.key.Value] = true
 	}
 	for _, other := range merged {
-		if !f.admit(other, 0, depth) {
+		if !f.admit(other, visitCost, depth) {
 			break
 		}
 		for _, p := range f.pairs(target(other), depth+1) {
