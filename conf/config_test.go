@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/democonf"
 )
 
 func TestDefaults(t *testing.T) {
@@ -61,10 +62,11 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
-	cfg, err := conf.Demo()
+	loaded, err := democonf.Load()
 	if err != nil {
 		t.Fatal(err)
 	}
+	cfg := loaded.(*conf.Config)
 	expect(t, cfg, "user-repository-breaker: max-failures=3 call-timeout=5s reset-timeout=20s exception-whitelist=[UserNotFoundException]")
 	if source := explained(t, cfg, "other", "call-timeout").Source; !strings.HasPrefix(source, "application.conf:") {
 		t.Errorf("source = %q", source)

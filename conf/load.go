@@ -1,7 +1,6 @@
 package conf
 
 import (
-	_ "embed"
 	"errors"
 	"slices"
 	"strings"
@@ -10,9 +9,6 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
-
-//go:embed application.conf
-var applicationConf string
 
 // Load reads and checks files, of which later ones win. With none it gives the
 // defaults. A name that ends in .json, .properties, .yml or .yaml is read in that
@@ -27,10 +23,6 @@ func Load(files ...string) (*Config, error) {
 // Parse is [Load] for HOCON in a string. Its includes are relative to the working
 // directory.
 func Parse(text string) (*Config, error) { return parse("config", text) }
-
-// Demo returns the settings of the demo, from the copy of application.conf that
-// is built into this package.
-func Demo() (*Config, error) { return parse("application.conf", applicationConf) }
 
 // Resolve merges files as [Load] does and returns the whole tree, the
 // application's own keys included, without checking any setting. A HOCON

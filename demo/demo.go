@@ -17,6 +17,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/demo/userservice"
+	"github.com/breakerpanel/breakerpanel/internal/democonf"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
@@ -111,8 +112,8 @@ Control:   %[2]s
 func load(files []string) (*conf.Config, []string, error) {
 	if len(files) == 0 {
 		if _, err := os.Stat(defaultFile); errors.Is(err, fs.ErrNotExist) {
-			cfg, err := conf.Demo()
-			return cfg, nil, err
+			cfg, err := democonf.Load()
+			return cfg.(*conf.Config), nil, err
 		}
 		files = []string{defaultFile}
 	}
