@@ -149,8 +149,11 @@ func (a *breakerActor) tick() {
 	if a.tickAt = 0; a.stats.active {
 		a.scheduleTick()
 	} else {
-		a.spare = nil
+		a.spare, a.stats.cached = nil, nil
 		a.tuneLimiters(nil, false)
+		if a.state == circuit.Open && a.policy.ResetTimeout == conf.Auto {
+			a.system.recoveries.Add(1)
+		}
 	}
 	a.stats.active = false
 }

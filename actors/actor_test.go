@@ -24,7 +24,7 @@ func (l lines) Write(p []byte) (int, error) {
 
 // protoactor would rebuild the actor at each panic, and stop it at the eleventh.
 func TestFaultsNeitherResetNorStopTheActor(t *testing.T) {
-	cfg, err := conf.Parse("")
+	cfg, err := conf.Parse("circuit-breaker.b.preset = standard")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -82,6 +82,10 @@ func (a *breakerActor) checkStreak(m gate.Check) {
 func (a *breakerActor) probed(healthy bool, took time.Duration, err error) {
 	at := a.moment()
 	at.Took = took
+	// An open circuit's probes are not recorded, but for the one that confirms a borrowed trip.
+	if n := len(a.history); !healthy && n > 0 && a.history[n-1].Cause == circuit.CauseFleet {
+		a.addToHistory(a.state, circuit.CauseProbeFailed, err)
+	}
 	a.moved(a.machine.Probed(at, healthy), err)
 }
 
@@ -174,5 +178,8 @@ func (a *breakerActor) describe(into *gate.Snapshot) {
 	}
 	if a.policy.Latency {
 		into.Latency, into.LatencyTotal = summary.latency, s.cumulative
+	}
+	if a.tickAt == 0 {
+		s.cached = nil // A sleeping breaker is kept small.
 	}
 }

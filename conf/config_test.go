@@ -21,10 +21,10 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := conf.Settings{
-		Preset: conf.PresetStandard, Enabled: true, Force: conf.ForceNone, CallTimeout: conf.Auto, IdleTimeout: conf.Auto,
+		Preset: conf.PresetAdaptive, Enabled: true, Force: conf.ForceNone, CallTimeout: conf.Auto, IdleTimeout: conf.Auto,
 		Isolation: conf.IsolationGoroutine, CancelOnTimeout: true, CancelWithCaller: true, CallerDeadline: conf.CallerDeadlineFailure,
-		MaxFailures: 10, MinimumCalls: 20, SlowCallRate: 50, Window: 10 * time.Second, WindowBuckets: 10,
-		ResetTimeout: 15 * time.Second, ExponentialBackoff: 1, HalfOpenProbes: 1, SuccessThreshold: 1,
+		MaxFailures: conf.Auto, MaxConcurrentCalls: conf.Auto, MinimumCalls: 20, SlowCallRate: 50, Window: 10 * time.Second, WindowBuckets: 10,
+		ResetTimeout: conf.Auto, ExponentialBackoff: 1, HalfOpenProbes: 1, SuccessThreshold: 1,
 		Fallback: true, MaxAttempts: 1, RetryBackoff: 50 * time.Millisecond, RetryBudget: 10, RequestCache: true, RequestLog: true,
 		BatchDelay: 10 * time.Millisecond, Latency: true, LatencyWindow: time.Minute, LatencyBuckets: 6, FleetQuorum: 50,
 	}
@@ -182,7 +182,7 @@ func TestPools(t *testing.T) {
 		"a/x: pool=db max-concurrent-calls=20 max-queued-calls=2",
 		"b: pool=db max-concurrent-calls=20",
 		"a/own: pool=none max-concurrent-calls=3 max-queued-calls=2",
-		"a/out: pool=none max-concurrent-calls=off max-queued-calls=0",
+		"a/out: pool=none max-concurrent-calls=auto max-queued-calls=0",
 		"shop/cart/add: pool=shop max-concurrent-calls=30",
 		"shop/slow: pool=none max-concurrent-calls=30 max-queued-calls=9",
 		"h/x: pool=h max-concurrent-calls=10",
@@ -242,5 +242,32 @@ func TestPanelSettings(t *testing.T) {
 	}
 	if text := out.String(); strings.Contains(text, "s3cret") || !strings.Contains(text, "b:4222") {
 		t.Errorf("printed %s", text)
+	}
+}
+
+func TestWhatIsWrittenChoosesThePreset(t *testing.T) {
+	const (
+		adaptive = "preset=adaptive max-failures=auto reset-timeout=auto max-concurrent-calls=auto call-timeout=auto"
+		standard = "preset=standard max-failures=10 max-concurrent-calls=off call-timeout=auto"
+		jvm      = "preset=standard max-failures=10 reset-timeout=15s max-concurrent-calls=off call-timeout=10s"
+	)
+	for text, want := range map[string][]string{
+		"circuit-breaker.a { max-attempts = 2, max-failures = auto }":                   {"a: " + adaptive},
+		"circuit-breaker.a.reset-timeout = 1s":                                          {"a: " + standard, "a/b: " + standard, "b: " + adaptive},
+		"circuit-breaker.default.failure-rate = 50%":                                    {"a: reset-timeout=15s " + standard},
+		"circuit-breaker.a { preset = standard }":                                       {"a: " + standard},
+		"circuit-breaker { default.preset = hystrix, a.preset = auto }":                 {"a: " + adaptive},
+		"circuit-breaker.a { preset = adaptive, max-failures = 3 }":                     {"a: max-failures=3 reset-timeout=auto"},
+		"circuit-breaker.a { max-failures = 3, max-concurrent-calls = auto }":           {"a: reset-timeout=15s max-concurrent-calls=auto"},
+		"lagom.circuit-breaker.a.enabled = on":                                          {"a: " + jvm, "b: " + jvm},
+		"akka.circuit-breaker.a {}, circuit-breaker.b.max-attempts = 2":                 {"a: " + jvm, "b: " + adaptive, "c: " + adaptive},
+		"black.door.breaker.defaultSuccessThresh = 1":                                   {"a: " + jvm},
+		"circuit-breaker.a.batch-delay = ${lagom.circuit-breaker.default.call-timeout}": {"a: batch-delay=10s"},
+	} {
+		expect(t, parse(t, text), want...)
+	}
+	expect(t, parse(t, "").ForServers(), "a: max-concurrent-calls=auto max-failures=off call-timeout=off")
+	if why := parse(t, "\ncircuit-breaker.a.window = 1m").Explain("a")[0]; why.Note != "window is set" || !strings.HasSuffix(why.Source, ":2") {
+		t.Errorf("the preset is explained as %+v", why)
 	}
 }

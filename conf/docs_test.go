@@ -39,7 +39,7 @@ func TestManualGivesTheDefaultsOfReferenceConf(t *testing.T) {
 	var inReference []string
 	for name, v := range tree.Get(nativeRoot, defaultID).Fields() {
 		inReference = append(inReference, name)
-		if row := "\n| `" + name + "` |" + cell(v) + "|" + cell(tree.Get("presets", "hystrix", name)) + "|"; !strings.Contains(page, row) {
+		if row := "\n| `" + name + "` |" + cell(v) + "|" + cell(tree.Get("presets", "adaptive", name)) + "|" + cell(tree.Get("presets", "hystrix", name)) + "|"; !strings.Contains(page, row) {
 			t.Errorf("no row begins %q", row)
 		}
 	}

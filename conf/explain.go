@@ -18,8 +18,8 @@ type Explanation struct {
 	Value any
 	// Text is the value as it would be written in a file.
 	Text string
-	// Source is the file's base name and the line, "code", "standard preset",
-	// "hystrix preset" or "server middleware".
+	// Source is the file's base name and the line, "code", a preset such as
+	// "adaptive preset", or "server middleware".
 	Source string
 	// Path is the file in full, if the source is one.
 	Path string

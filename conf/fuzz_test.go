@@ -36,9 +36,14 @@ func FuzzLoad(f *testing.F) {
 		for _, id := range append(cfg.IDs(), "other") {
 			cfg.Explain(id)
 			s := cfg.Settings(id)
+			for _, count := range []*int{&s.MaxFailures, &s.MaxConcurrentCalls} {
+				if *count == conf.Auto {
+					*count = 0
+				}
+			}
 			if min(s.WindowBuckets, s.LatencyBuckets, s.HalfOpenProbes, s.SuccessThreshold, s.MinimumCalls, s.MaxAttempts) < 1 ||
 				min(s.MaxFailures, s.MaxConcurrentCalls, s.MaxQueuedCalls, s.MaxConcurrentFallbacks, s.BatchSize) < 0 ||
-				s.CallTimeout < 0 && s.CallTimeout != conf.Auto || s.ResetTimeout <= 0 || s.Window < time.Duration(s.WindowBuckets)*time.Millisecond {
+				s.CallTimeout < 0 && s.CallTimeout != conf.Auto || s.ResetTimeout <= 0 && s.ResetTimeout != conf.Auto || s.Window < time.Duration(s.WindowBuckets)*time.Millisecond {
 				t.Errorf("%q has %+v", id, s)
 			}
 		}

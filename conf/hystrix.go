@@ -69,6 +69,9 @@ func (r *reader) readProperty(n node, table []property) (id string, p *property,
 	if !isPositive(e.value) {
 		e.refusal = p.refusal
 	}
+	if r.firstJVM != nil && len(r.nativeIDs) == 0 {
+		imply(r.ids, defaultID, inJVMDialect, r.firstJVM)
+	}
 	if r.firstHystrix == nil {
 		r.firstHystrix = e
 	}
@@ -119,12 +122,16 @@ func imply(levels map[string]level, name, key string, cause *entry) {
 
 // chooseDefaultPreset gives default the hystrix preset only when no breaker is
 // written in another dialect, whose own defaults it would change. Our own keys
-// may add to a block of Hystrix's without counting as one.
+// may add to a block of Hystrix's without counting as one. Likewise, ids that no
+// file names get a JVM dialect's defaults only if none is written in our own.
 func (r *reader) chooseDefaultPreset() {
+	if r.firstJVM != nil && len(r.nativeIDs) == 0 {
+		imply(r.ids, defaultID, inJVMDialect, r.firstJVM)
+	}
 	if r.firstHystrix == nil {
 		return
 	}
-	mixed := r.sawOtherDialect
+	mixed := r.firstJVM != nil
 	for id := range r.nativeIDs {
 		mixed = mixed || r.ids[id].implied == nil
 	}
@@ -135,7 +142,7 @@ func (r *reader) chooseDefaultPreset() {
 	defaults := r.ids[defaultID]
 	delete(defaults.implied, keyPreset)
 	if defaults.files[keyPreset] == nil {
-		r.warnings.at(r.firstHystrix, "other dialects are present, so ids with no Hystrix keys of their own get the standard preset; "+
+		r.warnings.at(r.firstHystrix, "other dialects are present, so ids with no Hystrix keys of their own do not get its preset; "+
 			"set circuit-breaker.default.preset to say which you want")
 	}
 }

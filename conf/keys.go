@@ -23,6 +23,9 @@ const (
 	keyWindow             = "window"
 	keyWindowBuckets      = "window-buckets"
 	keyResetTimeout       = "reset-timeout"
+	keyBackoff            = "exponential-backoff"
+	keyRandomFactor       = "random-factor"
+	keyHalfOpenProbes     = "half-open-probes"
 	keyMaxResetTimeout    = "max-reset-timeout"
 	keySuccessThreshold   = "success-threshold"
 	keyProbeTimeout       = "probe-timeout"
@@ -43,7 +46,7 @@ const (
 
 // keys ties each key to its field and its kind, in the order of reference.conf.
 var keys = []*key{
-	newKey(keyPreset, oneOf(PresetStandard, PresetHystrix), func(s *Settings) *Preset { return &s.Preset }),
+	newKey(keyPreset, oneOf(PresetAuto, PresetAdaptive, PresetStandard, PresetHystrix), func(s *Settings) *Preset { return &s.Preset }),
 	newKey("enabled", flag(), func(s *Settings) *bool { return &s.Enabled }),
 	newKey(keyForce, oneOf(ForceNone, ForceOpen, ForceClosed), func(s *Settings) *Force { return &s.Force }),
 	newKey(keyCallTimeout, orAuto(orOff(duration())), func(s *Settings) *time.Duration { return &s.CallTimeout }),
@@ -62,10 +65,10 @@ var keys = []*key{
 	newKey(keyWindow, duration(), func(s *Settings) *time.Duration { return &s.Window }),
 	newKey(keyWindowBuckets, buckets(), func(s *Settings) *int { return &s.WindowBuckets }),
 	newKey(keyResetTimeout, orAuto(duration()), func(s *Settings) *time.Duration { return &s.ResetTimeout }),
-	newKey("exponential-backoff", number("a number of at least 1", 1, math.MaxFloat64), func(s *Settings) *float64 { return &s.ExponentialBackoff }),
+	newKey(keyBackoff, number("a number of at least 1", 1, math.MaxFloat64), func(s *Settings) *float64 { return &s.ExponentialBackoff }),
 	newKey(keyMaxResetTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.MaxResetTimeout }),
-	newKey("random-factor", number("a number from 0 to 1", 0, 1), func(s *Settings) *float64 { return &s.RandomFactor }),
-	newKey("half-open-probes", count(1), func(s *Settings) *int { return &s.HalfOpenProbes }),
+	newKey(keyRandomFactor, number("a number from 0 to 1", 0, 1), func(s *Settings) *float64 { return &s.RandomFactor }),
+	newKey(keyHalfOpenProbes, count(1), func(s *Settings) *int { return &s.HalfOpenProbes }),
 	newKey(keySuccessThreshold, count(1), func(s *Settings) *int { return &s.SuccessThreshold }),
 	newKey(keyProbeTimeout, durationOrAuto(), func(s *Settings) *time.Duration { return &s.ProbeTimeout }),
 	newKey(keyMaxConcurrentCalls, orAuto(orOff(count(1))), func(s *Settings) *int { return &s.MaxConcurrentCalls }),

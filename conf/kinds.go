@@ -83,6 +83,8 @@ func orOff[T numeric](k kind[T]) kind[T] {
 	return k
 }
 
+func isAuto(value any) bool { return value == Auto || value == time.Duration(Auto) }
+
 // orAuto lets a kind be auto.
 func orAuto[T ~int | ~int64](k kind[T]) kind[T] {
 	inner := k

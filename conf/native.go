@@ -42,11 +42,10 @@ func (r *reader) readSetting(n node) {
 }
 
 func (r *reader) nativeBlock(n node, id string) block {
-	if n.root() == nativeRoot {
-		r.nativeIDs[id] = true
-	} else {
-		r.sawOtherDialect = true
+	if n.root() != nativeRoot && n.root() != "presets" {
+		return r.markJVM(n, r.idBlock(n, id))
 	}
+	r.nativeIDs[id] = true
 	return r.idBlock(n, id)
 }
 
@@ -61,8 +60,7 @@ func (r *reader) idBlock(n node, id string) block {
 
 // readBlackdoor reads the three defaults of blackdoor/breaker.
 func (r *reader) readBlackdoor(n node) {
-	r.sawOtherDialect = true
-	switch defaults := r.blockOf(n, r.ids, defaultID); spring.Relax(n.rest()) {
+	switch defaults := r.markJVM(n, r.blockOf(n, r.ids, defaultID)); spring.Relax(n.rest()) {
 	case "defaultfailurethresh":
 		// Not max-failures' own syntax: there, 0 opens at the first failure.
 		r.put(defaults, keyMaxFailures, r.parse(n, count(1).syntax()))

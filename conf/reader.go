@@ -89,9 +89,8 @@ type reader struct {
 	placeholders *spring.Placeholders
 
 	// Which dialects are present decides the preset of default.
-	firstHystrix    *entry
-	nativeIDs       map[string]bool
-	sawOtherDialect bool
+	firstHystrix, firstJVM *entry
+	nativeIDs              map[string]bool
 
 	problems, warnings problems
 	// refused counts faults before those that read alike are made one, since each takes time to word.

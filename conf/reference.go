@@ -9,10 +9,15 @@ import (
 //go:embed reference.conf
 var referenceConf []byte
 
+// jvmDefaults is beside the presets in reference.conf, but cannot be chosen.
+const jvmDefaults Preset = "jvm"
+
 // builtIn is reference.conf, read.
 type builtIn struct {
-	standard, hystrix                 block
-	standardSettings, hystrixSettings *Settings
+	standard         block
+	standardSettings *Settings
+	// presets hold what each preset changes.
+	presets map[Preset]block
 	// threadPool is what a pool is sized from in Hystrix's way.
 	threadPool block
 	panel      block
@@ -24,25 +29,30 @@ func readReference() (builtIn, *hocon.Value, error) {
 	if err != nil {
 		return builtIn{}, nil, err
 	}
-	const hystrixID = "hystrix"
 	r := newReader(builtIn{})
 	r.search(tree, "")
 	r.descend(node{Value: tree.Get("presets"), path: "presets", rootLength: len("presets")}, (*reader).readSetting)
-	b := builtIn{standard: r.ids[defaultID].files, hystrix: r.ids[hystrixID].files, threadPool: r.pools[defaultID].files, panel: r.panel}
+	b := builtIn{standard: r.ids[defaultID].files, presets: map[Preset]block{}, threadPool: r.pools[defaultID].files, panel: r.panel}
 	b.standardSettings = &Settings{}
 	b.standard.apply(b.standardSettings)
-	b.hystrixSettings = new(*b.standardSettings)
-	b.hystrix.apply(b.hystrixSettings)
 	relabel(b.standard, "standard preset")
-	relabel(b.hystrix, "hystrix preset")
+	for name, label := range map[Preset]string{PresetAdaptive: "adaptive preset", PresetHystrix: "hystrix preset", jvmDefaults: "standard preset"} {
+		b.presets[name] = r.ids[string(name)].files
+		relabel(b.presets[name], label)
+	}
 	relabel(b.threadPool, "hystrix preset")
 
+	b.presets[jvmDefaults][keyCallTimeout].note = "as in the JVM library whose dialect is used"
+
 	breakers := tree.Get(nativeRoot)
+	jvm := hocon.NewObject(tree.Origin(),
+		hocon.Field{Path: []string{defaultID}, Value: breakers.Get(defaultID)},
+		hocon.Field{Path: []string{defaultID}, Value: tree.Get("presets", string(jvmDefaults))})
 	fallback := hocon.NewObject(tree.Origin(),
 		hocon.Field{Path: []string{nativeRoot}, Value: breakers},
-		hocon.Field{Path: []string{"lagom", nativeRoot}, Value: breakers},
-		hocon.Field{Path: []string{"akka", nativeRoot}, Value: breakers},
-		hocon.Field{Path: []string{"pekko", nativeRoot}, Value: breakers},
+		hocon.Field{Path: []string{"lagom", nativeRoot}, Value: jvm},
+		hocon.Field{Path: []string{"akka", nativeRoot}, Value: jvm},
+		hocon.Field{Path: []string{"pekko", nativeRoot}, Value: jvm},
 		hocon.Field{Path: []string{"akka", nativeRoot, defaultID, akkaWhitelist}, Value: breakers.Get(defaultID, keyWhitelist)},
 		hocon.Field{Path: []string{"pekko", nativeRoot, defaultID, akkaWhitelist}, Value: breakers.Get(defaultID, keyWhitelist)},
 		hocon.Field{Path: []string{panelRoot}, Value: tree.Get(panelRoot)},

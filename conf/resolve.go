@@ -10,8 +10,8 @@ import (
 type resolution struct {
 	chain
 	id string
-	// preset is the end of the chain, already worked out.
-	preset *Settings
+	// standard is the end of the chain, already worked out.
+	standard *Settings
 	// names are the id and its groups. Each has layersPerLevel blocks in the
 	// chain, and so has default, which follows them.
 	names []string
@@ -26,17 +26,14 @@ type resolution struct {
 const layersPerLevel = 3
 
 func (c *Config) resolve(id string) *resolution {
-	r := &resolution{id: id, preset: c.builtIn.standardSettings, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+2)}
+	r := &resolution{id: id, standard: c.builtIn.standardSettings, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+3)}
 	add := func(l level) { r.chain = append(r.chain, l.files, l.code, l.implied) }
 	for name := range lineage(id) {
 		r.names = append(r.names, name)
 		add(c.ids[name])
 	}
 	add(c.ids[defaultID])
-	if r.find(keyPreset).is(PresetHystrix) {
-		r.chain, r.preset = append(r.chain, c.builtIn.hystrix), c.builtIn.hystrixSettings
-	}
-	r.chain = append(r.chain, c.builtIn.standard)
+	r.choosePreset(&c.builtIn)
 
 	r.applyHystrixSwitches()
 	c.joinPool(r)
@@ -56,8 +53,8 @@ func (r *resolution) defaultDepth() int { return len(r.names) * layersPerLevel }
 func (r *resolution) presetDepth() int  { return r.defaultDepth() + layersPerLevel }
 
 func (r *resolution) settings() Settings {
-	s := *r.preset
-	for _, b := range slices.Backward(r.chain[:r.presetDepth()]) {
+	s := *r.standard
+	for _, b := range slices.Backward(r.chain[:len(r.chain)-1]) {
 		b.apply(&s)
 	}
 	for name, c := range r.derived {

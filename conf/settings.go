@@ -14,7 +14,7 @@ const AutoTimeout = 10 * time.Second
 
 // Settings are the values in force for one breaker. Each field is the key of
 // the same name in reference.conf, which gives its meaning and its default.
-// Zero turns off a timeout, a limit or a rule. Rates are percent: 50 is half.
+// Zero turns off a timeout, a limit or a rule, and [Auto] is auto. Rates are percent: 50 is half.
 type Settings struct {
 	Preset  Preset
 	Enabled bool
@@ -80,6 +80,10 @@ type Preset string
 
 // The presets.
 const (
+	// PresetAuto is standard for a breaker whose trip or recovery is tuned, and
+	// otherwise adaptive. Settings that are in force have the preset that it chose.
+	PresetAuto     Preset = "auto"
+	PresetAdaptive Preset = "adaptive"
 	PresetStandard Preset = "standard"
 	PresetHystrix  Preset = "hystrix"
 )

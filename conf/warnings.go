@@ -78,6 +78,8 @@ func (r *resolution) advise(s *Settings, found *problems) {
 		"attempt-timeout is not below call-timeout, which covers all attempts", keyAttemptTimeout, keyCallTimeout)
 	warn(s.MaxResetTimeout > 0 && s.MaxResetTimeout < s.ResetTimeout,
 		"max-reset-timeout is below reset-timeout", keyMaxResetTimeout, keyResetTimeout)
+	warn(s.ResetTimeout == Auto && (s.ExponentialBackoff != 1 || s.MaxResetTimeout != 0 || s.RandomFactor != 0 || s.HalfOpenProbes != 1 || s.ProbeTimeout != 0),
+		"has no effect, since reset-timeout = auto times its own probes", keyBackoff, keyMaxResetTimeout, keyRandomFactor, keyHalfOpenProbes, keyProbeTimeout)
 	warn(s.MaxQueuedCalls > 0 && s.MaxConcurrentCalls == 0,
 		"nothing ever queues, since max-concurrent-calls is off", keyMaxQueuedCalls)
 	whitelist, ignored := r.get(keyWhitelist), r.get(keyIgnoredErrors)

@@ -13,13 +13,16 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-// dependency is a simulated service, with an outage in every cycle.
+// dependency is a simulated service, with trouble in every cycle.
 type dependency struct {
 	id            string
 	gap, latency  time.Duration
 	cycle         time.Duration
 	downAt, upAt  time.Duration
 	hangsWhenDown bool
+	// workers, if not nil, has a place for each call that it can serve at once. Its
+	// trouble is then no outage, but four times the traffic.
+	workers chan struct{}
 }
 
 func (d dependency) down(since time.Time) bool {
@@ -33,6 +36,7 @@ func dependencies() []dependency {
 		{id: "payments", gap: 40 * ms, latency: 60 * ms, cycle: 45 * s, downAt: 4 * s, upAt: 18 * s},
 		{id: "inventory", gap: 25 * ms, latency: 15 * ms, cycle: 70 * s, downAt: 15 * s, upAt: 27 * s, hangsWhenDown: true},
 		{id: "search", gap: 15 * ms, latency: 35 * ms, cycle: 110 * s, downAt: 80 * s, upAt: 84 * s},
+		{id: "reports", gap: 10 * ms, latency: 50 * ms, cycle: 60 * s, downAt: 8 * s, upAt: 38 * s, workers: make(chan struct{}, 8)},
 		{id: "email", gap: 200 * ms, latency: 120 * ms, cycle: time.Hour},
 	}
 }
@@ -40,8 +44,9 @@ func dependencies() []dependency {
 func trafficSettings() (options []panel.Option) {
 	for _, d := range dependencies() {
 		options = append(options, panel.WithDefaults(d.id, func(s *conf.Settings) {
-			s.CallTimeout, s.ResetTimeout = time.Second, 6*time.Second
-			s.FailureRate, s.MaxConcurrentCalls = 50, 20
+			if s.CallTimeout = time.Second; d.workers == nil { // The other keeps the adaptive preset.
+				s.ResetTimeout, s.FailureRate, s.MaxConcurrentCalls = 6*time.Second, 50, 20
+			}
 		}))
 	}
 	return options
@@ -49,6 +54,15 @@ func trafficSettings() (options []panel.Option) {
 
 func (d dependency) call(ctx context.Context, down bool) error {
 	wait := time.Duration(float64(d.latency) * math.Exp(rand.NormFloat64()/2))
+	if d.workers != nil {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case d.workers <- struct{}{}:
+			defer func() { <-d.workers }()
+			down = false
+		}
+	}
 	if down && d.hangsWhenDown {
 		wait = time.Minute
 	}
@@ -76,7 +90,13 @@ func makeTraffic(ctx context.Context, p *panel.Panel, service *userservice.Servi
 				case <-ctx.Done():
 					return
 				case <-time.After(d.gap/2 + rand.N(d.gap)):
-					calls.Go(func() { call(d.down(began)) })
+					down, n := d.down(began), 1
+					if down && d.workers != nil {
+						n = 4
+					}
+					for range n {
+						calls.Go(func() { call(down) })
+					}
 				}
 			}
 		})

@@ -78,9 +78,33 @@ func is(target error) func(error) bool {
 	return func(err error) bool { return errors.Is(err, target) }
 }
 
-// classifier returns the gate.Policy.Classify of a breaker whose names check has passed.
-func (p *Panel) classifier(id string, s *conf.Settings) func(error) outcome.Outcome {
-	whitelist, ignored, users := p.names.findAll(s.ExceptionWhitelist), p.names.findAll(s.IgnoredErrors), p.options.classifier
+// classifiers returns a registry.Rules.Classifier for names that check has passed.
+func (p *Panel) classifiers() func(string, *conf.Settings) func(error) outcome.Outcome {
+	// Thousands of breakers can inherit one long list, so they share it and its tests.
+	type list struct {
+		names []string
+		tests []func(error) bool
+	}
+	known := map[string]list{}
+	share := func(names *[]string) []func(error) bool {
+		key := strings.Join(*names, "\x00")
+		l, ok := known[key]
+		if !ok {
+			l.names = *names
+			for _, name := range l.names {
+				l.tests = append(l.tests, p.names.find(name))
+			}
+			known[key] = l
+		}
+		*names = l.names
+		return l.tests
+	}
+	return func(id string, s *conf.Settings) func(error) outcome.Outcome {
+		return classifier(id, share(&s.ExceptionWhitelist), share(&s.IgnoredErrors), p.options.classifier)
+	}
+}
+
+func classifier(id string, whitelist, ignored []func(error) bool, users func(string, error) Outcome) func(error) outcome.Outcome {
 	if whitelist == nil && ignored == nil && users == nil {
 		return nil
 	}
@@ -98,13 +122,6 @@ func (p *Panel) classifier(id string, s *conf.Settings) func(error) outcome.Outc
 		}
 		return outcome.None
 	}
-}
-
-func (n errorNames) findAll(names []string) (tests []func(error) bool) {
-	for _, name := range names {
-		tests = append(tests, n.find(name))
-	}
-	return tests
 }
 
 // check refuses names that match nothing: their errors would count as failures unnoticed.

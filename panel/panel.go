@@ -78,7 +78,7 @@ func (p *Panel) rules(cfg *conf.Config) (registry.Rules, error) {
 	if err != nil {
 		return registry.Rules{}, err
 	}
-	return registry.Rules{Config: cfg, Classifier: p.classifier}, p.names.check(cfg)
+	return registry.Rules{Config: cfg, Classifier: p.classifiers()}, p.names.check(cfg)
 }
 
 // Breaker returns the breaker for an id, and makes it if need be. It is never

@@ -16,7 +16,10 @@ type rank struct {
 }
 
 func (e *Entry[H]) currentRank() rank {
-	return rank{open: e.Ref.Gate().State == circuit.Open, lastUsed: e.Ref.LastUsed()}
+	// With no calls to probe it, a circuit under reset-timeout = auto stays open for ever.
+	g := e.Ref.Gate()
+	forgotten := g.Mode == gate.Asleep && g.Policy.ResetTimeout == conf.Auto
+	return rank{open: g.State == circuit.Open && !forgotten, lastUsed: e.Ref.LastUsed()}
 }
 
 // candidates is a heap of the breakers that may be evicted. Calls do not touch

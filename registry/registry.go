@@ -36,7 +36,7 @@ type Registry[H any] struct {
 	mu         sync.Mutex // protects the fields below, and writes to entries
 	rules      Rules
 	closed     bool
-	pins int
+	pins       int
 	pools      pools
 	families   families
 	candidates candidates[H]

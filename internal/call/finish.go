@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
-	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/clock"
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"

@@ -28,7 +28,7 @@ const (
 
 // Load is what the controller is told besides the samples.
 type Load struct {
-	Now time.Duration
+	Now             time.Duration
 	Running, Queued int
 	// Refused is set if the limit has shed a call since the last Update.
 	Refused bool
@@ -38,7 +38,7 @@ type Load struct {
 
 // Controller has no limit at first.
 type Controller struct {
-	round round
+	round   round
 	lastEnd time.Duration // of any call
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
@@ -333,6 +333,13 @@ func (c *Controller) Recover(l Load) {
 
 // Lift takes the limit away.
 func (c *Controller) Lift() { c.limited = nil }
+
+// Sleep lifts the limit and frees memory, for a breaker that has no calls.
+func (c *Controller) Sleep() {
+	c.Lift()
+	c.round.next(0, c.round.opens)
+	c.round.latest = nil
+}
 
 // Decision is what the controller wants.
 type Decision struct {

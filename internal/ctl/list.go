@@ -20,7 +20,7 @@ type breaker struct {
 	Timestamp                            time.Time
 	TotalSuccessCount, TotalFailureCount uint64
 	ThroughputOneMinute                  float64
-	LatencyMicros                        struct{ Percentile99th float64 }
+	LatencyMicros                        struct{ Median, Percentile99th float64 }
 
 	Force, Reason                 string
 	Since, OutageSince, NextProbe time.Time

@@ -133,6 +133,9 @@ func (w *watcher) printChanges(breakers []breaker) error {
 		}
 		for _, t := range news {
 			text := t.From + " -> " + t.To + ": " + t.Reason
+			if t.From == t.To {
+				text = "stays " + t.To + ": " + t.Reason
+			}
 			if t.Error != "" {
 				text += ": " + t.Error
 			}

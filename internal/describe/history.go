@@ -17,6 +17,7 @@ var causeInWords = map[panel.Cause]string{
 	panel.CauseForceOpen:      "forced open",
 	panel.CauseForceClosed:    "forced closed",
 	panel.CauseRelease:        "force released",
+	panel.CauseLimitLifted:    "the limit is lifted",
 	panel.CauseFleet:          "open on a quorum of other instances",
 }
 
@@ -27,6 +28,8 @@ func Evidence(e *panel.Event) string {
 		return fmt.Sprint(e.Streak, " failures in a row")
 	case e.Cause == panel.CauseMaxFailures:
 		return "max-failures reached"
+	case e.Cause == panel.CauseLimit:
+		return e.Reason
 	case e.Cause == panel.CauseFailureRate:
 		return fmt.Sprint(w.Failures, " of ", w.Calls, " calls failed")
 	case e.Cause == panel.CauseSlowCallRate:
@@ -38,8 +41,19 @@ func Evidence(e *panel.Event) string {
 	return string(e.Cause)
 }
 
-// Reason says why a circuit is forced or not closed.
+// Reason says why a breaker is forced, not closed or limited.
 func Reason(s *panel.Status) string {
+	reason := circuitReason(s)
+	switch {
+	case s.Reason == "" || s.State != panel.Closed:
+		return reason
+	case s.Force == panel.ForceClosed:
+		return reason + "; would be " + s.Reason
+	}
+	return s.Reason
+}
+
+func circuitReason(s *panel.Status) string {
 	if force := forceOf(s); force == panel.ForceOpen || force != "" && s.State == panel.Closed {
 		if s.ForcedByHand {
 			return "forced " + string(force) + " by hand"

@@ -99,7 +99,7 @@ func (a *adaptive) Tune(o Observation) Tuning {
 	case o.Recovered:
 		c.Recover(load)
 	case o.Asleep && running+queued == 0:
-		c.Lift()
+		c.Sleep()
 	default:
 		c.Update(load)
 	}

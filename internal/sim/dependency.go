@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -94,6 +95,7 @@ func (d *dependency) accept(j *job, r request) {
 	case c.dead:
 		answer(d.shape.Median/10, errRefused)
 	case c.hung, r.luck < c.hanging:
+		answer(2*max(d.shape.Timeout, time.Minute), errRefused) // At last the connection drops.
 	case r.luck < c.failing:
 		answer(d.shape.Median/10, errFailed)
 	case r.luck < c.throttled:
@@ -102,7 +104,8 @@ func (d *dependency) accept(j *job, r request) {
 		answer(longPoll, nil)
 	case c.refusing && len(d.queue) >= 2*d.workers(c):
 		// Saying no takes a worker too, ahead of the queue.
-		d.queue = append([]*job{{work: r.work / 5, err: errThrottled, answer: j.answer}}, d.queue...)
+		j.work, j.err = r.work/5, errThrottled
+		d.queue = slices.Insert(d.queue, 0, j)
 	case d.scenario.startsCold && len(d.queue) >= 15*d.workers(c):
 		d.deadUntil, d.queue = time.Since(d.began)+5*second, append(d.queue, j)
 	default:

@@ -116,3 +116,21 @@ func (s *Scenario) at(t time.Duration) conditions {
 	}
 	return c
 }
+
+// Length is how long the scenario lasts.
+func (s *Scenario) Length() time.Duration { return s.length }
+
+func (s *Scenario) rate(shape Shape) float64 {
+	if s.gap > 0 {
+		return 1 / s.gap.Seconds()
+	}
+	return shape.Rate
+}
+
+// Requests is about how many requests the scenario makes.
+func (s *Scenario) Requests(shape Shape) (n float64) {
+	for t := time.Duration(0); t < s.length; t += second {
+		n += s.rate(shape) * s.at(t).traffic
+	}
+	return n
+}

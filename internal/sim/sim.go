@@ -61,6 +61,11 @@ func Panel(name string, cfg *conf.Config, id string, opts ...panel.Option) Conte
 	}}
 }
 
+// Adaptive is a real panel with nothing set but call-timeout.
+func Adaptive(callTimeout time.Duration) Contender {
+	return Panel("adaptive", nil, "b", panel.WithDefaults("b", func(s *conf.Settings) { s.CallTimeout = callTimeout }))
+}
+
 // Result is what one contender did in one scenario.
 type Result struct {
 	// Futile calls reached the dependency and failed.
@@ -79,9 +84,6 @@ type Step struct {
 	// Latency is the sum over those served, and Inside its part at the dependency.
 	Latency, Inside time.Duration
 }
-
-// Length is how long the scenario lasts.
-func (s *Scenario) Length() time.Duration { return s.length }
 
 // Run plays a scenario for one contender.
 func Run(t *testing.T, s *Scenario, shape Shape, seed uint64, c Contender) Result {
@@ -103,10 +105,7 @@ func run(t *testing.T, s *Scenario, shape Shape, seed uint64, newGuards func(*te
 	synctest.Test(t, func(t *testing.T) {
 		guards := newGuards(t, &p.dependency)
 		p.began = time.Now()
-		rate := shape.Rate
-		if s.gap > 0 {
-			rate = 1 / s.gap.Seconds()
-		}
+		rate := s.rate(shape)
 		var callers sync.WaitGroup
 		p.arrivals(&callers, rand.NewPCG(seed, 1), rate, true, func(r request, n int) { p.request(guards[n%len(guards)], r) })
 		if s.longPolls {
@@ -122,7 +121,7 @@ func run(t *testing.T, s *Scenario, shape Shape, seed uint64, newGuards func(*te
 			p.step()
 		}
 		callers.Wait()
-		time.Sleep(max(shape.Timeout, longPoll)) // for work that its caller has left
+		time.Sleep(24 * time.Hour) // for work that its caller has left
 	})
 	return p.result
 }
@@ -178,43 +177,19 @@ func (p *play) request(guard Guard, r request) {
 		}
 		return err
 	}
-	err := guard(ctx, timeout, call)
-	for i := 0; err != nil && i < p.scenario.repeats; i++ {
-		err = guard(ctx, timeout, call)
+	served := false
+	for i := 0; !served && i <= p.scenario.repeats; i++ {
+		// Even settings with no timeout have not served an answer that comes too late.
+		sent := time.Now()
+		served = guard(ctx, timeout, call) == nil && time.Since(sent) <= timeout+timeout/50
 	}
 	p.resultMu.Lock()
 	defer p.resultMu.Unlock()
 	p.result.Offered++
-	if step.Offered++; err != nil {
+	if step.Offered++; !served {
 		p.result.Stalled += time.Since(began).Seconds() / p.shape.Timeout.Seconds()
 		return
 	}
 	p.result.Served++
 	step.Served, step.Latency = step.Served+1, step.Latency+time.Since(began)
-}
-
-// Score is a result's three figures, each a percentage of the requests offered.
-type Score struct {
-	// Lost counts the good requests missed, against the most that any contender served.
-	Lost    float64 `json:"lost"`
-	Stalled float64 `json:"stalled"`
-	Futile  float64 `json:"futile"`
-}
-
-// Score compares r with all the results of its scenario, the oracle's included.
-func (r *Result) Score(all []Result) Score {
-	most, percent := r.Served, 100/float64(max(r.Offered, 1))
-	for i := range all {
-		most = max(most, all[i].Served)
-	}
-	return Score{float64(most-r.Served) * percent, r.Stalled * percent, float64(r.Futile) * percent}
-}
-
-// Mean returns the mean of each figure.
-func Mean(scores []Score) (mean Score) {
-	for _, s := range scores {
-		n := float64(len(scores))
-		mean = Score{mean.Lost + s.Lost/n, mean.Stalled + s.Stalled/n, mean.Futile + s.Futile/n}
-	}
-	return mean
 }

@@ -27,18 +27,20 @@ type record struct {
 	ThroughputOneMinute       float64     `json:"throughputOneMinute"`
 	FailedThroughputOneMinute float64     `json:"failedThroughputOneMinute"`
 
-	Totals      ops.Counts   `json:"totals"`
-	Rolling     ops.Counts   `json:"rolling"`
-	Activity    activity     `json:"activity,omitzero"`
-	InFlight    int          `json:"inFlight"`
-	Queued      int          `json:"queued"`
-	Streak      uint64       `json:"streak"`
-	Force       panel.Force  `json:"force"`
-	Since       time.Time    `json:"since"`
-	OutageSince time.Time    `json:"outageSince,omitzero"`
-	NextProbe   time.Time    `json:"nextProbe,omitzero"`
-	Reason      string       `json:"reason,omitempty"`
-	Transitions []transition `json:"transitions"`
+	Totals      ops.Counts        `json:"totals"`
+	Rolling     ops.Counts        `json:"rolling"`
+	Activity    activity          `json:"activity,omitzero"`
+	InFlight    int               `json:"inFlight"`
+	Queued      int               `json:"queued"`
+	Limit       int               `json:"limit,omitempty"`
+	ShedBy      map[string]uint64 `json:"shedBy,omitempty"`
+	Streak      uint64            `json:"streak"`
+	Force       panel.Force       `json:"force"`
+	Since       time.Time         `json:"since"`
+	OutageSince time.Time         `json:"outageSince,omitzero"`
+	NextProbe   time.Time         `json:"nextProbe,omitzero"`
+	Reason      string            `json:"reason,omitempty"`
+	Transitions []transition      `json:"transitions"`
 }
 
 type latency struct {
@@ -83,7 +85,7 @@ func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 			FallbackRejections: a.FallbackRejections, CacheHits: a.CacheHits,
 			Retries: a.Retries, RetriesDenied: a.RetriesDenied, Batches: a.Batches, Collapsed: a.Collapsed,
 		},
-		InFlight: s.InFlight, Queued: s.Queued, Streak: s.Streak, Force: s.Force,
+		InFlight: s.InFlight, Queued: s.Queued, Limit: s.Limit, ShedBy: s.ShedBy, Streak: s.Streak, Force: s.Force,
 		Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: describe.Reason(s),
 		Transitions: transitions(history, trusted),
 	}

@@ -84,10 +84,10 @@ func commandOf(s *panel.Status, pool string) *hystrixCommand {
 		ExecuteMean: l.Mean.Milliseconds(), TotalMean: l.Mean.Milliseconds(), Execute: spread, Total: spread,
 
 		ForceOpen: s.Force == panel.ForceOpen, ForceClosed: s.Force == panel.ForceClosed,
-		CircuitEnabled:  set.MaxFailures > 0 || set.FailureRate > 0 || set.SlowCallDuration > 0,
-		VolumeThreshold: set.MinimumCalls, SleepWindow: set.ResetTimeout.Milliseconds(), ErrorThreshold: int(set.FailureRate),
-		ThreadTimeout: set.CallTimeout.Milliseconds(), CallTimeout: set.CallTimeout.Milliseconds(), Interrupt: set.CancelOnTimeout,
-		MaxCalls: set.MaxConcurrentCalls, MaxFallbacks: set.MaxConcurrentFallbacks, Window: set.Window.Milliseconds(),
+		CircuitEnabled:  set.MaxFailures != 0 || set.FailureRate > 0 || set.SlowCallDuration > 0,
+		VolumeThreshold: set.MinimumCalls, SleepWindow: max(set.ResetTimeout, 0).Milliseconds(), ErrorThreshold: int(set.FailureRate),
+		ThreadTimeout: timeoutMillis(set), CallTimeout: timeoutMillis(set), Interrupt: set.CancelOnTimeout,
+		MaxCalls: s.Limit, MaxFallbacks: set.MaxConcurrentFallbacks, Window: set.Window.Milliseconds(),
 		RequestCache: set.RequestCache, RequestLog: set.RequestLog,
 	}
 	if set.Isolation == conf.IsolationInline {
@@ -99,6 +99,13 @@ func commandOf(s *panel.Status, pool string) *hystrixCommand {
 		c.PoolOverride = new(c.ThreadPool)
 	}
 	return c
+}
+
+func timeoutMillis(s *conf.Settings) int64 {
+	if s.CallTimeout == conf.Auto {
+		return conf.AutoTimeout.Milliseconds()
+	}
+	return s.CallTimeout.Milliseconds()
 }
 
 // poolNames holds the names of the shared pools.
@@ -118,7 +125,7 @@ func (shared poolNames) of(s *panel.Status) string {
 	switch set := &s.Settings; {
 	case set.Pool != "":
 		return set.Pool
-	case set.MaxConcurrentCalls == 0 || set.Isolation == conf.IsolationInline:
+	case set.MaxConcurrentCalls <= 0 || set.Isolation == conf.IsolationInline:
 		return ""
 	case shared[s.ID]:
 		return s.ID + " (own limit)"
@@ -130,7 +137,7 @@ func poolsOf(statuses []*panel.Status, names poolNames) []*hystrixPool {
 	var pools []*hystrixPool
 	byName := map[string]*hystrixPool{}
 	for _, s := range statuses {
-		name, size := names.of(s), s.Settings.MaxConcurrentCalls
+		name, size := names.of(s), s.Limit
 		if name == "" {
 			continue
 		}

@@ -81,14 +81,17 @@ func evidence(s *panel.Status, known time.Time) (began time.Time) {
 	return known
 }
 
-// votes reports whether the breaker is open on its own evidence now. A half-open
-// one does not vote: without traffic it would stay so, and vote, for ever.
+// longestUnprobed is how long an open breaker votes while no call comes to probe it.
+const longestUnprobed = 15 * time.Second
+
+// votes reports whether the breaker is open on its own evidence now. One that
+// waits for a probe does not: without traffic it would vote for ever.
 func votes(s *panel.Status) bool {
-	if s.State != panel.Open || s.Force != panel.ForceNone || !s.Settings.Enabled {
+	if s.State != panel.Open || s.Force != panel.ForceNone || !s.Settings.Enabled || s.Time.Sub(s.NextProbe) > longestUnprobed {
 		return false
 	}
 	for _, e := range slices.Backward(s.History) {
-		if e.From != e.To {
+		if e.From != e.To || e.Cause == panel.CauseProbeFailed {
 			return isEvidence(e.Cause)
 		}
 	}

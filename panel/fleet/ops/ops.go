@@ -58,7 +58,7 @@ type Summary struct {
 	Cause panel.Cause `json:"cause,omitempty"`
 	// AgeMillis is how long State has lasted.
 	AgeMillis int64 `json:"ageMillis"`
-	// Reason says in words why the circuit is not closed, or is forced.
+	// Reason says in words why the breaker is not closed, is forced or is limited.
 	Reason string `json:"reason,omitempty"`
 	// OutageMillis is how long ago the circuit was last closed: failed probes do
 	// not restart it. With OutageLonger it is a lower bound.
