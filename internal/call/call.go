@@ -85,7 +85,7 @@ func (c *Call) admit(ctx context.Context, h *Handle, t Traits) (o deadline.Optio
 			return o, g.Rejection
 		default:
 			o, bounded := h.contextOptions(ctx, g, t)
-			if c.enter() && (g.Mode == gate.Pass || t&Continues != 0 || c.enterUnclosed(o.Timeout)) {
+			if c.enter() && (g.Mode == gate.Pass || c.enterUnclosed(o.Timeout, t)) {
 				return o, c.prepare(&o, bounded, t)
 			}
 		}
@@ -114,8 +114,13 @@ func (c *Call) withdraw() {
 	c.stripe, c.start = nil, 0
 }
 
-// enterUnclosed lets a call through a circuit that is not closed.
-func (c *Call) enterUnclosed(timeout time.Duration) bool {
+// enterUnclosed lets a call through a circuit that is not closed. A call that
+// continues work always passes. It is the probe if one is wanted, or a circuit
+// with no other traffic could never close.
+func (c *Call) enterUnclosed(timeout time.Duration, t Traits) bool {
+	if t&Continues != 0 && c.gate.Mode != gate.Probe {
+		return true
+	}
 	if c.gate.Mode == gate.Shadow {
 		c.stripe.Count(metrics.WouldReject)
 		return true
@@ -125,10 +130,11 @@ func (c *Call) enterUnclosed(timeout time.Duration) bool {
 		m.Timeout = max(time.Until(callers), c.gate.Policy.ResetTimeout)
 	}
 	c.gate.Ref.Ask(m)
-	if c.probe = m.ID; c.probe == 0 {
+	if c.probe = m.ID; c.probe == 0 && t&Continues == 0 {
 		c.withdraw()
+		return false
 	}
-	return c.probe != 0
+	return true
 }
 
 // shortTimeout is one that busy work can overrun before any timer gets to run.

@@ -58,7 +58,7 @@ const (
 	InParts = Options(call.InParts)
 	// Continues is for a later step of work that was let in, such as a statement
 	// in a transaction. It has a timeout and is counted, but it is never refused
-	// and never waits for a slot, even after the panel has closed.
+	// and never waits for a slot, even after the panel has closed. It can be a probe.
 	Continues = Options(call.Continues)
 )
 
