@@ -63,6 +63,24 @@ func (c *Call) leave() {
 	c.releaseSlots()
 }
 
+// takeBack is finish for a call that is to leave no trace.
+func (c *Call) takeBack() Result {
+	c = c.lock()
+	defer c.unlock()
+	if c.flags&left == 0 {
+		c.leave()
+	}
+	if c.outcome == outcome.None {
+		if c.outcome = outcome.Ignored; c.stripe != nil {
+			c.withdraw()
+		}
+		if c.probe != 0 {
+			c.gate.Ref.Ask(gate.EndProbe{ID: c.probe})
+		}
+	}
+	return c.result(nil)
+}
+
 // span is when the work began and ended, or zeros if the call is not timed.
 func (c *Call) span() (start, end time.Duration) {
 	if start = c.start; c.watched != nil && c.watched.ctx.Timed() {

@@ -116,6 +116,10 @@ func (p *Permit) Report(o outcome.Outcome, err error) {
 	}
 }
 
+// Withdraw takes the call back uncounted, unless it has been counted, and gives
+// back its slots and its turn as a probe.
+func (p *Permit) Withdraw() { p.observe(p.call.takeBack()) }
+
 func (p *Permit) count(o outcome.Outcome, err error, leave bool) error {
 	returned := false
 	defer p.failUnless(&returned)

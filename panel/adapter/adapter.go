@@ -113,6 +113,11 @@ func (c *Call) End(v Verdict, err error) error { return c.permit.End(outcome.Out
 // Report counts the call now, ahead of End. Only the first verdict counts. err may be nil.
 func (c *Call) Report(v Verdict, err error) { c.permit.Report(outcome.Outcome(v), err) }
 
+// Withdraw is Report and Release for a step that says nothing of the dependency
+// and that users would not think of as a call. It is not counted at all, unless
+// it has been already, as a timeout is. The context lasts until End.
+func (c *Call) Withdraw() { c.permit.Withdraw() }
+
 // Err returns the work's error as its caller should see it: if the time is up,
 // it also matches [panel.ErrTimeout].
 func (c *Call) Err(err error) error { return c.permit.Err(err) }
