@@ -21,6 +21,7 @@ type Attempt struct {
 	Err        error
 	Retryable  bool
 	RetryAfter time.Duration
+	Unfinished bool
 }
 
 // retryable is for a user's function, which must be safe to repeat.

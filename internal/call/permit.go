@@ -65,13 +65,19 @@ func (p *Permit) Timeout() time.Duration {
 func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
 	returned := false
 	defer p.failUnless(&returned)
+	var last Attempt
 	if p.call.makesAttempts() {
-		p.attempt, err = p.call.attempts(p.ctx, p.handle, p.traits, try)
+		endAttempt(p.attempt, false)
+		p.attempt, err = p.call.attempts(p.ctx, p.handle, p.traits, func(ctx context.Context) Attempt {
+			last = try(ctx)
+			return last
+		})
 	} else {
-		err = try(p.ctx).Err
+		last = try(p.ctx)
+		err = last.Err
 	}
 	returned = true
-	if w := p.call.watched; w != nil && p.traits&InParts != 0 {
+	if w := p.call.watched; w != nil && p.traits&InParts != 0 && !last.Unfinished {
 		if w.ctx.Answered(); w.ctx.Renewable() && p.call.gate.Policy.IdleTimeout == 0 {
 			w.ctx.Lift()
 		}

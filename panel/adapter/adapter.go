@@ -90,12 +90,14 @@ type Attempt struct {
 	Retryable bool
 	// RetryAfter is the least wait that the dependency has asked for.
 	RetryAfter time.Duration
+	// Unfinished says that the answer has not begun, and another Try will follow.
+	Unfinished bool
 }
 
 // Try runs the part of the work that ends when the answer begins, again if that
 // fails and the settings allow, and returns the last try's error. A try disposes
 // of the answer of the one before it. Its context has attempt-timeout, and lasts
-// until End. Call Try at most once.
+// until End. Call Try again only after an attempt that was Unfinished.
 //
 // A panic in try ends the call as a failure, and keeps its value and stack.
 func (c *Call) Try(try func(context.Context) Attempt) error {
