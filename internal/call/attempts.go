@@ -68,6 +68,9 @@ func (c *Call) newAttempt(ctx context.Context, h *Handle, t Traits) *deadline.Co
 	if t&(MayStream|InParts) != 0 || t&outlives != 0 && c.due() != clock.Never {
 		o.Mode |= deadline.Provisional
 	}
+	if t&Kept != 0 {
+		o.Mode |= deadline.Provisional | deadline.Kept
+	}
 	o.Start = c.gate.Ref.Clock.Now()
 	attempt := new(deadline.Context)
 	attempt.Begin(ctx, h.Env.Watch, nil, o)

@@ -129,6 +129,8 @@ const (
 	InParts
 	// Continues marks a step of work that was let in earlier. It is never refused.
 	Continues
+	// Kept work may use its context after the call has ended.
+	Kept
 	// ByHand work is ended by its caller, who may begin a transaction in it.
 	ByHand
 	// outlives marks a function whose result may go on using the context.
@@ -161,6 +163,9 @@ func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) (o 
 	}
 	if t&(MayStream|InParts) != 0 {
 		o.Mode, o.Idle = o.Mode|deadline.Provisional, max(g.Policy.IdleTimeout, 0)
+	}
+	if t&Kept != 0 {
+		o.Mode |= deadline.Provisional | deadline.Kept
 	}
 	switch bounded = o.Timeout != 0; {
 	case !bounded && o.Idle == 0 && g.CancelWithCaller:

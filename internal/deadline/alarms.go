@@ -58,7 +58,7 @@ func (w *Watch) Close() { w.young.Close() }
 type alarms struct {
 	timer      *time.Timer
 	stopParent func() bool
-	children   list.List // of func(), from AfterFunc
+	children   list.List // of func(), from AfterFunc; once handed over, of their stop functions
 
 	idle         time.Duration
 	seenProgress uint32

@@ -30,6 +30,8 @@ const (
 	Renewable
 	// Standard makes waiters use a context of the standard library.
 	Standard
+	// Kept makes End hand the context over to its parent, and not cancel it.
+	Kept
 )
 
 // Options describe a call.
@@ -71,6 +73,7 @@ const (
 	lifted     // the timeout no longer applies
 	unwatched  // no alarm is to be set again
 	dormant    // the timer is stopped until Resume
+	handedOver // the parent stands in for it
 	ended      = cancelled | exceeded
 )
 
@@ -184,15 +187,21 @@ func (c *Context) AfterFunc(f func()) (stop func() bool) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state.Or(inUse)&ended != 0 {
+	switch state := c.state.Or(inUse); {
+	case state&ended != 0:
 		go f()
 		return func() bool { return false }
+	case state&handedOver != 0:
+		return context.AfterFunc(c.parent, f)
 	}
 	children := &c.needAlarms().children
 	element := children.PushBack(f)
 	return func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if stop, moved := element.Value.(func() bool); moved {
+			return stop()
+		}
 		pending := c.state.Load()&ended == 0 && element.Value != nil
 		if pending {
 			children.Remove(element)
@@ -208,9 +217,35 @@ func (c *Context) End() {
 	if c.parent.Err() != nil {
 		c.interrupt(CallerLeft) // The parent ended first, so its error stands.
 	}
-	if !c.state.CompareAndSwap(0, cancelled|unwatched) {
+	if c.is(Kept) {
+		c.handOver()
+	} else if !c.state.CompareAndSwap(0, cancelled|unwatched) {
 		c.mu.Lock()
 		c.endAndUnlock(cancelled)
+	}
+}
+
+// handOver leaves the context to end with its parent alone. Done then returns the
+// parent's channel: to close our own would take an entry in the parent for every
+// finished call, and a parent may live for ever.
+func (c *Context) handOver() {
+	flags := uint32(unwatched)
+	if c.is(EndsWithCaller) {
+		flags |= handedOver
+	}
+	if c.state.CompareAndSwap(0, flags) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state.Load()&(ended|handedOver) != 0 {
+		return
+	}
+	c.state.Or(flags)
+	if c.alarms.stop(); c.alarms != nil && flags&handedOver != 0 {
+		for e := c.alarms.children.Front(); e != nil; e = e.Next() {
+			e.Value = context.AfterFunc(c.parent, e.Value.(func()))
+		}
 	}
 }
 

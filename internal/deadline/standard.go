@@ -14,10 +14,10 @@ import (
 // makes the standard one if need be.
 func (c *Context) delegate(create bool) context.Context {
 	switch {
-	case !c.is(Mirrors | Standard):
-		return nil
-	case c.is(Mirrors):
+	case c.is(Mirrors), c.state.Load()&handedOver != 0:
 		return c.parent
+	case !c.is(Standard):
+		return nil
 	}
 	return c.standard(create)
 }

@@ -60,6 +60,10 @@ const (
 	// in a transaction. It has a timeout and is counted, but it is never refused
 	// and never waits for a slot, even after the panel has closed. It can be a probe.
 	Continues = Options(call.Continues)
+	// Kept is for a client that may keep the context, as SQL drivers do. End does
+	// not cancel it: from then on it is as good as the caller's own, whose channel
+	// Done returns. It allows [Call.Lift], as MayStream does.
+	Kept = Options(call.Kept)
 )
 
 // Call is a call in progress. It must be ended with [Call.End].
