@@ -150,11 +150,12 @@ func TestLiftingChangesNoDeadline(t *testing.T) {
 func TestAdmittedWorkIsNeverRefused(t *testing.T) {
 	scenario(t, "max-concurrent-calls = 1", func(r *rig) {
 		holder := r.acquire(r.Context())
-		for _, obstacle := range []func(){func() {}, r.b.Trip, r.halfOpen, func() { r.b.Force(panel.ForceOpen) }, r.p.Close} {
+		const halfOpen = 2
+		for i, obstacle := range []func(){func() {}, r.b.Trip, r.halfOpen, func() { r.b.Force(panel.ForceOpen) }, r.p.Close} {
 			obstacle()
 			call, ctx := r.begin(r.Context(), adapter.Continues)
 			r.is(ctx.Err(), nil)
-			equal(r, call.IsProbe(), false)
+			equal(r, call.IsProbe(), i == halfOpen)
 			r.is(call.End(adapter.Success, nil), nil)
 		}
 		holder.Done(nil)
