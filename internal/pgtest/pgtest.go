@@ -3,11 +3,14 @@ package pgtest
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/breakerpanel/breakerpanel/internal/servertest"
 )
 
 // Server is a PostgreSQL server on loopback that is removed when its test ends.
@@ -23,20 +26,17 @@ type Server struct {
 // POSTGRES_BIN names the folder that holds initdb and pg_ctl.
 func New(t testing.TB) *Server {
 	t.Helper()
-	bin := os.Getenv("POSTGRES_BIN")
-	if bin == "" {
-		t.Skip("set POSTGRES_BIN, for instance to /usr/lib/postgresql/15/bin")
-	}
+	bin := servertest.Program(t, "POSTGRES_BIN", "/usr/lib/postgresql/15/bin")
 	dir, err := os.MkdirTemp("", "pgtest") // Another user cannot reach into t.TempDir.
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Server{t: t, bin: bin, dir: dir, port: freePort(t)}
+	s := &Server{t: t, bin: bin, dir: dir, port: servertest.FreePort(t)}
 	t.Cleanup(func() {
 		defer os.RemoveAll(dir)
 		s.Stop()
 	})
-	if isRoot() {
+	if servertest.IsRoot() {
 		s.run("chown", "postgres", dir)
 	}
 	s.tool("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
@@ -45,8 +45,10 @@ func New(t testing.TB) *Server {
 }
 
 // URL is the address of the database. It stays the same across restarts.
-func (s *Server) URL() string {
-	return fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", s.port)
+func (s *Server) URL() string { return url(s.port) }
+
+func url(port int) string {
+	return fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", port)
 }
 
 // Start returns once the server accepts connections.
@@ -69,10 +71,50 @@ func (s *Server) Stop() {
 	}
 }
 
+// Freeze leaves the server's sockets open, but has it answer nothing until thaw.
+func (s *Server) Freeze() (thaw func()) {
+	s.t.Helper()
+	text, _ := os.ReadFile(filepath.Join(s.dir, "data", "postmaster.pid"))
+	line, _, _ := strings.Cut(string(text), "\n")
+	pid, err := strconv.Atoi(line)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return servertest.Freeze(s.t, pid)
+}
+
+// Pooler starts PgBouncer, pooling by transaction, in front of the server and
+// returns its address. It skips the test unless PGBOUNCER names the program.
+func (s *Server) Pooler() string {
+	s.t.Helper()
+	program := servertest.Program(s.t, "PGBOUNCER", "/usr/sbin/pgbouncer")
+	port, file := servertest.FreePort(s.t), filepath.Join(s.dir, "pgbouncer.ini")
+	settings := fmt.Sprintf(`[databases]
+postgres = host=127.0.0.1 port=%d user=postgres
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = %d
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+ignore_startup_parameters = extra_float_digits
+server_login_retry = 1
+`, s.port, port)
+	if err := os.WriteFile(file, []byte(settings), 0o644); err != nil {
+		s.t.Fatal(err)
+	}
+	command := []string{program, file}
+	if servertest.IsRoot() {
+		command = []string{program, "--user=postgres", file}
+	}
+	servertest.Start(s.t, port, command...)
+	return url(port)
+}
+
 func (s *Server) tool(name string, args ...string) {
 	s.t.Helper()
 	command := append([]string{filepath.Join(s.bin, name), "--pgdata", filepath.Join(s.dir, "data")}, args...)
-	if isRoot() { // PostgreSQL refuses to run as root.
+	if servertest.IsRoot() { // PostgreSQL refuses to run as root.
 		command = append([]string{"runuser", "-u", "postgres", "--"}, command...)
 	}
 	s.run(command...)
@@ -86,16 +128,4 @@ func (s *Server) run(command ...string) {
 		log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
 		s.t.Fatalf("%s: %v\n%s%s", cmd, err, out, log)
 	}
-}
-
-func isRoot() bool { return os.Geteuid() == 0 }
-
-func freePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
