@@ -2,11 +2,13 @@
 // that is built on it.
 //
 // Each statement is one call: call-timeout bounds it, with the reading of its
-// rows, and it is never repeated. Errors that show a database in trouble are
-// failures; those that a statement earned, such as a duplicate key or a syntax
-// error, are successes. The errors of pgx, lib/pq, go-sql-driver/mysql and the
-// SQLite drivers are known without linking them. Any other is a failure unless
-// the configuration names it.
+// rows, and it is never repeated. Only new work is refused: a transaction or a
+// sql.Conn that was let in is allowed to finish.
+//
+// Errors that show a database in trouble are failures; those that a statement
+// earned, such as a duplicate key or a syntax error, are successes. The errors of
+// pgx, lib/pq, go-sql-driver/mysql and the SQLite drivers are known without linking
+// them. Any other is a failure unless the configuration names it.
 package panelsql
 
 import (
@@ -14,6 +16,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"io"
+	"sync/atomic"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
@@ -48,8 +52,8 @@ func Open(p *panel.Panel, id, driverName, dataSourceName string) (*sql.DB, error
 // Unwrap returns the driver's own connection for the one that sql.Conn.Raw
 // gives. What is done with it does not go through the breaker.
 func Unwrap(driverConn any) any {
-	if c, ok := driverConn.(*conn); ok {
-		return c.next
+	if c, ok := driverConn.(interface{ unwrap() driver.Conn }); ok {
+		return Unwrap(c.unwrap())
 	}
 	return driverConn
 }
@@ -57,24 +61,43 @@ func Unwrap(driverConn any) any {
 type connector struct {
 	driver.Connector
 	breaker *panel.Breaker
+	// resetsHang is set when resetting a session took all of a caller's time. Until
+	// one succeeds, resets are part of the calls that follow them, and so are counted.
+	resetsHang atomic.Bool
 }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
-	call, err := adapter.Begin(ctx, c.breaker, 0)
+	call, err := adapter.Begin(ctx, c.breaker, adapter.Kept)
 	if err != nil {
 		return nil, err
 	}
-	var next driver.Conn
+	var (
+		next  driver.Conn
+		given context.Context
+	)
 	err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
-		next, a.Err = c.Connector.Connect(ctx)
+		given = ctx
+		next, a.Err = connect(ctx, c.Connector)
 		return a
 	})
 	if err != nil {
-		return nil, withoutRepeat(call.End(adapter.Failure, err))
+		verdict, _ := classify(err)
+		if verdict != adapter.Overloaded {
+			verdict = adapter.Failure
+		}
+		return nil, withoutRepeat(call.End(verdict, err))
 	}
-	// A database that takes connections may still answer no statement.
-	_ = call.End(adapter.Ignored, nil)
-	return &conn{next: next, breaker: c.breaker}, nil
+	call.Report(adapter.Ignored, nil) // A database that takes connections may still answer no statement.
+	wrapped := &conn{
+		next: next, connector: c, breaker: c.breaker, dialect: dialectOf(next), socket: socketOf(next),
+		connect: call, connected: time.Now(),
+	}
+	// If it is the caller who has left, the connection is still good for the pool.
+	if err := hold(given, call); err != nil && ctx.Err() == nil {
+		_ = wrapped.Close()
+		return nil, err
+	}
+	return wrapped.withOptionalMethods(), nil
 }
 
 // Close is called by sql.DB.Close.

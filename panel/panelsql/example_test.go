@@ -1,12 +1,14 @@
 package panelsql_test
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"log"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
+	_ "modernc.org/sqlite"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/panelsql"
@@ -45,4 +47,32 @@ func ExampleConnector() {
 
 	db := sql.OpenDB(panelsql.Connector(p, "users-db", stdlib.GetConnector(*config)))
 	defer db.Close()
+}
+
+func ExampleUnwrap() {
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer p.Close()
+	db, err := panelsql.Open(p, "users-db", "pgx", "postgres://localhost/users")
+	if err != nil {
+		log.Panic(err)
+	}
+	defer db.Close()
+	ctx := context.Background()
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer conn.Close()
+
+	err = conn.Raw(func(driverConn any) error {
+		pgxConn := panelsql.Unwrap(driverConn).(*stdlib.Conn).Conn()
+		_, err := pgxConn.CopyFrom(ctx, pgx.Identifier{"users"}, []string{"name"}, pgx.CopyFromRows([][]any{{"Ann"}, {"Bo"}}))
+		return err
+	})
+	if err != nil {
+		log.Panic(err)
+	}
 }

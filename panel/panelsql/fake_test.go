@@ -17,7 +17,8 @@ import (
 // connections have only the methods that every driver must have, unless modern.
 type fake struct {
 	driver.Connector
-	modern bool
+	modern      bool
+	oneArgument bool
 	// answer is asked at each step that talks to the server, and may be nil.
 	answer                     func(ctx context.Context, step string) error
 	rowTime                    time.Duration
@@ -60,8 +61,14 @@ func (c plainConn) Close() error                        { c.closed.Add(1); retur
 
 type plainStmt struct{ *fake }
 
-func (plainStmt) Close() error  { return nil }
-func (plainStmt) NumInput() int { return -1 }
+func (plainStmt) Close() error { return nil }
+
+func (s plainStmt) NumInput() int {
+	if s.oneArgument {
+		return 1
+	}
+	return -1
+}
 
 func (s plainStmt) Exec(args []driver.Value) (driver.Result, error) {
 	return driver.RowsAffected(len(args[0].(string))), s.ask(context.Background(), "statement")
@@ -80,7 +87,28 @@ func (c modernConn) ResetSession(ctx context.Context) error { return c.ask(ctx, 
 func (c modernConn) Ping(ctx context.Context) error         { return c.ask(ctx, "statement") }
 
 func (c modernConn) BeginTx(ctx context.Context, _ driver.TxOptions) (driver.Tx, error) {
-	return c, c.ask(ctx, "begin")
+	return modernTx{c.plainConn, ctx}, c.ask(ctx, "begin")
+}
+
+func (c modernConn) PrepareContext(ctx context.Context, _ string) (driver.Stmt, error) {
+	return modernStmt{plainStmt{c.fake}}, c.ask(ctx, "prepare")
+}
+
+type modernTx struct {
+	plainConn
+	ctx context.Context
+}
+
+func (t modernTx) Commit() error { return t.ask(t.ctx, "commit") }
+
+type modernStmt struct{ plainStmt }
+
+func (s modernStmt) ExecContext(ctx context.Context, _ []driver.NamedValue) (driver.Result, error) {
+	return driver.ResultNoRows, s.ask(ctx, "statement")
+}
+
+func (s modernStmt) QueryContext(ctx context.Context, _ []driver.NamedValue) (driver.Rows, error) {
+	return &fakeRows{fake: s.fake}, s.ask(ctx, "statement")
 }
 
 func (c modernConn) ExecContext(ctx context.Context, _ string, args []driver.NamedValue) (driver.Result, error) {
@@ -90,7 +118,10 @@ func (c modernConn) ExecContext(ctx context.Context, _ string, args []driver.Nam
 	return driver.ResultNoRows, c.ask(ctx, "statement")
 }
 
-func (c modernConn) QueryContext(ctx context.Context, _ string, _ []driver.NamedValue) (driver.Rows, error) {
+func (c modernConn) QueryContext(ctx context.Context, _ string, args []driver.NamedValue) (driver.Rows, error) {
+	if len(args) > 0 {
+		return nil, driver.ErrSkip
+	}
 	return &fakeRows{fake: c.fake}, c.ask(ctx, "statement")
 }
 

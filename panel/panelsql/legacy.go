@@ -15,9 +15,11 @@ type (
 	columnConverter = driver.ColumnConverter //nolint:staticcheck // See above.
 )
 
+// These are worded as database/sql words them for a bare driver.
 var (
-	errNamedArgument = errors.New("panelsql: the driver does not support named parameters")
-	errTxOptions     = errors.New("panelsql: the driver does not support isolation levels or read-only transactions")
+	errNamedArgument = errors.New("sql: driver does not support the use of Named Parameters")
+	errIsolation     = errors.New("sql: driver does not support non-default isolation level")
+	errReadOnly      = errors.New("sql: driver does not support read-only transactions")
 )
 
 // asExecer is nil for a driver that must prepare each statement.
@@ -65,8 +67,11 @@ func begin(ctx context.Context, c driver.Conn, opts driver.TxOptions) (driver.Tx
 	if c, ok := c.(driver.ConnBeginTx); ok {
 		return c.BeginTx(ctx, opts)
 	}
-	if opts != (driver.TxOptions{}) {
-		return nil, errTxOptions
+	if opts.Isolation != 0 {
+		return nil, errIsolation
+	}
+	if opts.ReadOnly {
+		return nil, errReadOnly
 	}
 	return c.Begin() //nolint:staticcheck // The driver has no other.
 }
@@ -83,6 +88,30 @@ func queryStmt(ctx context.Context, s driver.Stmt, args []driver.NamedValue) (dr
 		return s.QueryContext(ctx, args)
 	}
 	return withValues(args, s.Query) //nolint:staticcheck // The driver has no other.
+}
+
+// execDirectly runs a statement of our own, which has no arguments.
+func execDirectly(ctx context.Context, c driver.Conn, query string) error {
+	if execer := asExecer(c); execer != nil {
+		if _, err := execer.ExecContext(ctx, query, nil); !isSkip(err) {
+			return err
+		}
+	}
+	s, err := prepare(ctx, c, query)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	_, err = execStmt(ctx, s, nil)
+	return err
+}
+
+func withOrdinals(values []driver.Value) []driver.NamedValue {
+	args := make([]driver.NamedValue, len(values))
+	for i, value := range values {
+		args[i] = driver.NamedValue{Ordinal: i + 1, Value: value}
+	}
+	return args
 }
 
 func withValues[T any](args []driver.NamedValue, run func([]driver.Value) (T, error)) (none T, err error) {

@@ -99,7 +99,7 @@ func columnsAreDescribed(d database) {
 		return text.String()
 	}
 	at.Equal(d, describe(d.db), describe(d.plain))
-	d.Totals(panel.Totals{Successes: 1, Ignored: 2})
+	d.Totals(panel.Totals{Successes: 1, Ignored: 1})
 }
 
 func timeoutsOpenIt(d database) {
@@ -124,8 +124,8 @@ func transactionsAlwaysEnd(d database) {
 		_, err = tx.Exec("insert into users values (7, 'Cy', 0)")
 		d.Is(err, nil)
 		d.Breaker().Trip()
-		_, err = tx.Exec("delete from users")
-		d.Is(err, panel.ErrOpen)
+		_, err = tx.Exec("update users set cash = 1 where id = 7")
+		d.Is(err, nil)
 		d.Is(end(tx), nil)
 		n, _ := count(d.plain.Query("select * from users where id = 7"))
 		at.Equal(d, n, i)

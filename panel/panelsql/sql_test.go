@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -132,9 +131,9 @@ func TestRowsFollowTheRulesForBodies(t *testing.T) {
 
 		forgotten, err := db.Query("")
 		r.Is(err, nil)
-		r.Is(exec(db, ""), panel.ErrBulkheadFull)
+		r.Is(exec(db, ""), nil)
 		r.Pass(2 * time.Second)
-		r.Totals(panel.Totals{Successes: 1, Shed: 1, Ignored: 3})
+		r.Totals(panel.Totals{Successes: 2, Ignored: 3})
 		_, err = count(forgotten, nil)
 		r.Is(err, panel.ErrTimeout)
 
@@ -145,7 +144,7 @@ func TestRowsFollowTheRulesForBodies(t *testing.T) {
 		f.rowTime, f.answer = 0, failing(io.ErrUnexpectedEOF, "row")
 		_, err = count(db.Query(""))
 		r.Is(err, io.ErrUnexpectedEOF)
-		r.Totals(panel.Totals{Successes: 1, Shed: 1, Ignored: 3, Timeouts: 1, Failures: 1})
+		r.Totals(panel.Totals{Successes: 2, Ignored: 3, Timeouts: 1, Failures: 1})
 
 		r.Breaker().Trip()
 		r.Pass(10 * time.Second)
@@ -170,7 +169,7 @@ func TestADriverWithNoOptionalMethods(t *testing.T) {
 		at.Equal(r, exec(db, "", sql.Named("name", 1)) != nil, true)
 		_, err = db.BeginTx(r.Context(), &sql.TxOptions{ReadOnly: true})
 		at.Equal(r, err != nil, true)
-		r.Totals(panel.Totals{Successes: 2, Ignored: 6})
+		r.Totals(panel.Totals{Successes: 2, Ignored: 3})
 
 		// It cannot say whether a cancelled transaction left it fit for use.
 		_, err = db.BeginTx(r.CancelledAfter(time.Minute), nil)
@@ -192,49 +191,71 @@ func TestASkippedStatementCountsOnce(t *testing.T) {
 	})
 }
 
-// The shapes of the errors of lib/pq, go-sql-driver/mysql and mattn/go-sqlite3.
-type (
-	pqError    struct{ Code string }
-	mysqlError struct {
-		error
-		Number   uint16
-		SQLState [5]byte
-	}
-	mattnError struct {
-		error
-		Code, ExtendedCode int
-	}
-)
+func TestASkippedStatementHasOneSlotAndOneTimeout(t *testing.T) {
+	for _, attempts := range []string{"", "b.attempt-timeout = 900ms"} {
+		at.Run(t, "b { max-concurrent-calls = 1, idle-timeout = 100ms }\n"+attempts, func(r *at.Rig) {
+			f, each := &fake{modern: true}, 400*time.Millisecond
+			db := f.open(r)
+			fill(r, db, 2)
+			f.answer = func(ctx context.Context, step string) error {
+				if step == "prepare" || step == "statement" {
+					r.Is(r.Breaker().Do(r.Context(), func(context.Context) error { return nil }), panel.ErrBulkheadFull)
+					return at.Sleep(ctx, each)
+				}
+				return nil
+			}
+			r.Is(exec(db, "", 1), nil)
+			_, err := count(db.Query("", 1))
+			r.Is(err, nil)
+			r.Totals(panel.Totals{Successes: 2, Ignored: 2, Shed: 4})
 
-func (e *pqError) Error() string    { return "pq: " + e.Code }
-func (e *pqError) SQLState() string { return e.Code }
-
-func TestErrorsAreKnownByTheirShapes(t *testing.T) {
-	var (
-		text                      = errors.New("text")
-		success, failure, ignored = panel.Totals{Successes: 1, Ignored: 1}, panel.Totals{Failures: 1, Ignored: 1}, panel.Totals{Ignored: 2}
-	)
-	for err, want := range map[error]panel.Totals{
-		&pqError{"23505"}: success, &pqError{"40001"}: success, &pqError{"08P01"}: success,
-		&pqError{"53300"}: failure, &pqError{"57014"}: failure, &pqError{"08006"}: failure,
-		fmt.Errorf("traced: %w", &pqError{"42601"}):                     success,
-		errors.New("pq: got 1 parameters but the statement requires 2"): ignored,
-
-		&mysqlError{error: text, Number: 1062}: success, &mysqlError{error: text, Number: 1364}: success,
-		&mysqlError{error: text, Number: 1040}: failure, &mysqlError{error: text, Number: 3024}: failure,
-		errors.New("invalid connection"): failure,
-
-		mattnError{text, 19, 2067}: success, mattnError{text, 10, 266}: failure,
-
-		errors.New("unheard of"): failure, errNamed: ignored,
-	} {
-		t.Run(fmt.Sprintf("%+v", err), func(t *testing.T) {
-			at.Run(t, "b.ignored-errors = [Named]", func(r *at.Rig) {
-				at.Equal(r, exec((&fake{modern: true, answer: failing(err, "statement")}).open(r), ""), err)
-				r.Totals(want)
-			}, panel.WithError("Named", errNamed))
+			each = 600 * time.Millisecond
+			at.Equal(r, at.Took(func() { r.Is(exec(db, "", 1), panel.ErrTimeout) }), time.Second)
 		})
 	}
 }
 
-var errNamed = errors.New("named")
+func TestASkippedStatementThatNeverRunsFreesItsSlot(t *testing.T) {
+	at.Run(t, "b.max-concurrent-calls = 1", func(r *at.Rig) {
+		conn, err := (&fake{modern: true, oneArgument: true}).open(r).Conn(r.Context())
+		r.Is(err, nil)
+		defer conn.Close()
+		_, err = conn.ExecContext(r.Context(), "", 1, 2)
+		at.Equal(r, err.Error(), "sql: expected 1 arguments, got 2")
+		r.Totals(panel.Totals{Ignored: 1})
+	})
+}
+
+func TestPrepareBeginAndCommitAreCountedOnlyIfTheyFail(t *testing.T) {
+	at.Run(t, "b.max-failures = 10", func(r *at.Rig) {
+		f := &fake{modern: true}
+		db := f.open(r)
+		work := func() error {
+			tx, err := db.Begin()
+			if err != nil {
+				return err
+			}
+			defer tx.Rollback() //nolint:errcheck // It may have been committed.
+			if _, err := tx.Prepare(""); err != nil {
+				return err
+			}
+			return tx.Commit()
+		}
+		r.Is(work(), nil)
+		r.Totals(panel.Totals{Ignored: 1})
+		for _, step := range []string{"begin", "prepare", "commit"} {
+			f.answer = failing(io.ErrUnexpectedEOF, step)
+			r.Is(work(), io.ErrUnexpectedEOF)
+		}
+		r.Totals(panel.Totals{Ignored: 1, Failures: 3})
+
+		f.answer = func(ctx context.Context, step string) error {
+			if step == "commit" {
+				return at.Sleep(ctx, time.Minute)
+			}
+			return nil
+		}
+		r.Is(work(), nil)
+		r.Totals(panel.Totals{Ignored: 1, Failures: 3, Timeouts: 1})
+	})
+}

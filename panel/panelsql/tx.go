@@ -3,57 +3,125 @@ package panelsql
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 
+	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
+
+func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
 
 // BeginTx bounds the BEGIN and then takes the timeout away, since drivers keep
 // its context for the whole transaction.
 func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
-	call, err := adapter.Begin(ctx, c.breaker, adapter.MayStream)
-	if err != nil {
+	if c.session.isAborted() {
+		c.rollBack()
+	}
+	t := new(tx)
+	s := &t.begin
+	if err := s.begin(ctx, c, begins, 0); err != nil {
 		return nil, err
 	}
-	t := &tx{conn: c, caller: ctx, call: call}
-	err = c.start(call, func(ctx context.Context) (err error) {
+	err := s.run(false, func(ctx context.Context) (err error) {
 		t.next, err = begin(ctx, c.next, opts)
 		return err
 	})
+	if isSkip(err) { // It means nothing here, so it is the caller's error.
+		err = s.call.End(adapter.Ignored, err)
+	}
 	if err != nil {
 		return nil, err
 	}
-	call.Report(adapter.Ignored, nil)
-	call.Lift()
-	call.Release()
-	if err := call.Context().Err(); err != nil { // It began too late to be of use.
-		_ = t.Rollback()
-		c.bad = true
-		return nil, call.Err(err)
+	c.tx, c.session.transaction.open = t, true
+	c.checkout.letIn, c.checkout.troubled = true, false
+	if t.probing = s.call.IsProbe(); t.probing {
+		s.call.Lift()
+		s.call.Release()
+		err = s.call.Err(s.ctx.Err())
+	} else {
+		err = hold(s.ctx, &s.call)
+	}
+	if err != nil { // It began too late to be of use.
+		c.checkRolledBack(t.Rollback())
+		return nil, err
 	}
 	return t, nil
 }
 
-// tx ends without asking the breaker: locks must be released whatever its state.
+// tx is never kept from ending: locks must be released whatever the breaker's state.
 type tx struct {
-	next   driver.Tx
-	conn   *conn
-	caller context.Context
-	call   *adapter.Call
+	next  driver.Tx
+	begin step
+	// probing says that Begin is a probe whose verdict is still to come. A database
+	// may begin transactions and yet run nothing, so the first statement decides.
+	// If Begin gave the probe back, other Begins could keep taking it for ever.
+	probing bool
 }
 
+// settleProbe gives the probe the result of a step in the transaction. t may be nil.
+func (t *tx) settleProbe(s *step, v adapter.Verdict, err error) {
+	if t != nil && t.probing {
+		if t.probing = false; hasEnded(s.caller) && !errors.Is(s.call.Err(err), panel.ErrTimeout) {
+			v, err = adapter.Ignored, nil
+		}
+		t.begin.call.Report(v, err)
+	}
+}
+
+// Commit is counted only if it fails or outlasts the timeout. It is not
+// interrupted, since nobody would then know whether the writes were stored.
 func (t *tx) Commit() error {
-	defer t.call.End(adapter.Success, nil)
-	return t.next.Commit()
+	c := t.begin.conn
+	if c.session.isAborted() {
+		_ = t.Rollback()
+		return errAborted
+	}
+	defer t.end()
+	s := new(step)
+	if s.begin(t.begin.caller, c, 0, 0) != nil { // The caller has just cancelled.
+		return t.next.Commit()
+	}
+	defer release(&s.call)
+	defer s.call.Withdraw()
+	err := t.next.Commit()
+	if err == nil {
+		return nil
+	}
+	// After a failed statement, a driver's own error only repeats the news.
+	verdict, answered := classify(err)
+	if answered || !c.checkout.troubled {
+		s.call.Report(verdict, err)
+		t.settleProbe(s, verdict, err)
+	}
+	c.checkout.troubled = true
+	return err
 }
 
 func (t *tx) Rollback() error {
-	defer t.call.End(adapter.Success, nil)
+	defer t.end()
+	c := t.begin.conn
 	// After a cancelled transaction, database/sql keeps the connection only if
 	// the driver has both of these. It sees ours, which always has.
-	_, resets := t.conn.next.(driver.SessionResetter)
-	_, validates := t.conn.next.(driver.Validator)
-	if t.caller.Err() != nil && (!resets || !validates) {
-		t.conn.bad = true
+	_, resets := c.next.(driver.SessionResetter)
+	_, validates := c.next.(driver.Validator)
+	if t.begin.caller.Err() != nil && (!resets || !validates) {
+		c.bad = true
 	}
-	return t.next.Rollback()
+	err := t.next.Rollback()
+	if err != nil {
+		t.settleProbe(&t.begin, adapter.Ignored, nil)
+	}
+	if c.session.isAborted() { // The database may have rolled back already.
+		c.checkRolledBack(err)
+		return nil
+	}
+	return err
+}
+
+// end counts a probe that ran no statement as a success.
+func (t *tx) end() {
+	c := t.begin.conn
+	c.tx = nil
+	c.session.endTransaction()
+	release(&t.begin.call)
 }

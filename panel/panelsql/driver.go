@@ -1,0 +1,62 @@
+package panelsql
+
+import (
+	"database/sql/driver"
+	"reflect"
+	"strings"
+)
+
+// Drivers are told apart by the names and shapes of their types, so that none is linked.
+
+// dialect is as much as we need to know of a database's syntax.
+type dialect uint8
+
+const (
+	standardSQL dialect = iota
+	mySQL
+	sqlite
+)
+
+func dialectOf(c driver.Conn) dialect {
+	switch path := packageOf(c); {
+	case strings.Contains(path, "mysql"):
+		return mySQL
+	case strings.Contains(path, "sqlite"):
+		return sqlite
+	}
+	return standardSQL
+}
+
+// rejectsReadOnly reports whether go-sql-driver/mysql has been told to turn the
+// errors of a read-only server into ErrBadConn.
+func rejectsReadOnly(c driver.Conn) bool {
+	option := field(field(reflect.ValueOf(c), "cfg"), "RejectReadOnly")
+	return option.Kind() == reflect.Bool && option.Bool()
+}
+
+func packageOf(value any) string {
+	t := reflect.TypeOf(value)
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.PkgPath()
+}
+
+// field returns the field of a struct or of a pointer to one, or the zero Value.
+func field(v reflect.Value, name string) reflect.Value {
+	if v = reflect.Indirect(v); v.Kind() == reflect.Struct {
+		if f, ok := v.Type().FieldByName(name); ok {
+			v, _ = v.FieldByIndexErr(f.Index) // An embedded pointer may be nil.
+			return v
+		}
+	}
+	return reflect.Value{}
+}
+
+// textField returns a field that is a string, or "".
+func textField(v reflect.Value, name string) string {
+	if f := field(v, name); f.Kind() == reflect.String {
+		return f.String()
+	}
+	return ""
+}

@@ -1,0 +1,93 @@
+package panelsql
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
+)
+
+// IsValid is called whenever the connection goes back to the pool. One with an
+// aborted transaction stays there even if it is broken, since the rest of that
+// transaction must not run on another.
+func (c *conn) IsValid() bool {
+	c.endCheckout()
+	return c.session.isAborted() || c.isUsable()
+}
+
+func (c *conn) isUsable() bool {
+	validator, ok := c.next.(driver.Validator)
+	return !c.bad && (!ok || validator.IsValid())
+}
+
+// ResetSession is called when the connection leaves the pool again. Some drivers
+// ping the server in it, so it must not hang, or wait while the circuit is open.
+func (c *conn) ResetSession(ctx context.Context) error {
+	c.endCheckout() // A wrapper around this one may hide IsValid.
+	if c.session.isAborted() {
+		return nil
+	}
+	if c.bad {
+		return driver.ErrBadConn
+	}
+	if _, ok := c.next.(driver.SessionResetter); !ok {
+		return nil
+	}
+	if c.resetOwed = c.breaker.State() != panel.Closed || c.connector.resetsHang.Load(); c.resetOwed {
+		return nil
+	}
+	bounded, cancel := adapter.Bound(ctx, c.breaker)
+	defer cancel()
+	if c.reset(bounded); !c.bad {
+		return nil
+	}
+	if hasEnded(ctx) && !errors.Is(ctx.Err(), context.Canceled) {
+		c.connector.resetsHang.Store(true)
+	}
+	// ErrBadConn would have database/sql wait as long again on the next connection.
+	if c.resetTimedOut = bounded.Err() != nil && ctx.Err() == nil; c.resetTimedOut {
+		return nil
+	}
+	return driver.ErrBadConn
+}
+
+// ready makes a reset that was put off.
+func (c *conn) ready(ctx context.Context) error {
+	if c.resetOwed {
+		c.resetOwed = false
+		if c.reset(ctx); !c.bad {
+			c.connector.resetsHang.Store(false)
+		}
+	}
+	if c.bad {
+		return driver.ErrBadConn
+	}
+	return nil
+}
+
+// reset heeds no error but ErrBadConn, like database/sql.
+func (c *conn) reset(ctx context.Context) {
+	if resetter, ok := c.next.(driver.SessionResetter); ok && errors.Is(resetter.ResetSession(ctx), driver.ErrBadConn) {
+		c.bad = true
+	}
+}
+
+// staysFresh is how long after connecting a first statement speaks for the server.
+const staysFresh = time.Second
+
+// mayBeStale reports whether the connection has sat idle since the server last answered on it.
+func (c *conn) mayBeStale() bool { return c.reused || time.Since(c.connected) > staysFresh }
+
+// isDead asks the driver, in both of the ways that database/sql does.
+func (c *conn) isDead(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	if c.isUsable() {
+		c.reset(ctx)
+	}
+	return !c.isUsable()
+}

@@ -1,0 +1,108 @@
+package panelsql
+
+import (
+	"context"
+	"database/sql/driver"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
+)
+
+// A driver may answer a statement with ErrSkip, as MySQL's does if there are
+// arguments. database/sql then prepares it and runs it. The call stays open
+// in conn.skipped meanwhile, so that all three share one slot and one timeout.
+
+func (c *conn) exec(ctx context.Context, text string, s *step, work func(context.Context) (driver.Result, error)) (result driver.Result, err error) {
+	after, e := c.read(text)
+	if s == nil {
+		if c.session.isAborted() {
+			if rolledBack, err := c.afterAbort(e); err != nil {
+				return nil, err
+			} else if rolledBack {
+				return driver.RowsAffected(0), nil
+			}
+			after, _ = c.read(text)
+		}
+		c.dropSkipped()
+		s, c.execStep = &c.execStep, step{}
+		if err := s.begin(ctx, c, e, 0); err != nil {
+			return nil, err
+		}
+	}
+	err = s.runStatement(text, after, func(ctx context.Context) (err error) {
+		result, err = work(ctx)
+		return err
+	})
+	if err == nil {
+		s.note(adapter.Success, nil)
+		release(&s.call)
+	}
+	if c.skipped == nil {
+		c.execStep = step{} // An idle connection keeps no caller's context in memory.
+	}
+	return result, err
+}
+
+// query runs a call that lasts until its rows are closed.
+func (c *conn) query(ctx context.Context, text string, s *step, work func(context.Context) (driver.Rows, error)) (driver.Rows, error) {
+	after, e := c.read(text)
+	if s == nil {
+		if c.session.isAborted() {
+			if _, err := c.afterAbort(e); err != nil {
+				return nil, err
+			}
+			after, _ = c.read(text)
+		}
+		s = new(step)
+		if err := s.begin(ctx, c, e, adapter.InParts); err != nil {
+			return nil, err
+		}
+	}
+	var next driver.Rows
+	err := s.runStatement(text, after, func(ctx context.Context) (err error) {
+		next, err = work(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return newRows(s, next), nil
+}
+
+// read is not needed in a sql.Tx, whose beginning and end are known.
+func (c *conn) read(text string) (transaction, effect) {
+	if c.tx != nil {
+		return c.session.transaction, works
+	}
+	return c.session.transaction.read(text, c.dialect)
+}
+
+// runStatement is run for a statement that, if it succeeds, leaves the transaction as after.
+func (s *step) runStatement(text string, after transaction, work func(context.Context) error) error {
+	c := s.conn
+	// A statement that got past the breaker only to tidy up lets in no others.
+	letsIn := c.checkout.letIn || c.session.transaction.open || !c.mustRun(s.effect) || c.breaker.State() == panel.Closed
+	err := s.run(false, work)
+	if isSkip(err) {
+		c.skipped, c.skippedText = s, text
+		return err
+	}
+	c.checkout.statements++
+	c.checkout.letIn, c.checkout.lastEffect = letsIn, s.effect
+	if err == nil && s.effect&(commits|rollsBack) != 0 {
+		c.session.endTransaction()
+	}
+	if err == nil {
+		c.session.transaction = after
+	}
+	return err
+}
+
+// dropSkipped withdraws a skipped statement that was never run after all.
+func (c *conn) dropSkipped() {
+	if s := c.skipped; s != nil {
+		c.skipped = nil
+		s.call.Withdraw()
+		release(&s.call)
+	}
+}

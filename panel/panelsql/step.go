@@ -1,0 +1,127 @@
+package panelsql
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
+)
+
+// step is a call on a connection: a statement, Ping, Prepare, Begin or Commit.
+type step struct {
+	call adapter.Call
+	conn *conn
+	// caller is the caller's context, and ctx the one that the driver was given.
+	caller, ctx context.Context
+	next        driver.Rows // of a query
+	stopWatch   func()      // of the socket, while rows are open
+	effect      effect
+	first       bool // of its checkout
+	failed      bool // while its rows were read
+}
+
+// begin readies s, and asks the breaker unless the step must run.
+func (s *step) begin(ctx context.Context, c *conn, e effect, o adapter.Options) error {
+	c.dropSkipped()
+	s.conn, s.caller, s.ctx, s.effect = c, ctx, ctx, e
+	s.first = !c.checkout.letIn
+	if c.mustRun(e) {
+		o |= adapter.Continues
+	}
+	return s.call.Begin(ctx, c.breaker, o|adapter.Kept)
+}
+
+// run does the step's work. With an error other than ErrSkip, the step has ended.
+// more says that the statement's own work is still to come.
+func (s *step) run(more bool, work func(context.Context) error) error {
+	c := s.conn
+	if c.resetTimedOut {
+		c.resetTimedOut = false
+		c.interrupted(s.effect)
+		return s.call.End(adapter.Timeout, panel.ErrTimeout)
+	}
+	err := s.call.Try(func(ctx context.Context) (a adapter.Attempt) {
+		if s.ctx = ctx; c.socket != nil {
+			defer c.watchSocket(ctx)()
+		}
+		if a.Err = c.ready(ctx); a.Err == nil {
+			a.Err = work(ctx)
+		}
+		a.Unfinished = more || isSkip(a.Err)
+		return a
+	})
+	if err == nil || isSkip(err) {
+		return err
+	}
+	verdict := s.judge(err)
+	s.note(verdict, err)
+	return s.failure(s.call.End(verdict, err))
+}
+
+// isSkip reports whether a driver asks for a statement to be prepared first.
+func isSkip(err error) bool { return err == driver.ErrSkip } //nolint:errorlint // So does database/sql.
+
+// note records the step's result for the steps that follow.
+func (s *step) note(v adapter.Verdict, err error) {
+	c := s.conn
+	ended := s.ctx.Err() != nil
+	c.checkout.troubled = err != nil || ended
+	c.tx.settleProbe(s, v, err)
+	if ended && !hasEnded(s.caller) && (err != nil || !c.isUsable()) {
+		c.interrupted(s.effect)
+	} else if err != nil && s.effect&(commits|rollsBack) != 0 && c.tx == nil {
+		// The transaction may still be open, but another try at ending it must run anyway.
+		c.session.endTransaction()
+	}
+}
+
+// hasEnded does not wait for the context's timer.
+func hasEnded(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ctx.Err() != nil || ok && time.Until(deadline) <= 0
+}
+
+// failure returns the error for the caller.
+func (s *step) failure(err error) error {
+	if isLateBadConn(err) {
+		s.conn.bad = true
+	} else if s.conn.session.isAborted() && errors.Is(err, driver.ErrBadConn) {
+		return errAborted // or database/sql would carry on with another connection
+	}
+	return withoutRepeat(err)
+}
+
+// judge says what an error shows of the database, given what its connection has been through.
+func (s *step) judge(err error) adapter.Verdict {
+	c := s.conn
+	verdict, answered := classify(err)
+	badConn := errors.Is(err, driver.ErrBadConn)
+	switch {
+	case verdict != adapter.Failure:
+	case badConn && rejectsReadOnly(c.next) && s.first && !c.mayBeStale():
+		return adapter.PartialFailure
+	case c.checkout.troubled && (badConn || !answered && s.next != nil):
+		return adapter.Ignored
+	case !answered && s.next == nil && c.openRows > 0:
+		return adapter.Ignored // Most drivers take no statement while they read rows.
+	case s.first && s.next == nil && c.mayBeStale() && (badConn || c.isDead(s.ctx)):
+		// It may have died in the pool, under a server that is well. If the server
+		// is not, a new connection will show it.
+		return adapter.Ignored
+	}
+	return verdict
+}
+
+// hold withdraws a step that has succeeded, and leaves ctx, which the driver may
+// have kept, to follow the caller's until release. It fails if ctx has ended already.
+func hold(ctx context.Context, call *adapter.Call) error {
+	call.Lift()
+	call.Withdraw()
+	return call.Err(ctx.Err())
+}
+
+// release ends a call that has been counted or withdrawn.
+func release(call *adapter.Call) { _ = call.End(adapter.Success, nil) }
