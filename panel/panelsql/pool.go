@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // IsValid is called whenever the connection goes back to the pool. One with an
@@ -39,8 +38,8 @@ func (c *conn) ResetSession(ctx context.Context) error {
 	if c.resetOwed = c.breaker.State() != panel.Closed || c.connector.resetsHang.Load(); c.resetOwed {
 		return nil
 	}
-	bounded, cancel := adapter.Bound(ctx, c.breaker)
-	defer cancel()
+	bounded := &lazyBound{Context: ctx, breaker: c.breaker}
+	defer bounded.cancel()
 	if c.reset(bounded); !c.bad {
 		return nil
 	}
