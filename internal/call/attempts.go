@@ -20,8 +20,8 @@ import (
 type Attempt struct {
 	Err        error
 	Retryable  bool
-	RetryAfter time.Duration
 	Unfinished bool
+	RetryAfter time.Duration
 }
 
 // retryable is for a user's function, which must be safe to repeat.

@@ -65,19 +65,20 @@ func (p *Permit) Timeout() time.Duration {
 func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
 	returned := false
 	defer p.failUnless(&returned)
-	var last Attempt
+	unfinished := false
 	if p.call.makesAttempts() {
 		endAttempt(p.attempt, false)
 		p.attempt, err = p.call.attempts(p.ctx, p.handle, p.traits, func(ctx context.Context) Attempt {
-			last = try(ctx)
-			return last
+			a := try(ctx)
+			unfinished = a.Unfinished
+			return a
 		})
 	} else {
-		last = try(p.ctx)
-		err = last.Err
+		a := try(p.ctx)
+		err, unfinished = a.Err, a.Unfinished
 	}
 	returned = true
-	if w := p.call.watched; w != nil && p.traits&InParts != 0 && !last.Unfinished {
+	if w := p.call.watched; w != nil && p.traits&InParts != 0 && !unfinished {
 		if w.ctx.Answered(); w.ctx.Renewable() && p.call.gate.Policy.IdleTimeout == 0 {
 			w.ctx.Lift()
 		}

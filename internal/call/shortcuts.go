@@ -65,15 +65,16 @@ func (c *Call) succeed() bool {
 		w.mu.Lock()
 		c = &w.call
 	}
-	ok := c.outcome == outcome.None && c.flags&left == 0 &&
+	ok := c.outcome == outcome.None &&
 		(c.watched == nil || !c.watched.ctx.Timed() && c.watched.ctx.Reason() == deadline.None)
 	if ok {
+		holds := c.flags&(holdsSlots|left) == holdsSlots
 		c.outcome, c.flags = outcome.Success, c.flags|left
 		c.stripe.Count(metrics.Counter(outcome.Success))
 		if g.Generation.Succeed() {
 			g.Ref.Ask(gate.Check{Generation: g.Generation})
 		}
-		if c.flags&holdsSlots != 0 {
+		if holds {
 			c.releaseSlots()
 		}
 	}

@@ -92,10 +92,10 @@ type Attempt struct {
 	Err error
 	// Retryable says that another try might succeed, and that repeating is safe.
 	Retryable bool
-	// RetryAfter is the least wait that the dependency has asked for.
-	RetryAfter time.Duration
 	// Unfinished says that the answer has not begun, and another Try will follow.
 	Unfinished bool
+	// RetryAfter is the least wait that the dependency has asked for.
+	RetryAfter time.Duration
 }
 
 // Try runs the part of the work that ends when the answer begins, again if that
