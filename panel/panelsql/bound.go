@@ -37,8 +37,20 @@ func (l *lazyBound) Err() error {
 	return l.Context.Err()
 }
 
-func (l *lazyBound) cancel() {
+func (c *conn) bound(ctx context.Context) *lazyBound {
+	if c.spareBound == nil {
+		c.spareBound = &lazyBound{breaker: c.breaker}
+	}
+	c.spareBound.Context = ctx
+	return c.spareBound
+}
+
+// endBound keeps l for the next reset, unless the driver has waited on it.
+func (c *conn) endBound(l *lazyBound) {
 	if b := l.made.Load(); b != nil {
 		b.cancel()
+		c.spareBound = nil
+	} else {
+		l.Context = context.Background()
 	}
 }

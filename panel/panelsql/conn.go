@@ -15,6 +15,8 @@ import (
 // statements, rows and transaction, on one goroutine at a time.
 type conn struct {
 	next      driver.Conn
+	resetter  driver.SessionResetter // next, or nil
+	validator driver.Validator       // next, or nil
 	connector *connector
 	breaker   *panel.Breaker
 	dialect   dialect
@@ -29,6 +31,7 @@ type conn struct {
 	execStep    step  // saves each Exec an allocation
 	skipped     *step // a statement that is about to be prepared and run
 	skippedText string
+	spareBound  *lazyBound
 
 	reused        bool // it has been in the pool
 	bad           bool // not to be used again

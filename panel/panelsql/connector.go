@@ -92,6 +92,8 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 		next: next, connector: c, breaker: c.breaker, dialect: dialectOf(next), socket: socketOf(next),
 		connect: call, connected: time.Now(),
 	}
+	wrapped.resetter, _ = next.(driver.SessionResetter)
+	wrapped.validator, _ = next.(driver.Validator)
 	// If it is the caller who has left, the connection is still good for the pool.
 	if err := hold(given, call); err != nil && ctx.Err() == nil {
 		_ = wrapped.Close()

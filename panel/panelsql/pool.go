@@ -17,29 +17,31 @@ func (c *conn) IsValid() bool {
 	return c.session.isAborted() || c.isUsable()
 }
 
-func (c *conn) isUsable() bool {
-	validator, ok := c.next.(driver.Validator)
-	return !c.bad && (!ok || validator.IsValid())
-}
+func (c *conn) isUsable() bool { return !c.bad && (c.validator == nil || c.validator.IsValid()) }
 
 // ResetSession is called when the connection leaves the pool again. Some drivers
 // ping the server in it, so it must not hang, or wait while the circuit is open.
 func (c *conn) ResetSession(ctx context.Context) error {
-	c.endCheckout() // A wrapper around this one may hide IsValid.
+	if c.checkout != (checkout{}) { // A wrapper around this one hides IsValid.
+		c.endCheckout()
+	}
 	if c.session.isAborted() {
-		return nil
+		if time.Since(c.session.abortedAt) < abortedInPool {
+			return nil
+		}
+		c.rollBack()
 	}
 	if c.bad {
 		return driver.ErrBadConn
 	}
-	if _, ok := c.next.(driver.SessionResetter); !ok {
+	if c.resetter == nil {
 		return nil
 	}
 	if c.resetOwed = c.breaker.State() != panel.Closed || c.connector.resetsHang.Load(); c.resetOwed {
 		return nil
 	}
-	bounded := &lazyBound{Context: ctx, breaker: c.breaker}
-	defer bounded.cancel()
+	bounded := c.bound(ctx)
+	defer c.endBound(bounded)
 	if c.reset(bounded); !c.bad {
 		return nil
 	}
@@ -69,7 +71,10 @@ func (c *conn) ready(ctx context.Context) error {
 
 // reset heeds no error but ErrBadConn, like database/sql.
 func (c *conn) reset(ctx context.Context) {
-	if resetter, ok := c.next.(driver.SessionResetter); ok && errors.Is(resetter.ResetSession(ctx), driver.ErrBadConn) {
+	if c.resetter == nil {
+		return
+	}
+	if err := c.resetter.ResetSession(ctx); err != nil && errors.Is(err, driver.ErrBadConn) {
 		c.bad = true
 	}
 }

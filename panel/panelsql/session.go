@@ -60,9 +60,11 @@ func (c *conn) mustRun(e effect) bool {
 
 // endCheckout is called when the connection goes back to the pool.
 func (c *conn) endCheckout() {
-	c.dropSkipped()
+	if c.dropSkipped(); c.execStep.conn != nil {
+		c.execStep = step{} // An idle connection keeps no caller's context in memory.
+	}
 	s := &c.session
-	if s.isAborted() && (!s.pooledOpen || time.Since(s.abortedAt) > abortedInPool) {
+	if s.isAborted() && !s.pooledOpen {
 		c.rollBack()
 	}
 	s.pooledOpen = s.transaction.open

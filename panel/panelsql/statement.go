@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
@@ -23,8 +22,7 @@ func (c *conn) exec(ctx context.Context, text string, s *step, work func(context
 			}
 			after, _ = c.read(text)
 		}
-		c.dropSkipped()
-		s, c.execStep = &c.execStep, step{}
+		s = &c.execStep
 		if err := s.begin(ctx, c, e, 0); err != nil {
 			return nil, err
 		}
@@ -36,9 +34,6 @@ func (c *conn) exec(ctx context.Context, text string, s *step, work func(context
 	if err == nil {
 		s.note(adapter.Success, nil)
 		release(&s.call)
-	}
-	if c.skipped == nil {
-		c.execStep = step{} // An idle connection keeps no caller's context in memory.
 	}
 	return result, err
 }
@@ -80,15 +75,13 @@ func (c *conn) read(text string) (transaction, effect) {
 // runStatement is run for a statement that, if it succeeds, leaves the transaction as after.
 func (s *step) runStatement(text string, after transaction, work func(context.Context) error) error {
 	c := s.conn
-	// A statement that got past the breaker only to tidy up lets in no others.
-	letsIn := c.checkout.letIn || c.session.transaction.open || !c.mustRun(s.effect) || c.breaker.State() == panel.Closed
 	err := s.run(false, work)
 	if isSkip(err) {
 		c.skipped, c.skippedText = s, text
 		return err
 	}
 	c.checkout.statements++
-	c.checkout.letIn, c.checkout.lastEffect = letsIn, s.effect
+	c.checkout.letIn, c.checkout.lastEffect = s.letsIn, s.effect
 	if err == nil && s.effect&(commits|rollsBack) != 0 {
 		c.session.endTransaction()
 	}
@@ -100,9 +93,14 @@ func (s *step) runStatement(text string, after transaction, work func(context.Co
 
 // dropSkipped withdraws a skipped statement that was never run after all.
 func (c *conn) dropSkipped() {
-	if s := c.skipped; s != nil {
+	if c.skipped != nil {
+		c.skipped.discard()
 		c.skipped = nil
-		s.call.Withdraw()
-		release(&s.call)
 	}
+}
+
+// discard ends the step uncounted, unless it has been counted.
+func (s *step) discard() {
+	s.call.Withdraw()
+	release(&s.call)
 }

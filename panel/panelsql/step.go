@@ -20,16 +20,21 @@ type step struct {
 	stopWatch   func()      // of the socket, while rows are open
 	effect      effect
 	first       bool // of its checkout
+	letsIn      bool // the rest of its checkout, if it is a statement
 	failed      bool // while its rows were read
 }
 
 // begin readies s, and asks the breaker unless the step must run.
 func (s *step) begin(ctx context.Context, c *conn, e effect, o adapter.Options) error {
 	c.dropSkipped()
-	s.conn, s.caller, s.ctx, s.effect = c, ctx, ctx, e
-	s.first = !c.checkout.letIn
-	if c.mustRun(e) {
+	if s.conn != nil {
+		*s = step{}
+	}
+	s.conn, s.caller, s.ctx, s.effect, s.first = c, ctx, ctx, e, !c.checkout.letIn
+	if s.letsIn = true; c.mustRun(e) {
 		o |= adapter.Continues
+		// A statement that gets past an open circuit only to tidy up lets in no others.
+		s.letsIn = !s.first || c.session.transaction.open || c.breaker.State() == panel.Closed
 	}
 	return s.call.Begin(ctx, c.breaker, o|adapter.Kept)
 }
@@ -67,6 +72,10 @@ func isSkip(err error) bool { return err == driver.ErrSkip } //nolint:errorlint 
 // note records the step's result for the steps that follow.
 func (s *step) note(v adapter.Verdict, err error) {
 	c := s.conn
+	if err == nil && !c.session.transaction.open {
+		c.checkout.troubled = false
+		return
+	}
 	ended := s.ctx.Err() != nil
 	c.checkout.troubled = err != nil || ended
 	c.tx.settleProbe(s, v, err)

@@ -81,8 +81,7 @@ func (t *tx) Commit() error {
 	if s.begin(t.begin.caller, c, 0, 0) != nil { // The caller has just cancelled.
 		return t.next.Commit()
 	}
-	defer release(&s.call)
-	defer s.call.Withdraw()
+	defer s.discard()
 	err := t.next.Commit()
 	if err == nil {
 		return nil
@@ -102,9 +101,7 @@ func (t *tx) Rollback() error {
 	c := t.begin.conn
 	// After a cancelled transaction, database/sql keeps the connection only if
 	// the driver has both of these. It sees ours, which always has.
-	_, resets := c.next.(driver.SessionResetter)
-	_, validates := c.next.(driver.Validator)
-	if t.begin.caller.Err() != nil && (!resets || !validates) {
+	if t.begin.caller.Err() != nil && (c.resetter == nil || c.validator == nil) {
 		c.bad = true
 	}
 	err := t.next.Rollback()
