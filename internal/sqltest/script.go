@@ -253,8 +253,9 @@ func (s *script) undone(writes []write) {
 func (s *script) insert(on executor) write {
 	s.lastID++
 	var (
-		id, ctx, ran = s.lastID, s.next(), false
-		err          error
+		id, ctx = s.lastID, s.next()
+		ran     bool
+		err     error
 	)
 	switch n := s.random.IntN(10); {
 	case n == 0 && s.breaker != nil:

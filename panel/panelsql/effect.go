@@ -13,6 +13,8 @@ type transaction struct {
 	savepoint string
 	namesakes int32
 	open      bool
+	// implicit says that MySQL's autocommit is off, so any work opens a transaction.
+	implicit bool
 }
 
 // effect is what some SQL text does to a session.
@@ -42,7 +44,10 @@ func (t transaction) read(text string, d dialect) (transaction, effect) {
 		case isOneOf(first, "create"):
 			all, inBody = all|works, hasBody(w)
 		default:
-			all |= t.apply(first, w)
+			e := t.apply(first, w)
+			if all |= e; t.implicit && e == works && !t.open {
+				all |= t.begin()
+			}
 		}
 		if !w.nextStatement() {
 			return t, all
@@ -94,7 +99,9 @@ func (t *transaction) apply(first string, w words) effect {
 		return t.release(savepointName(w))
 	case "unlock":
 		return unlocks
-	case "set", "reset", "discard", "pragma", "use", "attach", "detach":
+	case "set":
+		return t.set(w)
+	case "reset", "discard", "pragma", "use", "attach", "detach":
 		return sets
 	}
 	return works
@@ -114,8 +121,23 @@ func (t *transaction) end(how effect, w words) effect {
 			return how | t.begin()
 		}
 	}
-	*t = transaction{}
+	*t = transaction{implicit: t.implicit}
 	return how
+}
+
+func (t *transaction) set(w words) effect {
+	for word := w.next(); word != ""; word = w.next() {
+		if w.dialect != mySQL || !isOneOf(word, "autocommit") {
+			continue
+		}
+		wasImplicit := t.implicit
+		if t.implicit = isOneOf(w.next(), "0", "off", "false"); t.implicit {
+			return t.begin()
+		} else if wasImplicit {
+			return t.end(commits, words{})
+		}
+	}
+	return sets
 }
 
 func (t *transaction) mark(name string, d dialect) effect {

@@ -48,7 +48,9 @@ const (
 
 func (s *session) isAborted() bool { return !s.abortedAt.IsZero() }
 
-func (s *session) endTransaction() { *s = session{pooledSetting: s.pooledSetting} }
+func (s *session) endTransaction() {
+	*s = session{transaction: transaction{implicit: s.transaction.implicit}, pooledSetting: s.pooledSetting}
+}
 
 // mustRun reports whether to refuse a statement could leave the session in a
 // state that its user was not allowed to end.

@@ -110,8 +110,6 @@ func (s *step) judge(err error) adapter.Verdict {
 	badConn := errors.Is(err, driver.ErrBadConn)
 	switch {
 	case verdict != adapter.Failure:
-	case badConn && rejectsReadOnly(c.next) && s.first && !c.mayBeStale():
-		return adapter.PartialFailure
 	case c.checkout.troubled && (badConn || !answered && s.next != nil):
 		return adapter.Ignored
 	case !answered && s.next == nil && c.openRows > 0:
@@ -120,6 +118,8 @@ func (s *step) judge(err error) adapter.Verdict {
 		// It may have died in the pool, under a server that is well. If the server
 		// is not, a new connection will show it.
 		return adapter.Ignored
+	case badConn && rejectsReadOnly(c.next):
+		return adapter.PartialFailure
 	}
 	return verdict
 }

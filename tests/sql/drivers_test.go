@@ -19,6 +19,7 @@ func TestDrivers(t *testing.T) {
 		"one row":              transactionsOnOneRowAllCommit,
 		"session lock":         aSessionLockIsFreedWhileOpen,
 		"timeout on the DB":    aTimeoutStraightOnTheDBLeavesNoAutocommit,
+		"bulk copy":            aBulkCopyIsStored,
 		"mistakes":             mistakesAreNoFailures,
 		"read-only":            aReadOnlyServerFailsWritesAndServesReads,
 		"lock timeouts":        lockTimeoutsShowAndOpenNothing,
@@ -97,14 +98,16 @@ func aTimeoutStraightOnTheDBLeavesNoAutocommit(t *testing.T, on target) {
 	if on.driver == "pgx" {
 		t.Skip("pgx drops any connection that comes back to the pool in a transaction")
 	}
-	r := open(t, on, "")
-	r.must(r.db, "begin", "insert into items values (2, 0)")
-	_, err := r.db.ExecContext(r.breaker.WithTimeout(r.Context(), 20*time.Millisecond), on.either("select pg_sleep(0.5)", "do sleep(0.5)"))
-	r.is(err, panel.ErrTimeout)
-	r.is(r.exec(r.db, "insert into items values (3, 0)"), panel.ErrTimeout)
-	r.is(r.exec(r.db, "commit"), panel.ErrTimeout)
-	r.must(r.db, "insert into items values (4, 0)")
-	equal(r, r.number(r.admin, "select sum(id) from items"), 1+4)
+	for _, begin := range []string{"begin", on.either("start transaction", "set @@session.autocommit = 0")} {
+		r := open(t, on, "")
+		r.must(r.db, begin, "insert into items values (2, 0)")
+		_, err := r.db.ExecContext(r.breaker.WithTimeout(r.Context(), 20*time.Millisecond), on.either("select pg_sleep(0.5)", "do sleep(0.5)"))
+		r.is(err, panel.ErrTimeout)
+		r.is(r.exec(r.db, "insert into items values (3, 0)"), panel.ErrTimeout)
+		r.is(r.exec(r.db, "commit"), panel.ErrTimeout)
+		r.must(r.db, "insert into items values (4, 0)")
+		equal(r, r.number(r.admin, "select sum(id) from items"), 1+4)
+	}
 }
 
 func mistakesAreNoFailures(t *testing.T, on target) {
@@ -155,4 +158,23 @@ func lockTimeoutsShowAndOpenNothing(t *testing.T, on target) {
 	}
 	equal(r, r.totals().Failures, 10)
 	equal(r, r.number(r.db, "select n from items"), 0)
+}
+
+func aBulkCopyIsStored(t *testing.T, on target) {
+	if on.driver != "postgres" {
+		t.Skip("only lib/pq copies through a prepared statement")
+	}
+	r := open(t, on, "")
+	tx, err := r.db.Begin()
+	r.is(err, nil)
+	stmt, err := tx.Prepare("copy items from stdin")
+	r.is(err, nil)
+	r.breaker.Trip()
+	for id := range 1000 {
+		_, err = stmt.Exec(id+2, 0)
+		r.is(err, nil)
+	}
+	_, err = stmt.Exec()
+	r.is(errors.Join(err, stmt.Close(), tx.Commit()), nil)
+	equal(r, r.number(r.admin, "select count(*) from items"), 1001)
 }

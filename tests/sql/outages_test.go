@@ -110,7 +110,7 @@ func aFrozenServerEndsTheWaitForRows(t *testing.T, on target) {
 	defer on.Freeze()()
 	ended := make(chan error, 1)
 	go func() {
-		for rows.Next() { //nolint:revive // Only their end matters.
+		for rows.Next() {
 		}
 		ended <- rows.Err()
 	}()
