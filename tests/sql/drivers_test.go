@@ -167,8 +167,10 @@ func aBulkCopyIsStored(t *testing.T, on target) {
 	r := open(t, on, "")
 	tx, err := r.db.Begin()
 	r.is(err, nil)
+	defer tx.Rollback() //nolint:errcheck // It may have been committed.
 	stmt, err := tx.Prepare("copy items from stdin")
 	r.is(err, nil)
+	defer stmt.Close()
 	r.breaker.Trip()
 	for id := range 1000 {
 		_, err = stmt.Exec(id+2, 0)
