@@ -116,7 +116,6 @@ func (c *Controller) Update(l Load) {
 }
 
 func (c *Controller) nextRound(v reading, l Load) {
-	c.debug(v, l)
 	c.last, c.lastRunning = v, float64(l.Running)
 	c.round.next(0, l.Now)
 	if c.limited != nil && !l.Shadow {
