@@ -25,7 +25,9 @@ func (a *breakerActor) apply(m gate.Message) {
 			m.ID = a.machine.StartProbe(a.moment(), m.Timeout)
 		}
 	case gate.EndProbe:
-		if a.machine.EndProbe(m.ID) && m.Evidence != outcome.NoEvidence {
+		if current := a.machine.EndProbe(m.ID); current && m.Ignored {
+			a.machine.ReturnTurn()
+		} else if current && m.Evidence != outcome.NoEvidence {
 			a.probed(m.Evidence == outcome.Healthy, m.Took, m.Err)
 		}
 	case *gate.MissedDeadline:

@@ -76,7 +76,7 @@ func (c *Call) takeBack() Result {
 			c.withdraw()
 		}
 		if c.probe != 0 {
-			c.gate.Ref.Ask(gate.EndProbe{ID: c.probe})
+			c.gate.Ref.Ask(gate.EndProbe{ID: c.probe, Ignored: true})
 		}
 	}
 	return c.result(nil)
@@ -164,7 +164,7 @@ func (c *Call) record(err error, start, end time.Duration) {
 		c.stripe.Count(metrics.Of(o))
 	}
 	if c.probe != 0 {
-		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Err: c.cause(err), Took: end - start})
+		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Ignored: o == outcome.Ignored, Err: c.cause(err), Took: end - start})
 	}
 	if !current {
 		return

@@ -160,6 +160,9 @@ func (m *Machine) EndProbe(id ProbeID) bool {
 	return len(m.probes) < before
 }
 
+// ReturnTurn lets an open circuit's next probe in without waiting.
+func (m *Machine) ReturnTurn() { m.turn = m.state == Open }
+
 // Probed takes the verdict of a probe.
 func (m *Machine) Probed(at Moment, healthy bool) Cause {
 	if m.state == Closed {

@@ -44,8 +44,10 @@ type (
 	EndProbe struct {
 		ID       circuit.ProbeID
 		Evidence outcome.Evidence
-		Err      error
-		Took     time.Duration
+		// Ignored says that it was not a test of the dependency, so another may follow at once.
+		Ignored bool
+		Err     error
+		Took    time.Duration
 	}
 	// MissedDeadline asks whether the dependency is to blame for a call that had
 	// less than its whole timeout.

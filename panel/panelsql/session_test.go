@@ -273,3 +273,17 @@ func TestAnArgumentThatOnlyTheStatementCanConvert(t *testing.T) {
 		}
 	})
 }
+
+// Connecting and preparing come first, and must not use up each turn to probe.
+func TestItClosesAgainWithNoIdleConnections(t *testing.T) {
+	for _, reset := range []string{"10s", "auto"} {
+		at.Run(t, "b.reset-timeout = "+reset, func(r *at.Rig) {
+			db := new(fake).open(r)
+			db.SetMaxIdleConns(0)
+			r.Breaker().Trip()
+			r.Pass(10 * time.Second)
+			r.Is(exec(db, "", 1), nil)
+			r.State(panel.Closed)
+		})
+	}
+}
