@@ -62,13 +62,15 @@ func throughAnOutage(t *testing.T, on target, begin func() (end func())) {
 		workers sync.WaitGroup
 	)
 	for name := range kindsOfTraffic {
-		loads = append(loads, &load{name: name, rig: open(t, on, "call-timeout = 300ms, reset-timeout = 100ms, exponential-backoff = 1")})
+		for _, reset := range []string{"100ms", "auto"} {
+			loads = append(loads, &load{name: name, rig: open(t, on, "call-timeout = 300ms, exponential-backoff = 1, reset-timeout = "+reset)})
+		}
 	}
 	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer workers.Wait()
 	defer stop()
 	for _, l := range loads {
-		for range 4 {
+		for range 3 {
 			work := kindsOfTraffic[l.name](l.rig)
 			workers.Go(func() {
 				for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
