@@ -23,6 +23,7 @@ type fake struct {
 	answer                     func(ctx context.Context, step string) error
 	rowTime                    time.Duration
 	opened, closed, statements atomic.Int32
+	hungUp                     atomic.Bool
 }
 
 func (f *fake) open(r *at.Rig) *sql.DB {
@@ -83,6 +84,7 @@ func (plainStmt) ColumnConverter(int) driver.ValueConverter { return driver.Stri
 
 type modernConn struct{ plainConn }
 
+func (c modernConn) IsValid() bool                          { return !c.hungUp.Load() }
 func (c modernConn) ResetSession(ctx context.Context) error { return c.ask(ctx, "reset") }
 func (c modernConn) Ping(ctx context.Context) error         { return c.ask(ctx, "statement") }
 

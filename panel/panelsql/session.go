@@ -66,7 +66,8 @@ func (c *conn) endCheckout() {
 		c.execStep = step{} // An idle connection keeps no caller's context in memory.
 	}
 	s := &c.session
-	if s.isAborted() && !s.pooledOpen {
+	// The holder of a sql.Conn is gone. One who began straight on the DB is not.
+	if s.isAborted() && !s.pooledOpen && c.checkout.statements > 1 {
 		c.rollBack()
 	}
 	s.pooledOpen = s.transaction.open

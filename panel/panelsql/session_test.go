@@ -129,6 +129,27 @@ func TestAnAbortedTransactionThatNobodyEndsBlocksThePoolOnlyBriefly(t *testing.T
 	})
 }
 
+// lib/pq hangs up if the context ends just as the answer comes, and reports success.
+func TestALateBeginOnABrokenConnectionLeavesNoAutocommit(t *testing.T) {
+	at.Run(t, "", func(r *at.Rig) {
+		f := &fake{modern: true}
+		db := f.open(r)
+		fill(r, db, 1)
+		f.answer = func(ctx context.Context, step string) error {
+			if step == "statement" {
+				<-ctx.Done()
+				f.hungUp.Store(true)
+			}
+			return nil
+		}
+		r.Is(exec(db, "begin"), nil)
+		f.answer = nil
+		r.Is(exec(db, "insert"), panel.ErrTimeout)
+		r.Is(exec(db, "rollback"), nil)
+		r.Is(exec(db, "insert"), nil)
+	})
+}
+
 func TestWhatAnOpenCircuitLetsThroughStraightOnTheDB(t *testing.T) {
 	const refused, allowed = false, true
 	for _, c := range []struct {
