@@ -1,17 +1,14 @@
 package conf
 
 import (
-	_ "embed"
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
-
-//go:embed application.conf
-var applicationConf string
 
 // Load reads and checks files, of which later ones win. With none it gives the
 // defaults. A name that ends in .json, .properties, .yml or .yaml is read in that
@@ -26,10 +23,6 @@ func Load(files ...string) (*Config, error) {
 // Parse is [Load] for HOCON in a string. Its includes are relative to the working
 // directory.
 func Parse(text string) (*Config, error) { return parse("config", text) }
-
-// Demo returns the settings of the demo, from the copy of application.conf that
-// is built into this package.
-func Demo() (*Config, error) { return parse("application.conf", applicationConf) }
 
 // Resolve merges files as [Load] does and returns the whole tree, the
 // application's own keys included, without checking any setting. A HOCON
@@ -84,19 +77,21 @@ func build(sources []hocon.Source, springFiles *spring.Files) (*Config, []string
 	if err != nil {
 		return nil, nil, err
 	}
+	r := newReader(defaults)
+	r.judgeSpring(springFiles)
 	tree, consulted, err := hocon.Loader{Fallback: fallback, Lenient: true}.Load(sources...)
 	if err != nil {
 		return nil, consulted, err
 	}
 
-	r := newReader(defaults)
 	r.placeholders = springFiles.Placeholders(tree)
 	r.search(tree, "")
-	r.judgeSpring(springFiles)
 	r.chooseDefaultPreset()
 
-	c := &Config{ids: r.ids, pools: r.pools, builtIn: defaults, warnings: r.warnings.sorted(), setsPanel: len(r.panel) > 0}
-	c.compile(&r.problems)
+	c := &Config{ids: r.ids, pools: r.pools, builtIn: defaults, warnings: r.warnings.sorted(), setsPanel: len(r.panel) > 0, answers: new(sync.Map)}
+	if !r.full {
+		c.check(&r.problems)
+	}
 	if err := r.problems.err(); err != nil {
 		return nil, consulted, err
 	}
@@ -108,7 +103,8 @@ func build(sources []hocon.Source, springFiles *spring.Files) (*Config, []string
 
 func (c *Config) isEmpty() bool { return len(c.ids) == 0 && len(c.pools) == 0 && !c.setsPanel }
 
-// judgeSpring reports what was left out of the tree, where it concerns our keys.
+// judgeSpring reports what was left out of the tree, where it concerns our keys,
+// and then lets it go.
 func (r *reader) judgeSpring(files *spring.Files) {
 	asEntry := func(p spring.Property) *entry { return &entry{origin: originOf(p.Value), written: p.Key} }
 	for _, clash := range files.Clashes {
@@ -124,4 +120,5 @@ func (r *reader) judgeSpring(files *spring.Files) {
 			}
 		}
 	}
+	files.Clashes, files.ForProfiles = nil, nil
 }

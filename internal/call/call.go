@@ -36,7 +36,8 @@ const (
 	hasDeadline       // its own or its caller's, so it is timed if it lasts
 	walksAway         // its caller need not wait for the work
 	timedOut
-	left // it has given back its slots
+	left      // it has given back its slots
+	streaming // its stream has begun, and start holds how long that took
 )
 
 // Result is how a call ended.

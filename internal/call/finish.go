@@ -84,6 +84,10 @@ func (c *Call) takeBack() Result {
 
 // span is when the work began and ended, or zeros if the call is not timed.
 func (c *Call) span() (start, end time.Duration) {
+	if c.flags&streaming != 0 { // The rest of a stream's life is no latency.
+		end = c.gate.Ref.Clock.Now()
+		return end - c.start, end
+	}
 	if start = c.start; c.watched != nil && c.watched.ctx.Timed() {
 		start = c.watched.ctx.Started()
 	}
@@ -104,6 +108,8 @@ func (c *Call) decide(o outcome.Outcome, start, end time.Duration) outcome.Outco
 	}
 	switch {
 	case why == deadline.None:
+	case why == deadline.CallerLeft && c.flags&streaming != 0: // That is how a stream usually ends.
+		return outcome.Success
 	case paused: // The time went to the caller.
 		return outcome.Ignored
 	case why == deadline.CallerLeft && !c.callerWaitedEnough(start, end):
@@ -199,7 +205,7 @@ func (c *Call) sample(start, end time.Duration) (slow bool) {
 		s := metrics.Sample{End: end, Took: took, InFlight: 1, Weight: c.weight, Outcome: c.outcome}
 		if took >= metrics.Quick { // Concurrency peaks just before some call ends.
 			s.InFlight = int32(ref.InFlight())
-			if due := c.due(); due != clock.Never {
+			if due := c.due(); due != clock.Never && c.flags&streaming == 0 {
 				s.Allowed = float32((due - start).Seconds())
 			}
 		}

@@ -128,6 +128,10 @@ func (c *Call) Withdraw() { c.permit.Withdraw() }
 // it also matches [panel.ErrTimeout].
 func (c *Call) Err(err error) error { return c.permit.Err(err) }
 
+// MayBeCut reports whether call-timeout has passed and the work could tell from
+// its context, so that what it has made may be only a part. Ask before End.
+func (c *Call) MayBeCut() bool { return c.permit.MayBeCut() }
+
 // IsProbe reports whether the call is a probe. Other calls may be rejected until
 // it is counted, so report it as early as can be.
 func (c *Call) IsProbe() bool { return c.permit.IsProbe() }
@@ -145,9 +149,28 @@ func (c *Call) Pause() { c.permit.Pause() }
 // not look at its context.
 func (c *Call) Resume() error { return c.permit.Resume() }
 
+// NeedsProgress reports whether the call's timeout is a wait for progress, as
+// under call-timeout = auto with no deadline.
+func (c *Call) NeedsProgress() bool { return c.permit.NeedsProgress() }
+
+// Progress starts that wait again, and the wait of idle-timeout. It is for
+// progress that ends no pause, and is always safe for concurrent use.
+func (c *Call) Progress() { c.permit.Progress() }
+
+// IdleTimeout is idle-timeout if a time is written for it, or else 0.
+func (c *Call) IdleTimeout() time.Duration { return c.permit.IdleTimeout() }
+
 // Lift takes call-timeout away from work that has turned out to be a stream. A
 // written idle-timeout stays.
 func (c *Call) Lift() { c.permit.Lift() }
+
+// StreamBegan says that the dependency has begun to answer a stream, which is to
+// be judged later. Its latency ends now, and it is a success if its caller leaves.
+func (c *Call) StreamBegan() { c.permit.StreamBegan() }
+
+// ProbeTimeLeft is how long a probe may still take to be counted, before it
+// reopens the circuit. For other calls it is the longest duration.
+func (c *Call) ProbeTimeLeft() time.Duration { return c.permit.ProbeTimeLeft() }
 
 // Release frees the call's slots ahead of End, for work that no longer loads the
 // dependency or that may wait for other calls through the same breaker.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/act"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
@@ -64,8 +65,9 @@ func (h *handler) serveControl(x exchange) {
 		defer cancel()
 		err = h.fleet.Control(ctx, id, o.Action)
 	} else {
-		o.Action.Apply(b)
+		act.Apply(o.Action, b)
 	}
+	h.noteOrder()
 
 	log := h.panel.Logger().With("breaker", *o.ID, "action", string(o.Action), "scope", o.Scope, "remote", x.r.RemoteAddr)
 	if err != nil {
@@ -86,8 +88,13 @@ func (h *handler) serveControl(x exchange) {
 	x.reply(http.StatusOK, encode(answer))
 }
 
+func (h *handler) noteOrder() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.lastOrder = time.Now()
+}
+
 func (h *handler) readOrder(x exchange) (o order, err error) {
-	_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(patience))
 	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, maxControlBody))
 	if err != nil {
 		return o, err
@@ -105,7 +112,7 @@ func (h *handler) readOrder(x exchange) (o order, err error) {
 	switch {
 	case o.ID == nil:
 		return o, errors.New(`"id" is missing`)
-	case !o.Action.Valid():
+	case !act.Valid(o.Action):
 		return o, fmt.Errorf(`"action" must be trip, reset, force-open, force-closed or release, not %q`, o.Action)
 	case o.Scope == "" && h.fleet != nil:
 		o.Scope = scopeFleet
@@ -129,9 +136,9 @@ func (h *handler) canTakeEffect(x exchange, o order, b *panel.Breaker) bool {
 	var unsure string
 	if o.Scope == scopeFleet {
 		view, err := h.views.after(x.r.Context(), time.Now())
-		if err != nil || view.err != nil {
+		if err != nil || view.value.err != nil {
 			unsure = " on this instance, and the rest of the fleet could not be reached"
-		} else if view.byID[*o.ID] != nil {
+		} else if view.value.byID[*o.ID] != nil {
 			return true
 		}
 	}

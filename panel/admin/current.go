@@ -1,14 +1,13 @@
 package admin
 
 import (
-	"context"
-	"math"
-	"net/http"
 	"strings"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const (
@@ -28,8 +27,8 @@ type record struct {
 	ThroughputOneMinute       float64     `json:"throughputOneMinute"`
 	FailedThroughputOneMinute float64     `json:"failedThroughputOneMinute"`
 
-	Totals      Counts       `json:"totals"`
-	Rolling     Counts       `json:"rolling"`
+	Totals      ops.Counts   `json:"totals"`
+	Rolling     ops.Counts   `json:"rolling"`
 	Activity    activity     `json:"activity,omitzero"`
 	InFlight    int          `json:"inFlight"`
 	Queued      int          `json:"queued"`
@@ -66,9 +65,6 @@ type activity struct {
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-// microsUp gives 0 only for 0, which readers take to mean that no call was timed.
-func microsUp(d time.Duration) int64 { return int64(math.Ceil(micros(d))) }
-
 func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 	l, a := &s.Latency, &s.Activity
 	r := record{
@@ -77,64 +73,44 @@ func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 		LatencyMicros: latency{
 			Median: micros(l.P50), P98: micros(l.P98), P99: micros(l.P99), P999: micros(l.P999), Mean: micros(l.Mean),
 			// Rounded outwards, so that the fractions above lie between them.
-			Min: l.Min.Microseconds(), Max: microsUp(l.Max),
+			Min: l.Min.Microseconds(), Max: describe.MicrosUp(l.Max),
 		},
 		ThroughputOneMinute: s.Throughput, FailedThroughputOneMinute: s.FailedThroughput,
 
-		Totals: Counts(s.Totals), Rolling: Counts(s.Rolling),
+		Totals: ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling),
 		Activity: activity{
 			WouldReject: a.WouldReject, FallbackSuccesses: a.FallbackSuccesses, FallbackFailures: a.FallbackFailures,
 			FallbackRejections: a.FallbackRejections, CacheHits: a.CacheHits,
 			Retries: a.Retries, RetriesDenied: a.RetriesDenied, Batches: a.Batches, Collapsed: a.Collapsed,
 		},
 		InFlight: s.InFlight, Queued: s.Queued, Streak: s.Streak, Force: s.Force,
-		Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: reason(s),
+		Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: describe.Reason(s),
 		Transitions: transitions(history, trusted),
 	}
 	if s.State != panel.Closed {
-		began, _ := outageStart(s)
+		began, _ := describe.OutageStart(s)
 		r.OutageSince = began.UTC()
 	}
 	return r
 }
 
-func renderCurrent(statuses []*panel.Status, trusted bool) []byte {
-	records := make([]record, len(statuses))
-	for i, s := range statuses {
-		records[i] = recordOf(s, s.History[max(len(s.History)-listedTransitions, 0):], trusted)
-	}
-	return encode(records)
+func (h *handler) renderCurrent(trusted bool) renderFunc {
+	return h.fromSnapshot(func(s snapshot) []byte {
+		used := usedIn(s)
+		records := make([]record, len(used))
+		for i, s := range used {
+			records[i] = recordOf(s, s.History[max(len(s.History)-listedTransitions, 0):], trusted)
+		}
+		return encode(records)
+	})
 }
 
-func (h *handler) serveCurrent(x exchange) {
-	if s, err := h.snapshots.after(x.r.Context(), time.Now()); err != nil {
-		x.abandon(err)
-	} else {
-		x.reply(http.StatusOK, s.current(x.trusted))
-	}
-}
-
-// abandon answers a request whose context has ended. Its client may still be
-// there, and would take silence for an empty 200.
-func (x exchange) abandon(err error) {
-	x.fail(http.StatusServiceUnavailable, "Unavailable", err.Error())
-}
+func (h *handler) serveCurrent(x exchange) { x.replyWith(h.current[x.trusted], time.Now()) }
 
 func (h *handler) serveStream(x exchange) {
-	f := feed{period: lagomPeriod, open: openEvents}
+	f := feed{period: lagomPeriod, frames: h.current[x.trusted], after: time.Now(), open: openEvents}
 	if strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") {
 		f.open = openSocket
 	}
-	f.frame = h.fromSnapshot(func(s *snapshot) []byte { return s.current(x.trusted) })
 	h.stream(x, f)
-}
-
-func (h *handler) fromSnapshot(render func(*snapshot) []byte) frameFunc {
-	return func(ctx context.Context, after time.Time) ([]byte, error) {
-		s, err := h.snapshots.after(ctx, after)
-		if err != nil {
-			return nil, err
-		}
-		return render(s), nil
-	}
 }

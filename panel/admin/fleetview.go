@@ -10,19 +10,26 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
+)
+
+const (
+	// viewAge is how old a view of the fleet may be for a request without the token.
+	viewAge = time.Second
+	// viewSpacing is the least average time between two views, whoever asks.
+	viewSpacing = 250 * time.Millisecond
 )
 
 var errNotConnected = errors.New("not connected")
 
 // fleetView is the fleet at one moment, arranged by breaker.
 type fleetView struct {
-	Fleet     FleetStatus     `json:"fleet"`
+	Fleet     ops.FleetStatus `json:"fleet"`
 	Instances []member        `json:"instances"`
 	Breakers  []*fleetBreaker `json:"breakers"`
 
-	err      error
-	byID     map[string]*fleetBreaker
-	overview rendering
+	err  error
+	byID map[string]*fleetBreaker
 }
 
 type member struct {
@@ -32,7 +39,7 @@ type member struct {
 
 // fleetBreaker is a breaker's sum and its instances.
 type fleetBreaker struct {
-	Summary
+	ops.Summary
 	Tally     tally   `json:"tally"`
 	Instances []share `json:"instances"`
 }
@@ -50,19 +57,29 @@ type tally struct {
 // share is one instance's part in a breaker.
 type share struct {
 	member
-	*Summary
+	*ops.Summary
 }
 
-func (h *handler) takeView(ctx context.Context) *fleetView {
-	ctx, cancel := context.WithTimeout(ctx, fleetTimeout)
+// recent returns the time after which a view must have begun, to be at most so
+// old and to show every order that this handler has answered.
+func (h *handler) recent(age time.Duration) time.Time {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return later(time.Now().Add(-age), h.lastOrder)
+}
+
+func (h *handler) takeView(time.Time) reading[*fleetView] {
+	h.asking.wait()
+	h.asking.charge(viewSpacing)
+	ctx, cancel := context.WithTimeout(context.Background(), fleetTimeout)
 	defer cancel()
-	now := time.Now()
+	began := time.Now()
 	instances, err := h.fleet.View(ctx)
 	v := &fleetView{Fleet: h.fleet.Status(), Breakers: []*fleetBreaker{}, err: err, byID: map[string]*fleetBreaker{}}
 	if err == nil && !v.Fleet.Connected {
 		v.err = errNotConnected // What it has would pass for the whole fleet.
 	}
-	byName := func(a, b Instance) int { return strings.Compare(a.Name, b.Name) }
+	byName := func(a, b ops.Instance) int { return strings.Compare(a.Name, b.Name) }
 	for _, instance := range slices.SortedFunc(slices.Values(instances), byName) {
 		m := member{instance.Name, instance.Silent}
 		v.Instances = append(v.Instances, m)
@@ -80,8 +97,7 @@ func (h *handler) takeView(ctx context.Context) *fleetView {
 		b.sum()
 	}
 	slices.SortFunc(v.Breakers, func(a, b *fleetBreaker) int { return strings.Compare(a.ID, b.ID) })
-	v.overview = renderOnce(func(trusted bool) []byte { return encode(h.fleetOverview(now, v, trusted)) })
-	return v
+	return reading[*fleetView]{began, v}
 }
 
 // sum takes the state and its story from the instance that is worst off, and
@@ -92,7 +108,7 @@ func (b *fleetBreaker) sum() {
 		return cmp.Or(cmp.Compare(x.trouble(), y.trouble()), cmp.Compare(x.OutageMillis, y.OutageMillis))
 	})
 	b.Summary = *worst.Summary
-	b.Totals, b.Rolling, b.InFlight, b.Throughput, b.MedianMicros, b.P99Micros = Counts{}, Counts{}, 0, 0, 0, 0
+	b.Totals, b.Rolling, b.InFlight, b.Throughput, b.MedianMicros, b.P99Micros = ops.Counts{}, ops.Counts{}, 0, 0, 0, 0
 	for _, s := range b.Instances {
 		switch {
 		case s.Silent:
@@ -107,12 +123,21 @@ func (b *fleetBreaker) sum() {
 		default:
 			b.Tally.Closed++
 		}
-		b.Totals.add(s.Totals)
-		b.Rolling.add(s.Rolling)
+		addCounts(&b.Totals, s.Totals)
+		addCounts(&b.Rolling, s.Rolling)
 		b.InFlight += s.InFlight
 		b.Throughput += min(max(s.Throughput, 0), 1e15) // JSON has no infinity for a sum to reach.
 		b.MedianMicros, b.P99Micros = max(b.MedianMicros, s.MedianMicros), max(b.P99Micros, s.P99Micros)
 	}
+}
+
+func addCounts(c *ops.Counts, other ops.Counts) {
+	c.Successes += other.Successes
+	c.Failures += other.Failures
+	c.Timeouts += other.Timeouts
+	c.Ignored += other.Ignored
+	c.Rejected += other.Rejected
+	c.Shed += other.Shed
 }
 
 func (s share) trouble() int {
@@ -138,16 +163,33 @@ func (h *handler) serveFleet(x exchange) {
 		return
 	}
 	x.allowWriting()
-	switch view, err := h.views.after(x.r.Context(), time.Now()); {
-	case err != nil:
-		x.abandon(err)
-	case view.err != nil:
-		cause := cmp.Or(view.Fleet.Problem, "this instance is acting alone")
-		if x.trusted && !errors.Is(view.err, errNotConnected) {
-			cause = errorText(view.err)
-		}
-		x.fail(http.StatusBadGateway, "FleetUnreachable", "the fleet could not be reached: "+cause)
+	switch status := h.fleet.Status(); {
+	case !status.Connected:
+		x.reply(http.StatusBadGateway, unreachable(status.Problem))
+	case x.trusted:
+		x.replyWith(h.fleetSums[true], time.Now())
 	default:
-		x.reply(http.StatusOK, encode(view))
+		x.replyWith(h.fleetSums[false], h.recent(viewAge))
 	}
+}
+
+func (h *handler) renderFleetSums(trusted bool) renderFunc {
+	return func(after time.Time) reading[*version] {
+		view := h.views.wait(after)
+		return reading[*version]{view.began, view.value.render(trusted)}
+	}
+}
+
+func (v *fleetView) render(trusted bool) *version {
+	switch {
+	case v.err == nil:
+		return &version{http.StatusOK, encode(v)}
+	case trusted && !errors.Is(v.err, errNotConnected):
+		return &version{http.StatusBadGateway, unreachable(errorText(v.err))}
+	}
+	return &version{http.StatusBadGateway, unreachable(v.Fleet.Problem)}
+}
+
+func unreachable(cause string) []byte {
+	return problem("FleetUnreachable", "the fleet could not be reached: "+cmp.Or(cause, "this instance is acting alone"))
 }

@@ -1,11 +1,13 @@
 package admin
 
 import (
-	"context"
+	"net/http"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 const overviewPeriod = time.Second
@@ -17,14 +19,14 @@ type overview struct {
 	Control bool   `json:"control"`
 	Trusted bool   `json:"trusted"`
 
-	Fleet            *FleetStatus `json:"fleet,omitempty"`
-	FleetUnreachable bool         `json:"fleetUnreachable,omitempty"`
-	Instances        []member     `json:"instances,omitempty"`
-	Breakers         []row        `json:"breakers"`
+	Fleet            *ops.FleetStatus `json:"fleet,omitempty"`
+	FleetUnreachable bool             `json:"fleetUnreachable,omitempty"`
+	Instances        []member         `json:"instances,omitempty"`
+	Breakers         []row            `json:"breakers"`
 }
 
 type row struct {
-	Summary
+	ops.Summary
 	Error string `json:"error,omitempty"`
 	Tally *tally `json:"tally,omitempty"`
 }
@@ -40,17 +42,17 @@ func (h *handler) newOverview(now time.Time, scope string, trusted bool, rows []
 func (h *handler) instanceOverview(now time.Time, statuses []*panel.Status, trusted bool) *overview {
 	rows := make([]row, len(statuses))
 	for i, s := range statuses {
-		if rows[i].Summary = summarise(s); trusted {
-			rows[i].Error = errorText(outageError(s))
+		if rows[i].Summary = describe.Summary(s); trusted {
+			rows[i].Error = errorText(describe.OutageError(s))
 		}
 	}
 	return h.newOverview(now, scopeInstance, trusted, rows)
 }
 
-// fleetOverview shows this instance alone while the others cannot be reached.
-func (h *handler) fleetOverview(now time.Time, v *fleetView, trusted bool) *overview {
+// overviewOfFleet shows this instance alone while the others cannot be reached.
+func (h *handler) overviewOfFleet(now time.Time, v *fleetView, trusted bool) *overview {
 	if v.err != nil {
-		now, enabled := time.Now(), enabledOf(h.panel.Statuses())
+		now, enabled := time.Now(), describe.Enabled(h.panel.Statuses())
 		o := h.instanceOverview(now, enabled, trusted)
 		o.FleetUnreachable = true
 		return o
@@ -60,7 +62,7 @@ func (h *handler) fleetOverview(now time.Time, v *fleetView, trusted bool) *over
 		rows[i] = row{Summary: b.Summary, Tally: &b.Tally}
 		// Error texts do not travel, so this instance's stands for the fleet's.
 		if local, ok := h.panel.Lookup(idtext.Decode(b.ID)); ok && trusted && local.State() != panel.Closed {
-			rows[i].Error = errorText(outageError(new(local.Status())))
+			rows[i].Error = errorText(describe.OutageError(new(local.Status())))
 		}
 	}
 	o := h.newOverview(now, scopeFleet, trusted, rows)
@@ -68,17 +70,21 @@ func (h *handler) fleetOverview(now time.Time, v *fleetView, trusted bool) *over
 	return o
 }
 
+func (h *handler) renderOverview(trusted bool) renderFunc {
+	return h.fromSnapshot(func(s snapshot) []byte { return encode(h.instanceOverview(s.began, s.value, trusted)) })
+}
+
+func (h *handler) renderFleetOverview(trusted bool) renderFunc {
+	return func(after time.Time) reading[*version] {
+		view := h.views.wait(after)
+		return reading[*version]{view.began, &version{http.StatusOK, encode(h.overviewOfFleet(view.began, view.value, trusted))}}
+	}
+}
+
 func (h *handler) serveOverview(x exchange) {
-	f := feed{period: overviewPeriod, open: openEvents}
-	f.frame = h.fromSnapshot(func(s *snapshot) []byte { return s.overview(x.trusted) })
+	f := feed{period: overviewPeriod, frames: h.overview[x.trusted], after: time.Now(), open: openEvents}
 	if h.wantsFleet(x) {
-		f.frame = func(ctx context.Context, after time.Time) ([]byte, error) {
-			view, err := h.views.after(ctx, after)
-			if err != nil {
-				return nil, err
-			}
-			return view.overview(x.trusted), nil
-		}
+		f.frames, f.after = h.fleetOverview[x.trusted], h.recent(viewAge)
 	}
 	h.stream(x, f)
 }

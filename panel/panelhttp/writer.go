@@ -2,21 +2,16 @@ package panelhttp
 
 import (
 	"bufio"
-	"cmp"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 
-	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
-// writer notes a reply's status, and whether it becomes a stream.
-type writer struct {
-	http.ResponseWriter
-	call   *adapter.Call
-	status int // 0 until the reply has begun
-}
+// writer tells its exchange of each step of a reply.
+type writer struct{ exchange web.Exchange }
 
 // Handlers ask by type assertion whether they can flush or hijack, so there is
 // a type for each answer.
@@ -27,8 +22,8 @@ type (
 )
 
 func (w *writer) withAbilities() http.ResponseWriter {
-	_, flushes := w.ResponseWriter.(http.Flusher)
-	hijacks := canHijack(w.ResponseWriter)
+	_, flushes := w.Unwrap().(http.Flusher)
+	hijacks := canHijack(w.Unwrap())
 	switch {
 	case flushes && hijacks:
 		return flushHijacker{flusher{w}}
@@ -52,72 +47,74 @@ func canHijack(w http.ResponseWriter) bool {
 	return false
 }
 
-func (w *writer) begin() { w.status = cmp.Or(w.status, http.StatusOK) }
+// Exchange lets WriteError find the exchange.
+func (w *writer) Exchange() *web.Exchange { return &w.exchange }
+
+func (w *writer) Header() http.Header { return w.Unwrap().Header() }
 
 func (w *writer) WriteHeader(status int) {
-	if w.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
-		w.status = status // Other 1xx come before the real one.
+	interim := status < http.StatusOK && status != http.StatusSwitchingProtocols
+	if interim || w.exchange.MaySend(status) {
+		w.Unwrap().WriteHeader(status)
 	}
-	w.ResponseWriter.WriteHeader(status)
 }
 
 func (w *writer) Write(p []byte) (int, error) {
-	w.begin()
-	return w.ResponseWriter.Write(p)
+	if !w.exchange.MaySend(http.StatusOK) {
+		return 0, http.ErrHandlerTimeout
+	}
+	n, err := w.Unwrap().Write(p)
+	w.exchange.Wrote(int64(n))
+	return n, err
 }
 
-func (w *writer) WriteString(s string) (int, error) {
-	w.begin()
-	return io.WriteString(w.ResponseWriter, s)
-}
+func (w *writer) WriteString(s string) (int, error) { return w.exchange.WriteString(http.StatusOK, s) }
 
 // ReadFrom keeps files on the way to sendfile.
 func (w *writer) ReadFrom(r io.Reader) (int64, error) {
-	n, err := io.Copy(w.ResponseWriter, r)
-	if n > 0 {
-		w.begin()
+	first := w.exchange.Status() == 0
+	if w.exchange.NeedsProgress() || !w.exchange.MaySend(http.StatusOK) {
+		return io.Copy(struct{ io.Writer }{w}, r)
+	}
+	n, err := io.Copy(w.Unwrap(), r)
+	if w.exchange.Wrote(n); n == 0 && first {
+		w.exchange.SentNothing()
 	}
 	return n, err
 }
 
 // FlushError and Unwrap are for http.ResponseController.
 func (w *writer) FlushError() error {
-	err := http.NewResponseController(w.ResponseWriter).Flush()
-	if err != nil {
-		return err
+	first := w.exchange.Status() == 0
+	if !w.exchange.MaySend(http.StatusOK) {
+		return http.ErrHandlerTimeout
 	}
-	if w.begin(); w.status == http.StatusOK && web.IsStream(w.Header()) {
-		web.Stream(w.call)
-	}
-	return nil
-}
-
-func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-func (w *writer) hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	err := http.NewResponseController(w.Unwrap()).Flush()
 	if err == nil {
-		w.begin()
-		web.Stream(w.call)
+		w.exchange.Flushed()
+	} else if first && errors.Is(err, http.ErrNotSupported) {
+		w.exchange.SentNothing()
 	}
-	return conn, buffers, err
+	return err
 }
 
-func (w hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error)      { return w.hijack() }
-func (w flushHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) { return w.hijack() }
+func (w *writer) Unwrap() http.ResponseWriter { return w.exchange.Writer() }
+
+func (w hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error)      { return w.exchange.Hijack() }
+func (w flushHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) { return w.exchange.Hijack() }
 
 func (w flusher) Flush() { _ = w.FlushError() }
 
 // CloseNotify is deprecated, but gin's streams panic without it.
 func (w flusher) CloseNotify() <-chan bool {
-	if next, ok := w.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
+	if next, ok := w.Unwrap().(interface{ CloseNotify() <-chan bool }); ok {
 		return next.CloseNotify()
 	}
 	return nil
 }
 
 func (w flusher) Push(target string, opts *http.PushOptions) error {
-	if next, ok := w.ResponseWriter.(http.Pusher); ok {
+	if next, ok := w.Unwrap().(http.Pusher); ok {
 		return next.Push(target, opts)
 	}
 	return http.ErrNotSupported
