@@ -41,15 +41,16 @@ func (c *conn) ResetSession(ctx context.Context) error {
 		return nil
 	}
 	bounded := c.bound(ctx)
-	defer c.endBound(bounded)
-	if c.reset(bounded); !c.bad {
+	c.reset(bounded)
+	timedOut := c.bad && bounded.Err() != nil && ctx.Err() == nil
+	if c.endBound(bounded); !c.bad {
 		return nil
 	}
 	if hasEnded(ctx) && !errors.Is(ctx.Err(), context.Canceled) {
 		c.connector.resetsHang.Store(true)
 	}
 	// ErrBadConn would have database/sql wait as long again on the next connection.
-	if c.resetTimedOut = bounded.Err() != nil && ctx.Err() == nil; c.resetTimedOut {
+	if c.resetTimedOut = timedOut; timedOut {
 		return nil
 	}
 	return driver.ErrBadConn

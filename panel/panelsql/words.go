@@ -40,7 +40,7 @@ func (w *words) next() string {
 
 // nextStatement moves past the next semicolon, and reports whether there was one.
 func (w *words) nextStatement() bool {
-	if !strings.Contains(w.rest, ";") { // Most text is one statement, and is read no further.
+	if strings.IndexByte(w.rest, ';') < 0 { // Most text is one statement, and is read no further.
 		return false
 	}
 	for w.next() != "" { //nolint:revive // Reading is all there is to do.
