@@ -20,6 +20,7 @@ import (
 type Attempt struct {
 	Err        error
 	Retryable  bool
+	Unfinished bool
 	RetryAfter time.Duration
 }
 
@@ -66,6 +67,9 @@ func (c *Call) newAttempt(ctx context.Context, h *Handle, t Traits) *deadline.Co
 	// With no other deadline, attempt-timeout also bounds the use of a function's result.
 	if t&(MayStream|InParts) != 0 || t&outlives != 0 && c.due() != clock.Never {
 		o.Mode |= deadline.Provisional
+	}
+	if t&Kept != 0 {
+		o.Mode |= deadline.Provisional | deadline.Kept
 	}
 	o.Start = c.gate.Ref.Clock.Now()
 	attempt := new(deadline.Context)

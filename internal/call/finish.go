@@ -64,6 +64,24 @@ func (c *Call) leave() {
 	c.releaseSlots()
 }
 
+// takeBack is finish for a call that is to leave no trace.
+func (c *Call) takeBack() Result {
+	c = c.lock()
+	defer c.unlock()
+	if c.flags&left == 0 {
+		c.leave()
+	}
+	if c.outcome == outcome.None {
+		if c.outcome = outcome.Ignored; c.stripe != nil {
+			c.withdraw()
+		}
+		if c.probe != 0 {
+			c.gate.Ref.Ask(gate.EndProbe{ID: c.probe, Ignored: true})
+		}
+	}
+	return c.result(nil)
+}
+
 // span is when the work began and ended, or zeros if the call is not timed.
 func (c *Call) span() (start, end time.Duration) {
 	if c.flags&streaming != 0 { // The rest of a stream's life is no latency.
@@ -152,7 +170,7 @@ func (c *Call) record(err error, start, end time.Duration) {
 		c.stripe.Count(metrics.Of(o))
 	}
 	if c.probe != 0 {
-		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Err: c.cause(err), Took: end - start})
+		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Ignored: o == outcome.Ignored, Err: c.cause(err), Took: end - start})
 	}
 	if !current {
 		return

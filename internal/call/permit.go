@@ -66,13 +66,20 @@ func (p *Permit) Timeout() time.Duration {
 func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
 	returned := false
 	defer p.failUnless(&returned)
+	unfinished := false
 	if p.call.makesAttempts() {
-		p.attempt, err = p.call.attempts(p.ctx, p.handle, p.traits, try)
+		endAttempt(p.attempt, false)
+		p.attempt, err = p.call.attempts(p.ctx, p.handle, p.traits, func(ctx context.Context) Attempt {
+			a := try(ctx)
+			unfinished = a.Unfinished
+			return a
+		})
 	} else {
-		err = try(p.ctx).Err
+		a := try(p.ctx)
+		err, unfinished = a.Err, a.Unfinished
 	}
 	returned = true
-	if w := p.call.watched; w != nil && p.traits&InParts != 0 {
+	if w := p.call.watched; w != nil && p.traits&InParts != 0 && !unfinished {
 		if w.ctx.Answered(); w.ctx.Renewable() && p.call.gate.Policy.IdleTimeout == 0 {
 			w.ctx.Lift()
 		}
@@ -116,6 +123,10 @@ func (p *Permit) Report(o outcome.Outcome, err error) {
 		_ = p.count(o, err, false)
 	}
 }
+
+// Withdraw takes the call back uncounted, unless it has been counted, and gives
+// back its slots and its turn as a probe.
+func (p *Permit) Withdraw() { p.observe(p.call.takeBack()) }
 
 func (p *Permit) count(o outcome.Outcome, err error, leave bool) error {
 	returned := false

@@ -58,8 +58,12 @@ const (
 	InParts = Options(call.InParts)
 	// Continues is for a later step of work that was let in, such as a statement
 	// in a transaction. It has a timeout and is counted, but it is never refused
-	// and never waits for a slot, even after the panel has closed.
+	// and never waits for a slot, even after the panel has closed. It can be a probe.
 	Continues = Options(call.Continues)
+	// Kept is for a client that may keep the context, as SQL drivers do. End does
+	// not cancel it: from then on it is as good as the caller's own, whose channel
+	// Done returns. It allows [Call.Lift], as MayStream does.
+	Kept = Options(call.Kept)
 )
 
 // Call is a call in progress. It must be ended with [Call.End].
@@ -88,6 +92,8 @@ type Attempt struct {
 	Err error
 	// Retryable says that another try might succeed, and that repeating is safe.
 	Retryable bool
+	// Unfinished says that the answer has not begun, and another Try will follow.
+	Unfinished bool
 	// RetryAfter is the least wait that the dependency has asked for.
 	RetryAfter time.Duration
 }
@@ -95,7 +101,7 @@ type Attempt struct {
 // Try runs the part of the work that ends when the answer begins, again if that
 // fails and the settings allow, and returns the last try's error. A try disposes
 // of the answer of the one before it. Its context has attempt-timeout, and lasts
-// until End. Call Try at most once.
+// until End. Call Try again only after an attempt that was Unfinished.
 //
 // A panic in try ends the call as a failure, and keeps its value and stack.
 func (c *Call) Try(try func(context.Context) Attempt) error {
@@ -112,6 +118,11 @@ func (c *Call) End(v Verdict, err error) error { return c.permit.End(outcome.Out
 
 // Report counts the call now, ahead of End. Only the first verdict counts. err may be nil.
 func (c *Call) Report(v Verdict, err error) { c.permit.Report(outcome.Outcome(v), err) }
+
+// Withdraw is Report and Release for a step that says nothing of the dependency
+// and that users would not think of as a call. It is not counted at all, unless
+// it has been already, as a timeout is. The context lasts until End.
+func (c *Call) Withdraw() { c.permit.Withdraw() }
 
 // Err returns the work's error as its caller should see it: if the time is up,
 // it also matches [panel.ErrTimeout].
