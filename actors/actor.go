@@ -210,6 +210,8 @@ func (a *breakerActor) publishGate() {
 	if a.rejectUntil = until; a.state != circuit.Closed {
 		g.Rejection = a.system.host.Rejection(a.ref.ID, until)
 	}
+	g.Direct = g.Mode == gate.Pass && g.Timeout == 0 && a.policy.CancelWithCaller && !g.Attempts ||
+		g.Mode == gate.Reject && g.Limiters == nil && !g.Probing
 	a.ref.Publish(new(g))
 }
 

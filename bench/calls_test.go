@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/eapache/go-resiliency/breaker"
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
+	"github.com/failsafe-go/failsafe-go/bulkhead"
 	"github.com/failsafe-go/failsafe-go/circuitbreaker"
 	"github.com/sony/gobreaker/v2"
 
@@ -48,7 +53,34 @@ func BenchmarkDefaultDo(b *testing.B) {
 }
 
 func BenchmarkInline(b *testing.B) {
-	compare(b, variations(), asIs, with(contend(ours, panelWith(inline), call), deadlinePeers())...)
+	scenes := variations(scene{breakers: 5000, random: true}, scene{cpus: 2, goroutines: 2, breakers: 5000, random: true})
+	compare(b, scenes, asIs, with(contend(ours, panelWith(inline), call), deadlinePeers())...)
+}
+
+// BenchmarkInlineAdaptive gives the peer an adaptive limit too.
+func BenchmarkInlineAdaptive(b *testing.B) {
+	type policies struct {
+		breaker failsafeBreaker
+		limiter adaptivelimiter.AdaptiveLimiter[int]
+	}
+	build := each(func() policies { return policies{newFailsafe(), adaptivelimiter.NewWithDefaults[int]()} })
+	compare(b, basics(""), asIs,
+		contend(ours, panelWith(inline), call),
+		contend("failsafe", build, func(p policies, w work) guard {
+			return throughPolicies(failsafe.With(p.limiter, p.breaker), withDeadline(w))
+		}),
+		contend("failsafe_permit", build, func(p policies, w work) guard {
+			guarded := throughPermit(withDeadline)(p.breaker, w)
+			return func(ctx context.Context) (int, error) {
+				permit, ok := p.limiter.TryAcquirePermit()
+				if !ok {
+					return 0, adaptivelimiter.ErrExceeded
+				}
+				defer permit.Record()
+				return guarded(ctx)
+			}
+		}),
+	)
 }
 
 func BenchmarkInlineReadsDone(b *testing.B) {
@@ -61,8 +93,18 @@ func BenchmarkInlineTimed(b *testing.B) {
 	compare(b, basics("")[1:3], asIs, with(contend(ours, panelWith(inline+", slow-call-duration = 1h"), call), deadlinePeers())...)
 }
 
+// BenchmarkInlineKeepsContext returns a value that may go on using the context.
+func BenchmarkInlineKeepsContext(b *testing.B) {
+	keeps := func(cb *panel.Breaker, w work) guard {
+		fn := func(ctx context.Context) (io.Reader, error) { _, err := w(ctx); return http.NoBody, err }
+		return func(ctx context.Context) (int, error) { _, err := panel.Call(ctx, cb, fn); return 0, err }
+	}
+	compare(b, basics("readsDone")[:2], asIs, with(contend(ours, panelWith(inline), keeps), deadlinePeers())...)
+}
+
 func BenchmarkAcquire(b *testing.B) {
-	compare(b, basics("")[1:3], asIs, with(contend(ours, panelWith(""), acquire), deadlinePeers())...)
+	scenes := append(basics("")[1:3], basics("readsDone")[1])
+	compare(b, scenes, asIs, with(contend(ours, panelWith(""), acquire), deadlinePeers())...)
 }
 
 // BenchmarkNoTimeout leaves out go-resiliency, which keeps no count of successes.
@@ -72,6 +114,43 @@ func BenchmarkNoTimeout(b *testing.B) {
 
 func BenchmarkNoTimeoutAcquire(b *testing.B) {
 	compare(b, basics("")[1:3], asIs, with(contend(ours, panelWith(noTimeout), acquire), peers(noLimit))...)
+}
+
+// BenchmarkBulkhead is a fixed limit and no timeout. Two calls fill half of the
+// small limit, and from there each call marks its context.
+func BenchmarkBulkhead(b *testing.B) {
+	for _, size := range []int{100, 2} {
+		b.Run(fmt.Sprint(size, "slots"), func(b *testing.B) {
+			type policies struct {
+				breaker  failsafeBreaker
+				bulkhead bulkhead.Bulkhead[int]
+			}
+			compare(b, basics(""), asIs,
+				contend(ours, panelWith(fmt.Sprint(noTimeout, ", max-concurrent-calls = ", size)), call),
+				contend("failsafe_permit", each(func() policies { return policies{newFailsafe(), bulkhead.New[int](uint(size))} }), func(p policies, w work) guard {
+					guarded := throughPermit(noLimit)(p.breaker, w)
+					return func(ctx context.Context) (int, error) {
+						if !p.bulkhead.TryAcquirePermit() {
+							return 0, bulkhead.ErrFull
+						}
+						value, err := guarded(ctx)
+						p.bulkhead.ReleasePermit()
+						return value, err
+					}
+				}),
+			)
+		})
+	}
+}
+
+// BenchmarkBesideAScope is BenchmarkNoTimeout in a panel where some other request has a scope.
+func BenchmarkBesideAScope(b *testing.B) {
+	build := func(b *testing.B) func(string) *panel.Breaker {
+		p := newPanel(b, noTimeout)
+		_ = p.WithRequestScope(b.Context())
+		return p.Breaker
+	}
+	compare(b, basics("")[1:3], asIs, with(contend(ours, build, call), peers(noLimit))...)
 }
 
 // BenchmarkRejected has every circuit open. No peer counts its rejections.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"sync"
@@ -34,6 +35,7 @@ type (
 type scene struct {
 	cpus, goroutines, breakers int
 	cancellable                bool
+	random                     bool   // each call picks its breaker at random, and not in turn
 	function                   string // a key of functions
 	failing                    int    // percent
 }
@@ -47,6 +49,7 @@ func (s scene) String() string {
 	}
 	add(s.goroutines > 1, fmt.Sprint(s.goroutines, "goroutines"))
 	add(s.breakers > 1, fmt.Sprint(s.breakers, "breakers"))
+	add(s.random, "random")
 	add(s.cancellable, "cancellable")
 	add(s.function != "", s.function)
 	add(s.failing > 0, fmt.Sprint(s.failing, "%failing"))
@@ -136,6 +139,21 @@ func (s scene) run(b *testing.B, c contender, want func(bool) bool) {
 		steps[i] = step{newGuard(fmt.Sprint("breaker-", run, "-", i%max(s.breakers, 1)), s.work(fails)), want(fails)}
 		_, _ = steps[i].guard(context.Background())
 	}
+	s.call(b, s.order(steps))
+}
+
+func (s scene) order(steps []step) []step {
+	if !s.random {
+		return steps
+	}
+	picks, random := make([]step, 1<<16), rand.New(rand.NewPCG(1, 2))
+	for i := range picks {
+		picks[i] = steps[random.IntN(len(steps))]
+	}
+	return picks
+}
+
+func (s scene) call(b *testing.B, steps []step) {
 	goroutines := max(s.goroutines, 1)
 	var callers sync.WaitGroup
 	runtime.GC()
@@ -172,7 +190,7 @@ const (
 )
 
 func newPanel(b *testing.B, settings string) *panel.Panel {
-	cfg, err := conf.Parse(fmt.Sprintf("circuit-breaker.default { max-failures = %d, reset-timeout = 1h\n%s }", manyFailures, settings))
+	cfg, err := conf.Parse(fmt.Sprintf("circuit-breaker.default { preset = adaptive, max-failures = %d, reset-timeout = 1h\n%s }", manyFailures, settings))
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -17,20 +17,30 @@ import (
 // A panic in fn counts as a failure and is raised again in the caller, as a
 // [*PanicError] if it crossed goroutines.
 func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (T, error) {
-	if g := b.handle.DirectGate(); g != nil && !b.isObserved(ctx) {
-		return call.RunDirect(ctx, &b.handle, g, call.Work[T]{WithValue: fn})
+	w := call.Work[T]{WithValue: fn}
+	if b.isObserved(ctx) {
+		return run(ctx, b, w, nil)
 	}
-	return run(ctx, b, call.Work[T]{WithValue: fn}, nil)
+	if g := b.handle.Gate(); g.Direct {
+		return call.RunDirect(ctx, &b.handle, g, w)
+	}
+	value, r := call.Run(ctx, &b.handle, w)
+	return value, r.Err
 }
 
 // Do is [Call] for a function with no result.
-func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) (err error) {
-	if g := b.handle.DirectGate(); g != nil && !b.isObserved(ctx) {
-		_, err = call.RunDirect(ctx, &b.handle, g, call.Work[struct{}]{ErrorOnly: fn})
-	} else {
-		_, err = run(ctx, b, call.Work[struct{}]{ErrorOnly: fn}, nil)
+func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error {
+	w := call.Work[struct{}]{ErrorOnly: fn}
+	if b.isObserved(ctx) {
+		_, err := run(ctx, b, w, nil)
+		return err
 	}
-	return err
+	if g := b.handle.Gate(); g.Direct {
+		_, err := call.RunDirect(ctx, &b.handle, g, w)
+		return err
+	}
+	_, r := call.Run(ctx, &b.handle, w)
+	return r.Err
 }
 
 // run puts the hooks, the request log and the fallback around a call.
@@ -42,9 +52,6 @@ func run[T any](ctx context.Context, b *Breaker, w call.Work[T], fallback fallba
 		defer o.report()
 	}
 	value, r := call.Run(ctx, &b.handle, w)
-	if crash, ok := r.Err.(*call.Panic); ok { //nolint:errorlint // It is never wrapped.
-		raise(crash)
-	}
 	if o != nil {
 		o.note(r)
 	}

@@ -258,7 +258,7 @@ func TestAStartHookCanWrapEveryCall(t *testing.T) {
 		recovered(func() { _ = r.do(explode) })
 		r.b.Trip()
 		_ = r.do(explode)
-		equal(r, fmt.Sprint(ended), fmt.Sprint([]panel.Outcome{panel.Success, panel.Failure, panel.NoOpinion, panel.Failure, panel.Rejected}))
+		equal(r, [5]panel.Outcome(ended), [5]panel.Outcome{panel.Success, panel.Failure, panel.NoOpinion, panel.Failure, panel.Rejected})
 		contains(r, r.logged(), "panic in a call hook")
 	},
 		panel.WithStartHook(func(context.Context, string) (context.Context, func(panel.CallInfo)) { panic("hook") }),

@@ -56,7 +56,7 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	p.life, p.endLife = context.WithCancel(context.Background())
 	p.clock = clock.New()
 	p.env = call.Env{
-		Watch: deadline.NewWatch(p.clock), Workers: workers.New(), Logger: p.options.logger, Find: p.find,
+		Watch: deadline.NewWatch(p.clock), Workers: workers.New(), Logger: p.options.logger, Find: p.find, Raise: raise,
 		Observe: func(ctx context.Context, h *call.Handle) call.Observer {
 			if !p.observes(ctx) {
 				return nil

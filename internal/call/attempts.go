@@ -51,7 +51,7 @@ func (c *Call) attempts(ctx context.Context, h *Handle, t Traits, try func(conte
 		if !c.waitToRetry(a, made) {
 			return last, a.Err
 		}
-		endAttempt(last, false)
+		endContext(last, false)
 	}
 }
 
@@ -77,16 +77,6 @@ func (c *Call) newAttempt(ctx context.Context, h *Handle, t Traits) *deadline.Co
 	return attempt
 }
 
-func endAttempt(attempt *deadline.Context, outlive bool) {
-	switch {
-	case attempt == nil:
-	case outlive:
-		attempt.Outlive()
-	default:
-		attempt.End()
-	}
-}
-
 // longestBlindWait is the longest Retry-After that a call with no deadline sits out.
 const longestBlindWait = time.Minute
 
@@ -101,7 +91,7 @@ func (c *Call) waitToRetry(a Attempt, made int) bool {
 	if clock.Add(ref.Clock.Now(), wait) >= due || due == clock.Never && a.RetryAfter > longestBlindWait {
 		return false // The real error now is better than a timeout later.
 	}
-	if spend := new(gate.SpendRetry); policy.RetryBudget > 0 && !(ref.Ask(spend) && spend.Granted) {
+	if spend := new(gate.SpendRetry); policy.RetryBudget > 0 && (!ref.Ask(spend) || !spend.Granted) {
 		return false
 	}
 	c.progress() // The wait is our own, so the next attempt has the whole of a renewable timeout.
@@ -133,12 +123,12 @@ func (c *Call) mayRetry() bool {
 // due is the clock reading at which the call's time is up.
 func (c *Call) due() time.Duration {
 	due := clock.Never
-	if c.watched != nil && c.watched.ctx.Timeout() > 0 {
-		from := c.watched.ctx.Started()
-		if c.watched.ctx.Renewable() {
+	if c.ctx != nil && c.ctx.Timeout() > 0 {
+		from := c.ctx.Started()
+		if c.ctx.Renewable() {
 			from = c.gate.Ref.Clock.Now()
 		}
-		due = clock.Add(from, c.watched.ctx.Timeout())
+		due = clock.Add(from, c.ctx.Timeout())
 	}
 	if callers, ok := c.caller.Deadline(); ok {
 		due = min(due, c.gate.Ref.Clock.Reading(callers))

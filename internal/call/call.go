@@ -17,10 +17,10 @@ import (
 // stack, unless an alarm must be able to reach it: see watchedCall.
 type Call struct {
 	caller  context.Context
-	gate    *gate.Gate      // the one that let it in
-	stripe  *metrics.Stripe // nil if it is not counted
-	start   time.Duration   // a clock reading, or 0 if it is not timed
-	watched *watchedCall
+	gate    *gate.Gate        // the one that let it in
+	stripe  *metrics.Stripe   // nil if it is not counted
+	start   time.Duration     // a clock reading, or 0 if it is not timed
+	ctx     *deadline.Context // nil unless the call is watched
 	probe   circuit.ProbeID
 	weight  uint16 // of its latency sample
 	outcome outcome.Outcome
@@ -51,44 +51,39 @@ type Result struct {
 	Gate *gate.Gate
 }
 
-// noBreaker lets admitted work finish after the panel has closed.
+// noBreaker is the gate of a call that found no breaker.
 var noBreaker = &gate.Gate{Mode: gate.Disabled, Policy: new(gate.Policy)}
 
-// admit takes a call past the circuit and the limiters. Unless it fails, the
-// call must be finished, and the options are those of its context.
-func (c *Call) admit(ctx context.Context, h *Handle, t Traits) (o deadline.Options, err error) {
-	if c.caller = ctx; ctx.Err() != nil {
-		return o, ctx.Err()
+// admit takes a call past the circuit and the limiters, and returns how long it
+// waited in their queues. Unless it fails, the call must be finished.
+func (c *Call) admit(ctx context.Context, h *Handle, t Traits) (waited time.Duration, err error) {
+	c.caller = ctx
+	if err := ctx.Err(); err != nil {
+		return 0, err
 	}
-	for ref := h.ref.Load(); ; {
-		if ref == nil {
-			if ref, err = h.Live(); err != nil && t&Continues == 0 {
-				return o, err
-			}
-		}
-		if c.gate = noBreaker; err == nil {
-			c.gate = ref.Gate()
-		}
-		switch g := c.gate; {
+	for {
+		g := h.Gate()
+		switch c.gate = g; {
 		case g.Mode == gate.Asleep:
-			ref.Awake()
+			g.Ref.Awake()
 		case g.Mode == gate.Retired:
-			ref = nil
-		case g.Mode == gate.Disabled:
-			return deadline.Options{Mode: deadline.Mirrors}, nil
-		case Nested(ctx, g):
-			// It stays on the outer call's goroutine, or it could outlast that one's slot.
-			o, _ = h.contextOptions(ctx, g, t)
-			return o, nil
-		case g.Mode == gate.Reject && t&Continues == 0:
-			ref.Count(metrics.Of(outcome.Rejected))
-			c.outcome = outcome.Rejected
-			return o, g.Rejection
-		default:
-			o, bounded := h.contextOptions(ctx, g, t)
-			if c.enter() && (g.Mode == gate.Pass || c.enterUnclosed(o.Timeout, t)) {
-				return o, c.prepare(&o, bounded, t)
+			if _, err := h.Live(); err != nil {
+				if c.gate = noBreaker; t&Continues != 0 {
+					return 0, nil
+				}
+				return 0, err
 			}
+		case g.Mode == gate.Disabled, Nested(c.caller, g):
+			return 0, nil
+		case g.Mode == gate.Reject && t&Continues == 0:
+			g.Ref.Count(metrics.Of(outcome.Rejected))
+			c.outcome = outcome.Rejected
+			return 0, g.Rejection
+		case !c.enter() || g.Mode != gate.Pass && !c.enterUnclosed(h, t):
+		case g.Limiters != nil || c.probe != 0:
+			return c.takeSlots(h.contextOptions(c.caller, g, t).Timeout, t)
+		default:
+			return 0, nil
 		}
 	}
 }
@@ -118,7 +113,7 @@ func (c *Call) withdraw() {
 // enterUnclosed lets a call through a circuit that is not closed. A call that
 // continues work always passes. It is the probe if one is wanted, or a circuit
 // with no other traffic could never close.
-func (c *Call) enterUnclosed(timeout time.Duration, t Traits) bool {
+func (c *Call) enterUnclosed(h *Handle, t Traits) bool {
 	if t&Continues != 0 && c.gate.Mode != gate.Probe {
 		return true
 	}
@@ -126,8 +121,8 @@ func (c *Call) enterUnclosed(timeout time.Duration, t Traits) bool {
 		c.stripe.Count(metrics.WouldReject)
 		return true
 	}
-	m := &gate.StartProbe{Timeout: timeout}
-	if callers, ok := c.caller.Deadline(); ok && timeout == 0 {
+	m := &gate.StartProbe{Timeout: h.contextOptions(c.caller, c.gate, t).Timeout}
+	if callers, ok := c.caller.Deadline(); ok && m.Timeout == 0 {
 		m.Timeout = max(time.Until(callers), c.gate.Policy.ResetTimeout, 1)
 	}
 	c.gate.Ref.Ask(m)
@@ -141,30 +136,39 @@ func (c *Call) enterUnclosed(timeout time.Duration, t Traits) bool {
 // shortTimeout is one that busy work can overrun before any timer gets to run.
 const shortTimeout = 20 * time.Millisecond
 
-// prepare takes the call's slots, and reads the clock if no alarm will do so in time.
-func (c *Call) prepare(o *deadline.Options, bounded bool, t Traits) (err error) {
-	if c.gate.Limiters != nil || c.probe != 0 {
-		if o.Timeout, err = c.takeSlots(o.Timeout, t); err != nil {
-			return err
-		}
+// prepare returns the options of the call's context, and reads the clock if no
+// alarm will do so in time.
+func (c *Call) prepare(h *Handle, t Traits, waited time.Duration) deadline.Options {
+	if c.gate.Mode == gate.Disabled {
+		return deadline.Options{Mode: deadline.Mirrors}
+	}
+	o := h.contextOptions(c.caller, c.gate, t)
+	if o.Timeout != 0 {
+		o.Timeout = max(o.Timeout-waited, 1)
 	}
 	readClock := 0 < o.Timeout && o.Timeout < shortTimeout
-	if !bounded {
-		_, readClock = c.caller.Deadline()
-	} else if !c.gate.Inline {
-		c.flags |= walksAway
-	}
-	if bounded || readClock {
+	switch bounded := o.Timeout != 0 || o.Mode&deadline.CallersDeadline != 0; {
+	case c.stripe == nil: // A nested call stays on the outer one's goroutine, or it could outlast that one's slot.
+	case bounded && c.gate.Inline:
 		c.flags |= hasDeadline
+	case bounded:
+		c.flags |= hasDeadline | walksAway
+	default:
+		if _, readClock = c.caller.Deadline(); readClock {
+			c.flags |= hasDeadline
+		}
 	}
-	if readClock && c.start == 0 {
+	if readClock && c.start == 0 && c.stripe != nil {
 		c.start = c.gate.Ref.Clock.Now()
 	}
 	o.Start = c.start
-	return nil
+	return o
 }
 
 // result describes a call that has its outcome. err is the work's, or the refusal.
 func (c *Call) result(err error) Result {
-	return Result{Outcome: c.outcome, Counted: c.stripe != nil || c.outcome == outcome.Rejected, Err: c.explain(err), Gate: c.gate}
+	if c.ctx != nil || c.flags&timedOut != 0 {
+		err = c.explain(err)
+	}
+	return Result{Outcome: c.outcome, Counted: c.stripe != nil || c.outcome == outcome.Rejected, Err: err, Gate: c.gate}
 }

@@ -32,8 +32,10 @@ func (c *Call) classify(presumed outcome.Outcome, err error) outcome.Outcome {
 // and its alarms, decides the outcome and counts it. With leave the work is over
 // too. If the call moves the circuit, that has moved by the time finish returns.
 func (c *Call) finish(o outcome.Outcome, err error, leave bool) Result {
-	c = c.lock()
-	defer c.unlock()
+	if c.ctx != nil {
+		c = c.lock()
+		defer c.unlock()
+	}
 	leave = leave && c.flags&left == 0
 	if c.outcome != outcome.None {
 		if leave {
@@ -41,15 +43,17 @@ func (c *Call) finish(o outcome.Outcome, err error, leave bool) Result {
 		}
 		return c.result(err)
 	}
-	start, end := c.span()
-	c.outcome = c.decide(o, start, end)
-	if leave {
+	var start, end time.Duration
+	if c.isTimed() {
+		start, end = c.span()
+	}
+	if c.outcome = c.decide(o, start, end); leave {
 		c.flags |= left
 	}
 	if c.stripe != nil {
 		c.record(err, start, end)
 	}
-	if leave {
+	if leave && c.flags&holdsSlots != 0 {
 		c.releaseSlots() // last, so that the next in the queue sees a trip
 	}
 	return c.result(err)
@@ -82,14 +86,16 @@ func (c *Call) takeBack() Result {
 	return c.result(nil)
 }
 
+func (c *Call) isTimed() bool { return c.start != 0 || c.ctx != nil && c.ctx.Timed() }
+
 // span is when the work began and ended, or zeros if the call is not timed.
 func (c *Call) span() (start, end time.Duration) {
 	if c.flags&streaming != 0 { // The rest of a stream's life is no latency.
 		end = c.gate.Ref.Clock.Now()
 		return end - c.start, end
 	}
-	if start = c.start; c.watched != nil && c.watched.ctx.Timed() {
-		start = c.watched.ctx.Started()
+	if start = c.start; c.ctx != nil && c.ctx.Timed() {
+		start = c.ctx.Started()
 	}
 	if start == 0 {
 		return 0, 0
@@ -100,10 +106,10 @@ func (c *Call) span() (start, end time.Duration) {
 // decide lets an interruption overrule the work's own outcome.
 func (c *Call) decide(o outcome.Outcome, start, end time.Duration) outcome.Outcome {
 	why, paused := deadline.None, false
-	if c.watched != nil {
-		why, paused = c.watched.ctx.Check(end), c.watched.ctx.Paused()
+	if c.ctx != nil {
+		why, paused = c.ctx.Check(end), c.ctx.Paused()
 	}
-	if why == deadline.None && (c.caller.Err() != nil || o.Evidence() == outcome.Unhealthy && c.pastDeadline()) {
+	if why == deadline.None && (c.caller.Err() != nil || c.flags&hasDeadline != 0 && o.Evidence() == outcome.Unhealthy && c.pastDeadline()) {
 		why = deadline.CallerLeft
 	}
 	switch {
@@ -120,7 +126,7 @@ func (c *Call) decide(o outcome.Outcome, start, end time.Duration) outcome.Outco
 			return outcome.Excused
 		}
 	}
-	if o.Evidence() == outcome.Unhealthy && end != 0 && c.gate.Ref.Clock.Paused(start, end) {
+	if end != 0 && o.Evidence() == outcome.Unhealthy && c.gate.Ref.Clock.Paused(start, end) {
 		return outcome.Excused
 	}
 	return o
@@ -129,9 +135,6 @@ func (c *Call) decide(o outcome.Outcome, start, end time.Duration) outcome.Outco
 // pastDeadline catches a failure that comes just ahead of the context's own
 // timer, as one from a socket's deadline can.
 func (c *Call) pastDeadline() bool {
-	if c.flags&hasDeadline == 0 {
-		return false
-	}
 	callers, ok := c.caller.Deadline()
 	return ok && time.Until(callers) <= 0
 }

@@ -25,6 +25,8 @@ type Env struct {
 	// Find returns a handle's actor, and spawns it if need be. A pinned one is
 	// never refused or evicted.
 	Find func(h *Handle, pin bool) (*gate.Ref, error)
+	// Raise repeats a worker's panic in the caller.
+	Raise func(*Panic)
 	// Observe returns nil if no hook or request log follows the call.
 	Observe func(context.Context, *Handle) Observer
 
@@ -55,6 +57,17 @@ var HandleOf func(breaker any) *Handle
 
 // Bind ties the handle to an actor.
 func (h *Handle) Bind(ref *gate.Ref) { h.ref.Store(ref) }
+
+// noActor is the gate of a handle that has never had an actor.
+var noActor = &gate.Gate{Mode: gate.Retired}
+
+// Gate returns the gate of the handle's latest actor.
+func (h *Handle) Gate() *gate.Gate {
+	if ref := h.ref.Load(); ref != nil {
+		return ref.Gate()
+	}
+	return noActor
+}
 
 // Live returns the id's actor. With an error it returns the last one, or nil.
 func (h *Handle) Live() (*gate.Ref, error) {
@@ -139,43 +152,36 @@ const (
 	commits
 )
 
-// contextOptions works out a call's timeouts. bounded is false if it has none at all.
-func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) (o deadline.Options, bounded bool) {
-	if o.Timeout = g.Timeout; h.Env.overridden.Load() {
+// contextOptions works out a call's timeouts.
+func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) deadline.Options {
+	o := deadline.Options{Timeout: g.Timeout, Mode: g.Cancels}
+	if h.Env.overridden.Load() {
 		if override := overrideOf(ctx, g.Ref); override != nil {
 			o.Timeout = override.timeout
 		}
 	}
-	if g.CancelOnTimeout {
-		o.Mode |= deadline.EndsOnTimeout
+	if t != 0 {
+		// A standard context cannot stop following its parent, as work that is to
+		// run on after its timeout needs.
+		if t&commits != 0 || t&(outlives|ByHand) != 0 && o.Mode&deadline.EndsOnTimeout != 0 {
+			o.Mode |= deadline.Standard
+		}
+		if t&(MayStream|InParts) != 0 {
+			o.Mode, o.Idle = o.Mode|deadline.Provisional, max(g.Policy.IdleTimeout, 0)
+		}
+		if t&Kept != 0 {
+			o.Mode |= deadline.Provisional | deadline.Kept
+		}
 	}
-	if g.CancelWithCaller {
-		o.Mode |= deadline.EndsWithCaller
+	if o.Timeout != conf.Auto {
+		if o.Timeout == 0 && o.Idle == 0 && o.Mode&deadline.EndsWithCaller != 0 {
+			o.Mode |= deadline.Mirrors
+		}
+		return o
 	}
-	// A standard context cannot stop following its parent, as work that is to
-	// run on after its timeout needs.
-	if t&commits != 0 || t&(outlives|ByHand) != 0 && g.CancelOnTimeout {
-		o.Mode |= deadline.Standard
-	}
-	if t&(MayStream|InParts) != 0 {
-		o.Mode, o.Idle = o.Mode|deadline.Provisional, max(g.Policy.IdleTimeout, 0)
-	}
-	if t&Kept != 0 {
-		o.Mode |= deadline.Provisional | deadline.Kept
-	}
-	switch bounded = o.Timeout != 0; {
-	case !bounded && o.Idle == 0 && g.CancelWithCaller:
-		o.Mode |= deadline.Mirrors
-	case o.Timeout == conf.Auto:
-		setAuto(ctx, &o, g, t)
-	}
-	return o, bounded
-}
-
-func setAuto(ctx context.Context, o *deadline.Options, g *gate.Gate, t Traits) {
 	switch callers, ok := ctx.Deadline(); {
-	case ok && g.CancelWithCaller:
-		o.Timeout = 0
+	case ok && o.Mode&deadline.EndsWithCaller != 0:
+		o.Timeout, o.Mode = 0, o.Mode|deadline.CallersDeadline
 	case ok: // The work runs on without its caller, but not for ever.
 		o.Timeout = max(conf.AutoTimeout, time.Until(callers))
 	case t&(InParts|MayStream) != 0:
@@ -185,12 +191,13 @@ func setAuto(ctx context.Context, o *deadline.Options, g *gate.Gate, t Traits) {
 	default:
 		o.Timeout = conf.AutoTimeout
 	}
+	return o
 }
 
 // Bound returns a context that ends at the handle's call-timeout, for work that is no call.
 func (h *Handle) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	if ref, _ := h.Live(); ref != nil && ref.Gate().Policy.Enabled {
-		if o, _ := h.contextOptions(ctx, ref.Gate(), Adapted); o.Timeout > 0 {
+		if o := h.contextOptions(ctx, ref.Gate(), Adapted); o.Timeout > 0 {
 			c := new(deadline.Context)
 			o.Mode |= deadline.EndsWithCaller
 			c.Begin(ctx, h.Env.Watch, nil, o)

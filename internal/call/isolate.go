@@ -18,10 +18,10 @@ type isolatedCall struct {
 	task workers.Task
 }
 
-// job is the worker's side of an isolated call. Unlike the call, which its
-// context keeps alive, it can serve the worker's next caller too.
+// job is the worker's side of an isolated call. It serves the worker's next caller
+// too, unless an alarm can still reach it.
 type job[T any] struct {
-	call   *isolatedCall
+	isolatedCall
 	handle *Handle
 	traits Traits
 	work   Work[T]
@@ -38,11 +38,11 @@ func isolate[T any](c *Call, h *Handle, o deadline.Options, t Traits, w Work[T])
 		j = new(job[T])
 		worker.Spare = j
 	}
-	isolated := new(isolatedCall)
-	j.call, j.handle, j.traits, j.work = isolated, h, t, w
-	worker.Assign(&isolated.task)
-	isolated.begin(c, h, isolated, o)
-	if !worker.Do(&isolated.task, j) {
+	j.handle, j.traits, j.work = h, t, w
+	worker.Assign(&j.task)
+	j.take(c, new(deadline.Context))
+	c.ctx.Begin(c.caller, h.Env.Watch, &j.isolatedCall, o)
+	if !worker.Do(&j.task, j) {
 		c = c.lock()
 		defer c.unlock()
 		if r = c.result(nil); c.isTimedOut() {
@@ -52,27 +52,35 @@ func isolate[T any](c *Call, h *Handle, o deadline.Options, t Traits, w Work[T])
 		}
 		return value, r
 	}
-	value, r, *j = j.value, j.result, job[T]{}
+	value, r = j.value, j.result
+	if c.ctx.Disown() {
+		*j = job[T]{}
+	} else {
+		j.work, j.value, j.result, worker.Spare = Work[T]{}, *new(T), Result{}, nil
+	}
 	h.Env.Workers.Put(worker)
+	if crash, ok := r.Err.(*Panic); ok { //nolint:errorlint // It is never wrapped.
+		h.Env.Raise(crash)
+	}
 	return value, r
 }
 
 // Run implements workers.Job.
 func (j *job[T]) Run() {
-	pprof.SetGoroutineLabels(j.call.call.caller) // or profiles would credit the worker's first caller
+	pprof.SetGoroutineLabels(j.call.caller) // or profiles would credit the worker's first caller
 	returned := false
 	defer func() {
 		if !returned {
 			j.result.Err = Recovered(recover())
 		}
 	}()
-	j.value, j.result = perform(&j.call.ctx, &j.call.call, j.handle, j.traits, j.work)
+	j.value, j.result = perform(j.call.ctx, &j.call, j.handle, j.traits, j.work)
 	returned = true
 }
 
 // Abandoned disposes of a result that came after the caller had left.
 func (j *job[T]) Abandoned() {
-	j.call.call.gate.Ref.Abandoned.Add(-1)
+	j.call.gate.Ref.Abandoned.Add(-1)
 	if p, ok := j.result.Err.(*Panic); ok { //nolint:errorlint // It is never wrapped.
 		j.handle.Env.logPanic("a call whose caller had left", j.handle.ID, p)
 	}
@@ -83,7 +91,7 @@ func (j *job[T]) Abandoned() {
 // is not left racing with its caller, and then lets the caller go.
 func (c *isolatedCall) Alarm() {
 	c.watchedCall.Alarm()
-	had := min(c.call.gate.Ref.Clock.Now(), c.ctx.Due()) - c.ctx.Started()
+	had := min(c.call.gate.Ref.Clock.Now(), c.call.ctx.Due()) - c.call.ctx.Started()
 	time.AfterFunc(max(had/100, time.Millisecond), func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -113,7 +121,7 @@ func (p *Panic) Error() string {
 	return fmt.Sprint(p.Value)
 }
 
-// Survive, when deferred, logs a panic in users' code that has no caller to go to.
+// Survive is deferred to log a panic in users' code that has no caller to go to.
 func (e *Env) Survive(where, id string) {
 	if value := recover(); value != nil {
 		e.logPanic(where, id, Recovered(value))

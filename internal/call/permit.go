@@ -31,13 +31,21 @@ func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 		}
 	}
 	p.handle, p.traits, p.ctx = h, t, ctx
-	o, err := p.call.admit(ctx, h, t)
+	if g := h.Gate(); g.Direct && t&(InParts|MayStream) == 0 && p.call.admitDirect(ctx, h, g) {
+		return nil
+	}
+	waited, err := p.call.admit(ctx, h, t)
 	if err != nil {
 		p.ended.Store(true)
 		p.observe(p.call.result(err))
 		return err
 	}
-	if p.ctx = p.call.watch(h, o, t); t&ByHand != 0 && p.call.makesAttempts() {
+	if o := p.call.prepare(h, t, waited); p.call.needsWatch(o, t) {
+		p.ctx = p.call.watch(h, o)
+	} else {
+		p.ctx = p.call.caller
+	}
+	if t&ByHand != 0 && p.call.makesAttempts() {
 		if p.attempt = p.call.newAttempt(p.ctx, h, t); p.attempt != nil {
 			p.ctx = p.attempt
 		}
@@ -56,10 +64,10 @@ func (p *Permit) MayRetry() bool { return p.call.makesAttempts() && p.call.gate.
 
 // Timeout is the call's own, or 0.
 func (p *Permit) Timeout() time.Duration {
-	if p.call.watched == nil {
+	if p.call.ctx == nil {
 		return 0
 	}
-	return p.call.watched.ctx.Timeout()
+	return p.call.ctx.Timeout()
 }
 
 // Try makes the call's attempts.
@@ -68,7 +76,7 @@ func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
 	defer p.failUnless(&returned)
 	unfinished := false
 	if p.call.makesAttempts() {
-		endAttempt(p.attempt, false)
+		endContext(p.attempt, false)
 		p.attempt, err = p.call.attempts(p.ctx, p.handle, p.traits, func(ctx context.Context) Attempt {
 			a := try(ctx)
 			unfinished = a.Unfinished
@@ -79,9 +87,9 @@ func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
 		err, unfinished = a.Err, a.Unfinished
 	}
 	returned = true
-	if w := p.call.watched; w != nil && p.traits&InParts != 0 && !unfinished {
-		if w.ctx.Answered(); w.ctx.Renewable() && p.call.gate.Policy.IdleTimeout == 0 {
-			w.ctx.Lift()
+	if ctx := p.call.ctx; ctx != nil && p.traits&InParts != 0 && !unfinished {
+		if ctx.Answered(); ctx.Renewable() && p.call.gate.Policy.IdleTimeout == 0 {
+			ctx.Lift()
 		}
 	}
 	return err
@@ -147,8 +155,12 @@ func (p *Permit) failUnless(returned *bool) {
 }
 
 func (p *Permit) endContexts() {
-	endAttempt(p.attempt, false)
-	p.call.endContext(false)
+	if p.attempt != nil {
+		p.attempt.End()
+	}
+	if p.call.ctx != nil {
+		p.call.ctx.End()
+	}
 }
 
 func (p *Permit) observe(r Result) {
@@ -159,8 +171,8 @@ func (p *Permit) observe(r Result) {
 
 // Err returns the work's error as its caller should see it.
 func (p *Permit) Err(err error) error {
-	if p.call.watched != nil && p.call.watched.ctx.Reason() != deadline.None {
-		p.call.watched.Alarm() // The real one may still be on its way.
+	if p.call.ctx != nil && p.call.ctx.Reason() != deadline.None {
+		p.call.watched().Alarm() // The real one may still be on its way.
 	}
 	c := p.call.lock()
 	defer c.unlock()
@@ -169,47 +181,47 @@ func (p *Permit) Err(err error) error {
 
 // MayBeCut reports whether the call's own timeout may have stopped the work early.
 func (p *Permit) MayBeCut() bool {
-	w := p.call.watched
-	if w == nil || !w.ctx.Heeded() {
+	ctx := p.call.ctx
+	if ctx == nil || !ctx.Heeded() {
 		return false
 	}
 	if p.traits&(MayStream|InParts) != 0 { // The deadline is hidden, so the work cannot be ahead of the alarm.
-		return w.ctx.Reason() == deadline.TimedOut
+		return ctx.Reason() == deadline.TimedOut
 	}
-	return w.ctx.Timed() && w.ctx.Check(p.call.gate.Ref.Clock.Now()) == deadline.TimedOut
+	return ctx.Timed() && ctx.Check(p.call.gate.Ref.Clock.Now()) == deadline.TimedOut
 }
 
 // Pause says that nobody is waiting for the dependency. It runs for each row and
 // each Read, so it takes no lock unless the call has been interrupted.
 func (p *Permit) Pause() {
-	w := p.call.watched
-	if w == nil {
+	ctx := p.call.ctx
+	if ctx == nil {
 		return
 	}
-	if w.ctx.Reason() != deadline.None {
-		w.Alarm() // The interruption came first, so it is counted as one during a wait.
+	if ctx.Reason() != deadline.None {
+		p.call.watched().Alarm() // The interruption came first, so it is counted as one during a wait.
 	}
-	if w.ctx.Pause(); w.ctx.Reason() != deadline.None {
-		w.Alarm()
+	if ctx.Pause(); ctx.Reason() != deadline.None {
+		p.call.watched().Alarm()
 	}
 }
 
 // Resume ends a pause, and returns the context's error if that has ended.
 func (p *Permit) Resume() error {
-	w := p.call.watched
-	if w == nil {
+	ctx := p.call.ctx
+	if ctx == nil {
 		return p.call.caller.Err()
 	}
-	if w.ctx.Reason() == deadline.None {
-		w.ctx.Resume()
+	if ctx.Reason() == deadline.None {
+		ctx.Resume()
 		return nil
 	}
-	w.Alarm()
-	return w.ctx.Err()
+	p.call.watched().Alarm()
+	return ctx.Err()
 }
 
 // NeedsProgress reports whether progress renews the call's timeout.
-func (p *Permit) NeedsProgress() bool { return p.call.watched != nil && p.call.watched.ctx.Renewable() }
+func (p *Permit) NeedsProgress() bool { return p.call.ctx != nil && p.call.ctx.Renewable() }
 
 // Progress starts the wait for progress again.
 func (p *Permit) Progress() { p.call.progress() }
@@ -219,8 +231,8 @@ func (p *Permit) IdleTimeout() time.Duration { return max(p.call.gate.Policy.Idl
 
 // Lift takes away call-timeout.
 func (p *Permit) Lift() {
-	if p.call.watched != nil {
-		p.call.watched.ctx.Lift()
+	if p.call.ctx != nil {
+		p.call.ctx.Lift()
 	}
 	if p.call.gate.Adaptive && p.call.gate.Limiters != nil { // A stream may last for days, and that limit is for calls.
 		p.Release()
@@ -243,7 +255,7 @@ func (p *Permit) ProbeTimeLeft() time.Duration {
 		policy := p.call.gate.Policy
 		for _, lease := range []time.Duration{policy.ProbeTimeout, p.Timeout(), policy.ResetTimeout} {
 			if lease > 0 {
-				return lease - (p.call.gate.Ref.Clock.Now() - p.call.watched.ctx.Started())
+				return lease - (p.call.gate.Ref.Clock.Now() - p.call.ctx.Started())
 			}
 		}
 	}

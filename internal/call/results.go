@@ -13,22 +13,23 @@ import (
 
 // resultType is what a function's type of result needs of the call's context.
 type resultType struct {
-	reflect.Type
-	traits Traits
+	nilPointer any // to that type
+	traits     Traits
 }
 
 func traitsOf[T any](h *Handle) Traits {
-	t := reflect.TypeFor[T]()
-	if first := h.firstType.Load(); first != nil && first.Type == t {
-		return first.traits
+	if first := h.firstType.Load(); first != nil {
+		if _, same := first.nilPointer.(*T); same {
+			return first.traits
+		}
 	}
-	return h.traitsOfType(t)
+	return h.traitsOfType(reflect.TypeFor[T]())
 }
 
 func (h *Handle) traitsOfType(t reflect.Type) Traits {
 	known, ok := h.Env.resultTypes.Load(t)
 	if !ok {
-		known, _ = h.Env.resultTypes.LoadOrStore(t, &resultType{t, inspect(t, map[reflect.Type]bool{})})
+		known, _ = h.Env.resultTypes.LoadOrStore(t, &resultType{reflect.Zero(reflect.PointerTo(t)).Interface(), inspect(t, map[reflect.Type]bool{})})
 	}
 	if h.firstType.Load() == nil {
 		h.firstType.Store(known.(*resultType))

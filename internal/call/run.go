@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -14,60 +13,73 @@ type Work[T any] struct {
 	ErrorOnly func(context.Context) error
 }
 
-func (w Work[T]) run(ctx context.Context) (value T, err error) {
-	if w.WithValue != nil {
-		return w.WithValue(ctx)
-	}
-	return value, w.ErrorOnly(ctx)
-}
-
-// Run takes a function through the breaker. If the function panicked on another
-// goroutine, the result's error is a *Panic, for the caller to raise.
+// Run takes a function through the breaker.
 func Run[T any](ctx context.Context, h *Handle, w Work[T]) (value T, r Result) {
 	var (
 		c Call
 		t Traits
 	)
+	if g := h.Gate(); g.Direct && c.admitDirect(ctx, h, g) {
+		return perform(ctx, &c, h, t, w)
+	}
 	if w.WithValue != nil {
 		t = traitsOf[T](h)
 	}
-	o, err := c.admit(ctx, h, t)
-	switch {
-	case err != nil:
+	waited, err := c.admit(ctx, h, t)
+	if err != nil {
 		return value, c.result(err)
-	case c.flags&walksAway != 0:
+	}
+	o := c.prepare(h, t, waited)
+	if c.flags&walksAway != 0 {
 		return isolate(&c, h, o, t, w)
 	}
-	return perform(c.watch(h, o, t), &c, h, t, w)
+	if ctx = c.caller; c.needsWatch(o, t) {
+		ctx = c.watch(h, o)
+	}
+	return perform(ctx, &c, h, t, w)
 }
 
 // perform runs the work of an admitted call on this goroutine, and ends the call.
 func perform[T any](ctx context.Context, c *Call, h *Handle, t Traits, w Work[T]) (value T, r Result) {
 	returned := false
-	defer c.failUnless(&returned)
-	var (
-		err  error
-		last *deadline.Context
-	)
-	if c.makesAttempts() {
-		last, err = c.attempts(ctx, h, t, func(ctx context.Context) (a Attempt) {
-			Discard(h, value) // of the attempt before
-			value, a.Err = w.run(ctx)
-			return a.retryable()
-		})
-	} else {
-		value, err = w.run(ctx)
+	defer func() {
+		if !returned {
+			c.panicked()
+		}
+	}()
+	var err error
+	switch {
+	case c.makesAttempts():
+		value, err = runInAttempts(ctx, c, h, t, w)
+	case w.WithValue != nil:
+		value, err = w.WithValue(ctx)
+	default:
+		err = w.ErrorOnly(ctx)
 	}
-	outlive := t&outlives != 0 && mayHoldContext(h, value, err)
-	endAttempt(last, outlive)
 	if err == nil && c.succeed() {
 		r = Result{Outcome: outcome.Success, Counted: true, Gate: c.gate}
 	} else {
 		r = c.finishWork(err)
 	}
 	returned = true
-	c.endContext(outlive)
+	if c.ctx != nil {
+		endContext(c.ctx, t&outlives != 0 && mayHoldContext(h, value, err))
+	}
 	return value, r
+}
+
+func runInAttempts[T any](ctx context.Context, c *Call, h *Handle, t Traits, w Work[T]) (value T, err error) {
+	last, err := c.attempts(ctx, h, t, func(ctx context.Context) (a Attempt) {
+		Discard(h, value) // of the attempt before
+		if w.WithValue != nil {
+			value, a.Err = w.WithValue(ctx)
+		} else {
+			a.Err = w.ErrorOnly(ctx)
+		}
+		return a.retryable()
+	})
+	endContext(last, t&outlives != 0 && mayHoldContext(h, value, err))
+	return value, err
 }
 
 // finishWork ends a call by the error of a user's function.
@@ -79,17 +91,14 @@ func (c *Call) finishWork(err error) Result {
 		r := c.finish(outcome.Failure, err, true)
 		r.Err = nil
 		return r
-	case c.gate.Adaptive && errors.Is(err, outcome.ErrOverloaded):
+	case c.gate.Adaptive && c.isTimed() && errors.Is(err, outcome.ErrOverloaded):
 		return c.finish(c.classify(outcome.Overloaded, err), err, true)
 	}
 	return c.finish(c.classify(outcome.Failure, err), err, true)
 }
 
-// failUnless is deferred around users' code. It counts a panic or
-// runtime.Goexit, which goes on its way up with its stack.
-func (c *Call) failUnless(returned *bool) {
-	if !*returned {
-		c.finish(outcome.Failure, outcome.ErrPanicked, true)
-		c.endContext(false)
-	}
+// panicked counts a panic or runtime.Goexit, which goes on its way up with its stack.
+func (c *Call) panicked() {
+	c.finish(outcome.Failure, outcome.ErrPanicked, true)
+	endContext(c.ctx, false)
 }

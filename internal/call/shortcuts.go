@@ -9,25 +9,29 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// The two shortcuts in this file change no result. Each is here because it was
+// The shortcuts in this file change no result. Each is here because it was
 // measured to save over a fifth of the time of the calls that take it.
 
-// DirectGate returns the gate if its calls need no context of their own.
-func (h *Handle) DirectGate() *gate.Gate {
-	if ref := h.ref.Load(); ref != nil {
-		if g := ref.Gate(); g.Direct && g.Mode == gate.Pass {
-			return g
-		}
-	}
-	return nil
+// admitDirect is admit and prepare for a call that needs no context of its own and
+// no slot. It reports whether it has let the call in.
+func (c *Call) admitDirect(ctx context.Context, h *Handle, g *gate.Gate) bool {
+	c.caller, c.gate = ctx, g
+	_, bounded := ctx.Deadline()
+	return !bounded && g.Mode == gate.Pass && g.Limiters == nil && !h.Env.overridden.Load() && ctx.Err() == nil && c.enter()
 }
 
-// RunDirect is Run through a DirectGate. Such a call does so little that Run's
-// own steps would be nearly half of its cost.
+// RunDirect is Run through a gate that is Direct. Such a call does so little that
+// Run's own steps would be nearly half of its cost.
 func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (value T, err error) {
+	if err := ctx.Err(); err != nil {
+		return value, err
+	}
+	if g.Mode == gate.Reject {
+		g.Ref.Count(metrics.Counter(outcome.Rejected))
+		return value, g.Rejection
+	}
 	c := Call{caller: ctx, gate: g}
-	_, bounded := ctx.Deadline()
-	if bounded || h.Env.overridden.Load() || ctx.Err() != nil || Nested(ctx, g) || !c.enter() {
+	if _, bounded := ctx.Deadline(); bounded || h.Env.overridden.Load() || g.Limiters != nil && Nested(ctx, g) || !c.enter() {
 		value, r := Run(ctx, h, w)
 		return value, r.Err
 	}
@@ -39,15 +43,15 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 	returned := false
 	defer func() {
 		if !returned {
-			c.failUnless(&returned)
+			c.panicked()
 		}
 	}()
-	if w.WithValue != nil { // This is w.run, which is too large to be inlined.
+	if w.WithValue != nil {
 		value, err = w.WithValue(c.caller)
 	} else {
 		err = w.ErrorOnly(c.caller)
 	}
-	if err != nil || !c.succeed() {
+	if err != nil || !c.countSuccess() {
 		err = c.finishWork(err).Err
 	}
 	returned = true
@@ -57,27 +61,33 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 // succeed is finish for the success of a call that was not timed, under a gate
 // that has not changed. It reports whether it has counted the call.
 func (c *Call) succeed() bool {
+	if c.ctx == nil {
+		return c.isRunning() && c.countSuccess()
+	}
+	w := c.watched()
+	w.mu.Lock()
+	ok := w.call.isRunning() && !c.ctx.Timed() && c.ctx.Reason() == deadline.None && w.call.countSuccess()
+	w.mu.Unlock()
+	return ok
+}
+
+// isRunning reports whether a call of a closed circuit is still to be counted.
+func (c *Call) isRunning() bool {
+	return c.stripe != nil && c.gate.Mode == gate.Pass && c.outcome == outcome.None && c.flags&left == 0
+}
+
+func (c *Call) countSuccess() bool {
 	g := c.gate
-	if c.start != 0 || c.stripe == nil || g.Mode != gate.Pass || g.Ref.Gate() != g || c.caller.Err() != nil {
+	if c.start != 0 || g.Ref.Gate() != g || c.caller.Err() != nil {
 		return false
 	}
-	if w := c.watched; w != nil {
-		w.mu.Lock()
-		c = &w.call
+	c.outcome, c.flags = outcome.Success, c.flags|left
+	c.stripe.Count(metrics.Counter(outcome.Success))
+	if g.Generation.Succeed() {
+		g.Ref.Ask(gate.Check{Generation: g.Generation})
 	}
-	ok := c.outcome == outcome.None &&
-		(c.watched == nil || !c.watched.ctx.Timed() && c.watched.ctx.Reason() == deadline.None)
-	if ok {
-		holds := c.flags&(holdsSlots|left) == holdsSlots
-		c.outcome, c.flags = outcome.Success, c.flags|left
-		c.stripe.Count(metrics.Counter(outcome.Success))
-		if g.Generation.Succeed() {
-			g.Ref.Ask(gate.Check{Generation: g.Generation})
-		}
-		if holds {
-			c.releaseSlots()
-		}
+	if c.flags&holdsSlots != 0 {
+		c.releaseSlots()
 	}
-	c.unlock()
-	return ok
+	return true
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// takeSlots gets a slot from each of the gate's limiters, and returns what is
-// left of the timeout. If it fails, the call has been counted.
-func (c *Call) takeSlots(timeout time.Duration, t Traits) (time.Duration, error) {
+// takeSlots gets a slot from each of the gate's limiters, and returns how long
+// that took. If it fails, the call has been counted.
+func (c *Call) takeSlots(timeout time.Duration, t Traits) (waited time.Duration, err error) {
 	// Marking the context costs an allocation. A run of very quick calls does
 	// without while slots are plenty: a call nested in one then takes its own.
 	mark := c.start != 0 || c.probe != 0 || timeout != 0
@@ -31,8 +31,7 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits) (time.Duration, error)
 			}
 			continue
 		}
-		var err error
-		if timeout, err = c.queue(l, timeout); err != nil {
+		if waited, err = c.queue(l, timeout, waited); err != nil {
 			releaseAll(c.gate.Limiters[:i])
 			c.flags |= left
 			c.record(err, 0, 0)
@@ -43,7 +42,7 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits) (time.Duration, error)
 		c.caller = &slotContext{Context: c.caller, ref: c.gate.Ref}
 		c.flags |= marked
 	}
-	return timeout, nil
+	return waited, nil
 }
 
 func (c *Call) releaseSlots() {
@@ -61,16 +60,16 @@ func releaseAll(limiters []limit.Limiter) {
 	}
 }
 
-// queue waits for a slot and returns what is left of the timeout. If it gets
-// none, it sets the call's outcome.
-func (c *Call) queue(l limit.Limiter, timeout time.Duration) (time.Duration, error) {
+// queue waits for a slot, and adds that time to what the call has waited before.
+// If it gets none, it sets the call's outcome.
+func (c *Call) queue(l limit.Limiter, timeout, before time.Duration) (time.Duration, error) {
 	callersTime := clock.Never
 	if deadline, ok := c.caller.Deadline(); ok {
 		callersTime = time.Until(deadline)
 	}
 	timeLeft := callersTime
 	if timeout > 0 {
-		timeLeft = min(timeLeft, timeout)
+		timeLeft = min(timeLeft, timeout-before)
 	}
 	waiter, refusal := l.Enqueue(timeLeft)
 	if waiter == nil {
@@ -103,7 +102,7 @@ func (c *Call) queue(l limit.Limiter, timeout time.Duration) (time.Duration, err
 			return 0, err
 		}
 		if ready {
-			return max(timeout-waited, min(timeout, 1)), nil
+			return before + waited, nil
 		}
 		select {
 		case <-waiter.Ready:

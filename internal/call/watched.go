@@ -11,56 +11,70 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// watchedCall is a call that has moved to the heap, beside its context, so that
-// an alarm can count it when its time is up even though the work runs on.
+// watchedCall is a call that has moved to the heap, so that an alarm of its context
+// can count it when its time is up even though the work runs on.
 type watchedCall struct {
 	// mu protects call. It is held while the call is counted, so whoever loses the
 	// race to finish it still returns only after any trip.
 	mu   sync.Mutex
 	call Call
-	ctx  deadline.Context
 }
 
-// watch gives the call alarms if it needs any, and returns the context for its work.
-func (c *Call) watch(h *Handle, o deadline.Options, t Traits) context.Context {
-	mirrors := o.Mode&deadline.Mirrors != 0
-	if mirrors && c.probe == 0 && (t&InParts == 0 || c.stripe == nil) {
-		return c.caller
-	}
-	w := new(watchedCall)
-	if w.begin(c, h, w, o); mirrors {
+// needsWatch reports whether anything but the work itself can end the call.
+func (c *Call) needsWatch(o deadline.Options, t Traits) bool {
+	return o.Mode&deadline.Mirrors == 0 || c.probe != 0 || t&InParts != 0 && c.stripe != nil
+}
+
+// watch gives the call alarms, and returns the context for its work.
+func (c *Call) watch(h *Handle, o deadline.Options) context.Context {
+	w := new(struct {
+		watchedCall
+		ctx deadline.Context
+	})
+	w.take(c, &w.ctx)
+	if w.ctx.Begin(c.caller, h.Env.Watch, &w.watchedCall, o); o.Mode&deadline.Mirrors != 0 {
 		return c.caller
 	}
 	return &w.ctx
 }
 
-func (w *watchedCall) begin(c *Call, h *Handle, owner deadline.Owner, o deadline.Options) {
-	c.watched = w
-	w.call = *c
-	w.ctx.Begin(c.caller, h.Env.Watch, owner, o)
+func (w *watchedCall) take(c *Call, ctx *deadline.Context) {
+	// Copying the fields one by one is quicker, since they were written a moment ago.
+	c.ctx = ctx
+	w.call.caller, w.call.gate, w.call.stripe, w.call.start, w.call.ctx = c.caller, c.gate, c.stripe, c.start, ctx
+	w.call.probe, w.call.weight, w.call.flags = c.probe, c.weight, c.flags
+}
+
+func (c *Call) watched() *watchedCall {
+	if isolated, ok := c.ctx.Owner().(*isolatedCall); ok {
+		return &isolated.watchedCall
+	}
+	return c.ctx.Owner().(*watchedCall)
 }
 
 // lock returns the copy of the call that may be changed.
 func (c *Call) lock() *Call {
-	if c.watched == nil {
+	if c.ctx == nil {
 		return c
 	}
-	c.watched.mu.Lock()
-	return &c.watched.call
+	w := c.watched()
+	w.mu.Lock()
+	return &w.call
 }
 
 func (c *Call) unlock() {
-	if c.watched != nil {
-		c.watched.mu.Unlock()
+	if c.ctx != nil {
+		c.watched().mu.Unlock()
 	}
 }
 
 // Alarm implements deadline.Owner. A paused call leaves at once, since its caller
 // may never end it. If it was not interrupted, any answer has been good so far.
 func (w *watchedCall) Alarm() {
-	if paused := w.ctx.Paused(); paused || w.ctx.Reason() != deadline.None {
+	ctx := w.call.ctx
+	if paused := ctx.Paused(); paused || ctx.Reason() != deadline.None {
 		soFar := outcome.Ignored
-		if w.ctx.HasAnswer() {
+		if ctx.HasAnswer() {
 			soFar = outcome.Success
 		}
 		w.call.finish(soFar, nil, paused)
@@ -68,19 +82,19 @@ func (w *watchedCall) Alarm() {
 }
 
 func (c *Call) progress() {
-	if c.watched != nil {
-		c.watched.ctx.Progress()
+	if c.ctx != nil {
+		c.ctx.Progress()
 	}
 }
 
-// endContext ends the work's context, unless its result may still depend on it.
-func (c *Call) endContext(outlive bool) {
+// endContext ends a call's or an attempt's context, unless a result may still depend on it.
+func endContext(ctx *deadline.Context, outlive bool) {
 	switch {
-	case c.watched == nil:
+	case ctx == nil:
 	case outlive:
-		c.watched.ctx.Outlive()
+		ctx.Outlive()
 	default:
-		c.watched.ctx.End()
+		ctx.End()
 	}
 }
 
@@ -101,18 +115,18 @@ func (c *Call) cause(err error) error {
 }
 
 func (c *Call) isTimedOut() bool {
-	if c.flags&timedOut != 0 || c.watched == nil {
+	if c.flags&timedOut != 0 || c.ctx == nil {
 		return c.flags&timedOut != 0
 	}
-	why := c.watched.ctx.Reason()
+	why := c.ctx.Reason()
 	return why == deadline.TimedOut || why == deadline.WentIdle
 }
 
 // timeoutError names the breaker and the limit that ended the call.
 func (c *Call) timeoutError(err error) error {
 	why := deadline.CallerLeft
-	if c.watched != nil {
-		why = c.watched.ctx.Check(c.gate.Ref.Clock.Now())
+	if c.ctx != nil {
+		why = c.ctx.Check(c.gate.Ref.Clock.Now())
 	}
 	e := &outcome.TimeoutError{ID: c.gate.Ref.ID, Err: err}
 	switch override := overrideOf(c.caller, c.gate.Ref); {
@@ -123,7 +137,7 @@ func (c *Call) timeoutError(err error) error {
 	case override != nil:
 		e.Limit = fmt.Sprint("WithTimeout of ", override.timeout)
 	case c.gate.Timeout == conf.Auto:
-		e.Limit = fmt.Sprint("call-timeout = auto: no progress for ", max(conf.AutoTimeout, c.watched.ctx.Timeout()))
+		e.Limit = fmt.Sprint("call-timeout = auto: no progress for ", max(conf.AutoTimeout, c.ctx.Timeout()))
 	default:
 		e.Limit = fmt.Sprint("call-timeout = ", c.gate.Timeout)
 	}

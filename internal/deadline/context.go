@@ -17,9 +17,9 @@ import (
 type Mode uint8
 
 const (
-	// EndsOnTimeout and EndsWithCaller say which interruptions end the context.
-	// The owner hears of both regardless.
+	// EndsOnTimeout makes the timeout end the context. The owner hears of it regardless.
 	EndsOnTimeout Mode = 1 << iota
+	// EndsWithCaller is the same for the end of the parent.
 	EndsWithCaller
 	// Mirrors makes the context end exactly when its parent does.
 	Mirrors
@@ -32,6 +32,8 @@ const (
 	Standard
 	// Kept makes End hand the context over to its parent, and not cancel it.
 	Kept
+	// CallersDeadline tells the owner that the parent's deadline stands in for a timeout.
+	CallersDeadline
 )
 
 // Options describe a call.
@@ -89,6 +91,20 @@ func (c *Context) Begin(parent context.Context, w *Watch, owner Owner, o Options
 	} else {
 		c.index = w.young.Put(c)
 	}
+}
+
+// Owner is the one given to Begin.
+func (c *Context) Owner() Owner { return c.owner }
+
+// Disown makes a context that is over forget its owner, and reports true, if no
+// alarm has called the owner or ever will.
+func (c *Context) Disown() bool {
+	// Whatever calls the owner sets inUse first, and does nothing once unwatched is set.
+	if c.state.Load()&(inUse|unwatched) != unwatched {
+		return false
+	}
+	c.owner = nil
+	return true
 }
 
 func (c *Context) is(m Mode) bool { return c.mode&m != 0 }

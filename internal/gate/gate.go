@@ -13,6 +13,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -37,6 +38,8 @@ type Gate struct {
 	State circuit.State
 	// Probing is set while a probe may be running.
 	Probing bool
+	// Direct is set if calls are simply rejected, or run once under their callers' own contexts.
+	Direct bool
 	// Rules are a copy of the policy's, so that a call reads one cache line less.
 	Rules
 
@@ -61,24 +64,29 @@ type Policy struct {
 
 // Rules are the settings that every call reads.
 type Rules struct {
-	Inline, CancelOnTimeout, CancelWithCaller bool
+	Inline bool
+	// Cancels says which interruptions end the context of the work.
+	Cancels deadline.Mode
 	// Attempts is set if a call is made in attempts, and TimeAll by a slow-call rule.
 	Attempts, TimeAll bool
 	// Adaptive is set by max-concurrent-calls = auto.
 	Adaptive bool
-	// Direct is set if the work runs once, under its caller's own context.
-	Direct  bool
-	Timeout time.Duration
+	Timeout  time.Duration
 }
 
 // Rules returns the settings that every call reads.
 func (p *Policy) Rules() Rules {
 	r := Rules{
-		Inline: p.Isolation == conf.IsolationInline, CancelOnTimeout: p.CancelOnTimeout, CancelWithCaller: p.CancelWithCaller,
+		Inline:   p.Isolation == conf.IsolationInline,
 		Attempts: p.MaxAttempts > 1 || p.AttemptTimeout > 0, TimeAll: p.SlowCallDuration > 0, Timeout: p.CallTimeout,
 		Adaptive: p.MaxConcurrentCalls == conf.Auto,
 	}
-	r.Direct = r.Timeout == 0 && r.CancelWithCaller && !r.Attempts
+	if p.CancelOnTimeout {
+		r.Cancels |= deadline.EndsOnTimeout
+	}
+	if p.CancelWithCaller {
+		r.Cancels |= deadline.EndsWithCaller
+	}
 	return r
 }
 

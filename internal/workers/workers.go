@@ -60,8 +60,8 @@ func (p *Pool) Put(w *Worker) {
 }
 
 // Task is one run of a job. The worker and Abandon race to answer the caller,
-// and the first to clear the pointer does. It must be new for each run, or a late
-// Abandon could answer the worker's next caller.
+// and the first to clear the pointer does. It must not be used again while an
+// Abandon may still come, or that could answer the worker's next caller.
 type Task struct{ unanswered atomic.Pointer[Worker] }
 
 // Assign ties a task to the worker. It comes before Do and Abandon.
