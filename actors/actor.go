@@ -119,7 +119,7 @@ func (a *breakerActor) handle(m gate.Message) {
 func (a *breakerActor) collect(at time.Duration, lastErr error) {
 	used, health := a.stats.addCounts(&a.ref.Counters, a.generation, at, a.policy)
 	a.usual.Add(a.now, health, a.generation.Streak.Count.Load())
-	if a.spare = a.ref.Sampler.Drain(a.spare); len(a.spare) > 0 {
+	if a.spare = a.ref.Sampler.Drain(a.now, a.spare); len(a.spare) > 0 {
 		a.stats.addSamples(a.spare, at, a.policy)
 	} else {
 		a.spare = nil // so that a quiet breaker keeps no buffers

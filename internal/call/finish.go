@@ -65,7 +65,9 @@ func (c *Call) leave() {
 	if c.outcome != outcome.None && c.stripe != nil {
 		c.stripe.Count(metrics.Withdrawn)
 	}
-	c.releaseSlots()
+	if c.flags&holdsSlots != 0 {
+		c.releaseSlots()
+	}
 }
 
 // takeBack is finish for a call that is to leave no trace.

@@ -21,21 +21,10 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits) (waited time.Duration,
 	mark := c.start != 0 || c.probe != 0 || timeout != 0
 	for i, l := range c.gate.Limiters {
 		ok, crowded := l.Admit()
-		if mark = mark || crowded; ok {
-			continue
-		}
-		_, tuned := l.(limit.Tuner)
-		if shadow := tuned && c.gate.Force == conf.ForceClosed; shadow || t&Continues != 0 {
-			if l.Overdraw(); shadow && c.gate.Mode == gate.Pass {
-				c.stripe.Count(metrics.WouldReject)
+		if mark = mark || crowded; !ok {
+			if waited, err = c.whenFull(i, timeout, waited, t); err != nil {
+				return 0, err
 			}
-			continue
-		}
-		if waited, err = c.queue(l, timeout, waited); err != nil {
-			releaseAll(c.gate.Limiters[:i])
-			c.flags |= left
-			c.record(err, 0, 0)
-			return 0, err
 		}
 	}
 	if c.flags |= holdsSlots; mark {
@@ -45,13 +34,30 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits) (waited time.Duration,
 	return waited, nil
 }
 
+// whenFull gets a slot from limiter i, which has none free.
+func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits) (time.Duration, error) {
+	l := c.gate.Limiters[i]
+	_, tuned := l.(limit.Tuner)
+	if shadow := tuned && c.gate.Force == conf.ForceClosed; shadow || t&Continues != 0 {
+		if l.Overdraw(); shadow && c.gate.Mode == gate.Pass {
+			c.stripe.Count(metrics.WouldReject)
+		}
+		return waited, nil
+	}
+	waited, err := c.queue(l, timeout, waited)
+	if err != nil {
+		releaseAll(c.gate.Limiters[:i])
+		c.flags |= left
+		c.record(err, 0, 0)
+	}
+	return waited, err
+}
+
 func (c *Call) releaseSlots() {
 	if c.flags&marked != 0 {
 		c.caller.(*slotContext).released.Store(true)
 	}
-	if c.flags&holdsSlots != 0 {
-		releaseAll(c.gate.Limiters)
-	}
+	releaseAll(c.gate.Limiters)
 }
 
 func releaseAll(limiters []limit.Limiter) {

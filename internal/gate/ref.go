@@ -13,6 +13,7 @@ import (
 type Ref struct {
 	// The fields that every call uses come first, to share cache lines.
 	gate     atomic.Pointer[Gate]
+	lastUsed atomic.Int64
 	Clock    *clock.Clock
 	Sampler  metrics.Sampler
 	Counters metrics.Counters
@@ -22,7 +23,6 @@ type Ref struct {
 	Fallbacks, Queued, Abandoned atomic.Int32
 	// FirstUse numbers breakers in order of first use, from 1; 0 is unused.
 	FirstUse atomic.Uint64
-	lastUsed atomic.Int64
 	replaced atomic.Pointer[chan struct{}]
 	// sheds counts shed calls by reason.
 	sheds sync.Map

@@ -25,15 +25,13 @@ type semaphore struct {
 }
 
 func (s *semaphore) Admit() (ok, crowded bool) {
-	for {
-		load, size := s.load.Load(), s.size.Load()
-		if load >= size {
-			return false, true
-		}
-		if s.load.CompareAndSwap(load, load+1) {
-			return true, 2*(load+1) >= size
-		}
+	// Adding first and taking it back moves the cache line once, and a comparison first would twice.
+	load, size := s.load.Add(1), s.size.Load()
+	if load > size {
+		s.Release()
+		return false, true
 	}
+	return true, 2*load >= size
 }
 
 func (s *semaphore) Overdraw() { s.load.Add(1) }

@@ -1,10 +1,10 @@
 package metrics
 
 import (
-	"cmp"
 	"math"
 	"math/bits"
 	"slices"
+	"sort"
 )
 
 // Each doubling has 2^precision bins, so a bin's middle is within 1.6% of
@@ -39,8 +39,8 @@ func middleOf(index int) int64 {
 func (h *Histogram) Add(value int64, weight uint64) {
 	h.note(weight, float64(value)*float64(weight), value, value)
 	index := binOf(value)
-	i, found := slices.BinarySearchFunc(h.bins, index, func(b bin, index int) int { return cmp.Compare(b.index, index) })
-	if !found {
+	i := sort.Search(len(h.bins), func(i int) bool { return h.bins[i].index >= index })
+	if i == len(h.bins) || h.bins[i].index != index {
 		h.bins = slices.Insert(h.bins, i, bin{index: index})
 	}
 	h.bins[i].weight += weight

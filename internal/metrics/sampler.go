@@ -44,10 +44,15 @@ type Sampler struct {
 
 	mu           sync.Mutex // protects the rest
 	taken, quick int32
-	pending      []Sample
-	watching     bool
-	watched      uint8
-	watchAbove   time.Duration
+	// brief holds the durations of the latest very quick successes. Unlike pending
+	// it is in the lock's cache line, which halves the cost of timing such a call.
+	brief    [12]uint16
+	numBrief uint8
+	watching bool
+	watched  uint8
+
+	pending    []Sample
+	watchAbove time.Duration
 }
 
 // Weight says how many calls the nth stands for; 0 means do not time it. The
@@ -81,13 +86,25 @@ func (s *Sampler) Add(sample Sample, lasted bool) (full bool) {
 	if h := uint32(min(max((s.quick-quickRun)/quickStep, s.taken/anyStep), maxHalvings)); h != s.halvings.Load() {
 		s.halvings.Store(h)
 	}
-	s.pending = append(s.pending, sample)
+	before := len(s.pending)
+	if sample.Took >= Quick || sample.Weight != 1 || sample.Outcome != outcome.Success {
+		s.pending = append(s.pending, sample)
+	} else if s.brief[s.numBrief], s.numBrief = uint16(sample.Took), s.numBrief+1; int(s.numBrief) == len(s.brief) {
+		s.flushBrief(sample.End)
+	}
 	if s.watching && (sample.Took > s.watchAbove || sample.Outcome == outcome.Overloaded) {
 		if s.watched++; s.watched == watchedBatch {
 			return true
 		}
 	}
-	return len(s.pending) == batchSize
+	return before < batchSize && len(s.pending) >= batchSize
+}
+
+func (s *Sampler) flushBrief(now time.Duration) {
+	for _, took := range s.brief[:s.numBrief] {
+		s.pending = append(s.pending, Sample{End: now, Took: time.Duration(took), InFlight: 1, Weight: 1, Outcome: outcome.Success})
+	}
+	s.numBrief = 0
 }
 
 // WatchAbove asks to hear soon of calls that take longer than d, and of hints of overload.
@@ -98,9 +115,10 @@ func (s *Sampler) WatchAbove(d time.Duration, on bool) {
 }
 
 // Drain hands over the samples. Later ones go into spare, which may be nil.
-func (s *Sampler) Drain(spare []Sample) []Sample {
+func (s *Sampler) Drain(now time.Duration, spare []Sample) []Sample {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.flushBrief(now)
 	samples := s.pending
 	s.pending, s.watched = spare[:0], 0
 	return samples
