@@ -39,7 +39,6 @@ func isolate[T any](c *Call, h *Handle, o deadline.Options, t Traits, w Work[T])
 		worker.Spare = j
 	}
 	j.handle, j.traits, j.work = h, t, w
-	worker.Assign(&j.task)
 	j.take(c, new(deadline.Context))
 	c.ctx.Begin(c.caller, h.Env.Watch, &j.isolatedCall, o)
 	if !worker.Do(&j.task, j) {

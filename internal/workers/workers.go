@@ -3,6 +3,7 @@
 package workers
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,90 +26,116 @@ type Pool struct{ idle *shortlist.List[Worker] }
 
 // New returns an empty pool.
 func New() *Pool {
-	return &Pool{idle: shortlist.New(idleLife, func(w *Worker) { close(w.tasks) })}
+	return &Pool{idle: shortlist.New(idleLife, func(w *Worker) {
+		w.task.Store(nil)
+		w.workerWaits.Signal()
+	})}
 }
 
 // Close dismisses the idle workers, and the others as they finish.
 func (p *Pool) Close() { p.idle.Close() }
 
 // Worker is a goroutine that runs one job at a time.
+//
+// It and its caller wake each other with two condition variables, since two channels
+// make a call a tenth slower. Cond.Wait registers its goroutine as a waiter and only
+// then calls Unlock. Each side wakes the other in that Unlock, so the reply cannot
+// come before anyone waits for it, and no real lock is needed.
 type Worker struct {
 	// Spare lets a caller leave its job for the next caller to fill in again.
 	Spare Job
 
-	job      Job
-	tasks    chan *Task
-	finished chan bool
-	exited   bool // the job called runtime.Goexit
+	task                     atomic.Pointer[Task] // nil tells it to end
+	callerWaits, workerWaits sync.Cond
+	alive                    bool // its goroutine has started and not ended
 }
+
+// onUnlock is a sync.Locker that locks nothing.
+type onUnlock func()
+
+func (onUnlock) Lock()     {}
+func (f onUnlock) Unlock() { f() }
 
 // Get returns an idle worker, or a new one.
 func (p *Pool) Get() *Worker {
 	w := p.idle.Take()
 	if w == nil {
-		w = &Worker{tasks: make(chan *Task, 1), finished: make(chan bool, 1)}
-		go w.work()
+		w = new(Worker)
+		w.callerWaits.L, w.workerWaits.L = onUnlock(w.start), onUnlock(w.finish)
 	}
 	return w
 }
 
 // Put takes back a worker whose Do returned true.
 func (p *Pool) Put(w *Worker) {
-	if !w.exited {
+	if w.alive {
 		p.idle.Put(w)
 	}
 }
 
-// Task is one run of a job. The worker and Abandon race to answer the caller,
-// and the first to clear the pointer does. It must not be used again while an
-// Abandon may still come, or that could answer the worker's next caller.
-type Task struct{ unanswered atomic.Pointer[Worker] }
+// Task is one run of a job. The worker and Abandon race to change its state, and the
+// first wakes the caller. It must not be used again while an Abandon may still come.
+type Task struct {
+	job    Job
+	worker *Worker
+	state  atomic.Uint32
+}
 
-// Assign ties a task to the worker. It comes before Do and Abandon.
-func (w *Worker) Assign(t *Task) { t.unanswered.Store(w) }
+const (
+	waiting = iota
+	running
+	finished
+	abandoned
+)
 
 // Do runs the job and waits, and reports whether it finished before Abandon.
 func (w *Worker) Do(t *Task, job Job) bool {
-	w.job = job
-	w.tasks <- t
-	return <-w.finished
+	t.job, t.worker = job, w
+	w.task.Store(t)
+	w.callerWaits.Wait()
+	return t.state.Load() == finished
 }
 
 // Abandon lets Do return, unless the job has finished. The job runs either way.
-func (t *Task) Abandon() { t.answer(false) }
-
-func (t *Task) answer(finished bool) bool {
-	w := t.unanswered.Swap(nil)
-	if w != nil {
-		w.finished <- finished
+func (t *Task) Abandon() {
+	if !t.state.CompareAndSwap(waiting, abandoned) && t.state.CompareAndSwap(running, abandoned) {
+		t.worker.callerWaits.Signal()
 	}
-	return w != nil
+}
+
+func (w *Worker) start() {
+	if !w.task.Load().state.CompareAndSwap(waiting, running) {
+		w.callerWaits.Signal() // It was abandoned already.
+	}
+	if w.alive {
+		w.workerWaits.Signal()
+	} else {
+		w.alive = true
+		go w.work()
+	}
 }
 
 func (w *Worker) work() {
-	var (
-		task *Task
-		job  Job
-	)
+	t := w.task.Load()
 	defer func() {
-		if task != nil {
-			w.exited = true
-			finish(task, job)
+		if t != nil { // The job called runtime.Goexit.
+			w.alive = false
+			w.finish()
 		}
 	}()
-	for task = range w.tasks {
-		job = w.job
-		job.Run()
-		awaited := finish(task, job)
-		if task = nil; !awaited {
-			return // Nobody is left to put the worker back.
-		}
+	for ; t != nil; t = w.task.Load() {
+		t.job.Run()
+		w.workerWaits.Wait()
 	}
 }
 
-func finish(t *Task, job Job) (awaited bool) {
-	if awaited = t.answer(true); !awaited {
-		job.Abandoned()
+func (w *Worker) finish() {
+	t := w.task.Load()
+	if t.state.CompareAndSwap(running, finished) {
+		w.callerWaits.Signal()
+		return
 	}
-	return awaited
+	t.job.Abandoned()
+	w.task.Store(nil) // Nobody is left to put the worker back, so it ends.
+	w.workerWaits.Signal()
 }

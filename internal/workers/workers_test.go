@@ -26,7 +26,6 @@ func (j job) Abandoned() { j.abandoned.Add(1) }
 // do runs a job as a call does. before gets the task ahead of the job's start.
 func do(p *workers.Pool, j job, before func(*workers.Task)) (w *workers.Worker, finished bool) {
 	w, task := p.Get(), new(workers.Task)
-	w.Assign(task)
 	before(task)
 	if finished = w.Do(task, j); finished {
 		p.Put(w)
