@@ -124,7 +124,9 @@ func (a *breakerActor) collect(at time.Duration, lastErr error) {
 	} else {
 		a.spare = nil // so that a quiet breaker keeps no buffers
 	}
-	a.tuneLimiters(a.spare, false)
+	if a.spare != nil || a.tickAt != 0 {
+		a.tuneLimiters(a.spare, false)
+	}
 	if used && a.ref.LastUsed() < at { // No timed call has said when.
 		a.ref.MarkUsed(a.now)
 	}

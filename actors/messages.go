@@ -31,13 +31,13 @@ func (a *breakerActor) apply(m gate.Message) {
 			a.probed(m.Evidence == outcome.Healthy, m.Took, m.Err)
 		}
 	case *gate.MissedDeadline:
-		usual := a.stats.summary().successes
+		usual := a.stats.summary()
 		m.Blame = a.misses.Blame(circuit.Miss{
 			Now: a.now, Had: m.Had, State: a.state, Successes: a.stats.counts.Calls(outcome.Success),
-			Known: usual.Count > 0, Median: usual.P50, P99: usual.P99,
+			Known: usual.anySuccess, Median: usual.median, P99: usual.p99,
 		})
 	case *gate.TimeNeeded:
-		m.Time = max(a.stats.summary().successes.P50/4*5, a.tuning.Slowest)
+		m.Time = max(a.stats.summary().median/4*5, a.tuning.Slowest)
 	case *gate.SpendRetry:
 		m.Granted = a.spendRetry()
 	case gate.Batch:
@@ -176,12 +176,9 @@ func (a *breakerActor) describe(into *gate.Snapshot) {
 		Counts: s.counts, Rolling: recent.counts, PeakInFlight: recent.peak,
 		Streak: a.generation.Streak.Count.Load(), Window: s.healthSum(),
 		Throughput: s.calls.PerSecond(now, age), FailedThroughput: s.failedCalls.PerSecond(now, age),
-		BatchSizes: summary.batchSizes, Transitions: a.transitions, History: slices.Clone(a.history),
+		BatchSizes: s.batchSizes(), Transitions: a.transitions, History: slices.Clone(a.history),
 	}
 	if a.policy.Latency {
 		into.Latency, into.LatencyTotal = summary.latency, s.cumulative
-	}
-	if a.tickAt == 0 {
-		s.cached = nil // A sleeping breaker is kept small.
 	}
 }

@@ -37,8 +37,10 @@ type histograms struct{ successes, failures, batchSizes metrics.Histogram }
 
 // summary is the digest of the histograms, kept until they change.
 type summary struct {
-	latency, successes metrics.Distribution[time.Duration]
-	batchSizes         metrics.Distribution[int]
+	latency metrics.Distribution[time.Duration]
+	// These are of the successes alone.
+	anySuccess  bool
+	median, p99 time.Duration
 }
 
 func window(p *gate.Policy) metrics.Span {
@@ -135,11 +137,19 @@ func (s *statistics) summary() *summary {
 		for bucket := range s.histograms.All() {
 			all.successes.Merge(&bucket.successes)
 			all.failures.Merge(&bucket.failures)
-			all.batchSizes.Merge(&bucket.batchSizes)
 		}
-		s.cached = &summary{successes: metrics.Summarise[time.Duration](&all.successes), batchSizes: metrics.Summarise[int](&all.batchSizes)}
+		good := metrics.Summarise[time.Duration](&all.successes)
+		s.cached = &summary{anySuccess: good.Count > 0, median: good.P50, p99: good.P99}
 		all.successes.Merge(&all.failures)
 		s.cached.latency = metrics.Summarise[time.Duration](&all.successes)
 	}
 	return s.cached
+}
+
+func (s *statistics) batchSizes() metrics.Distribution[int] {
+	var all metrics.Histogram
+	for bucket := range s.histograms.All() {
+		all.Merge(&bucket.batchSizes)
+	}
+	return metrics.Summarise[int](&all)
 }

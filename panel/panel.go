@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/actors"
@@ -129,11 +130,23 @@ func (p *Panel) Lookup(id string) (*Breaker, bool) {
 // Statuses describes every breaker, in order of first use; the unused come
 // last, by id.
 func (p *Panel) Statuses() []Status {
-	refs, snapshot := p.registry.Refs(), new(gate.Snapshot)
+	refs := p.registry.Refs()
 	statuses := make([]Status, len(refs))
-	for i, ref := range refs {
-		statuses[i].read(ref, snapshot)
+	read := func(from, to int) {
+		snapshot := new(gate.Snapshot)
+		for i := from; i < to; i++ {
+			statuses[i].read(refs[i], snapshot)
+		}
 	}
+	// Most of the time goes to waiting for each actor, so a large panel is read from two sides.
+	var other sync.WaitGroup
+	half := len(refs)
+	if half > 200 {
+		half /= 2
+		other.Go(func() { read(half, len(refs)) })
+	}
+	read(0, half)
+	other.Wait()
 	return statuses
 }
 

@@ -171,18 +171,19 @@ func TestClose(t *testing.T) {
 }
 
 func TestAnIdleBreakerIsSmallAndHasNoGoroutine(t *testing.T) {
-	scenario(t, "", func(r *rig) {
+	scenario(t, "preset = adaptive, call-timeout = auto", func(r *rig) {
 		const breakers = 2000
 		r.pass(time.Second)
 		bytes, goroutines := liveHeap(), goleak.IgnoreCurrent()
 		for i := range breakers {
 			b := r.p.Breaker("breaker-" + strconv.Itoa(i))
 			for _, err := range []error{nil, errDown, nil} {
-				_ = b.Do(r.Context(), sleeping(time.Duration(i), err))
+				_ = b.Do(r.Context(), sleeping(ms+time.Duration(i), err))
 			}
-			b.Status()
 		}
 		r.pass(3 * time.Second)
+		r.p.Statuses()
+		r.pass(time.Second)
 		goleak.VerifyNone(r, goroutines)
 		each := (liveHeap() - bytes) / breakers
 		r.Log(each, "bytes for each breaker")
