@@ -17,6 +17,9 @@ import (
 // maxTick is the longest that an awake actor leaves its counters undrained.
 const maxTick = time.Second
 
+// worthYielding is the least latency beside which the cost of Gate.Yields is small.
+const worthYielding = 200 * time.Microsecond
+
 // breakerActor is the only writer of a breaker's state. For each message it
 // catches up with the counters and the clock, applies the message, and publishes.
 type breakerActor struct {
@@ -204,15 +207,16 @@ func (a *breakerActor) publishGate() {
 	g := gate.Gate{
 		Mode: a.mode(), State: a.state, Probing: a.force() != conf.ForceOpen && a.machine.Probing(), Force: a.force(),
 		Ref: a.ref, Generation: a.generation, Policy: a.policy, Rules: a.policy.Rules(), Limiters: a.limiters(),
+		Yields: a.policy.Server && a.tuning.Usual >= worthYielding,
 	}
-	if old != nil && old.Mode == g.Mode && old.Probing == g.Probing && old.Force == g.Force &&
+	if old != nil && old.Mode == g.Mode && old.Probing == g.Probing && old.Force == g.Force && old.Yields == g.Yields &&
 		old.Generation == g.Generation && old.Policy == g.Policy && len(old.Limiters) == len(g.Limiters) && a.rejectUntil.Equal(until) {
 		return
 	}
 	if a.rejectUntil = until; a.state != circuit.Closed {
 		g.Rejection = a.system.host.Rejection(a.ref.ID, until)
 	}
-	g.Direct = g.Mode == gate.Pass && g.Timeout == 0 && a.policy.CancelWithCaller && !g.Attempts ||
+	g.Direct = g.Mode == gate.Pass && g.Timeout == 0 && a.policy.CancelWithCaller && !g.Attempts && !g.Yields ||
 		g.Mode == gate.Reject && g.Limiters == nil && !g.Probing
 	a.ref.Publish(new(g))
 }

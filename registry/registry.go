@@ -191,7 +191,7 @@ func (r *Registry[H]) config(server bool) *conf.Config {
 
 // policy also moves the entry to the pool that its settings name.
 func (r *Registry[H]) policy(id string, e *Entry[H], server bool) *gate.Policy {
-	p := &gate.Policy{Settings: r.config(server).Settings(id)}
+	p := &gate.Policy{Settings: r.config(server).Settings(id), Server: server}
 	e.pool = r.pools.move(e.pool, &p.Settings)
 	p.Classify, p.Limiters = r.rules.Classifier(id, &p.Settings), e.pool.Configure(&p.Settings)
 	return p

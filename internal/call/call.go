@@ -4,6 +4,7 @@ package call
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
@@ -160,6 +161,9 @@ func (c *Call) prepare(h *Handle, t Traits, waited time.Duration) deadline.Optio
 	}
 	if readClock && c.start == 0 && c.stripe != nil {
 		c.start = c.gate.Ref.Clock.Now()
+	}
+	if c.gate.Yields {
+		runtime.Gosched()
 	}
 	o.Start = c.start
 	return o

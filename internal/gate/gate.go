@@ -38,6 +38,10 @@ type Gate struct {
 	State circuit.State
 	// Probing is set while a probe may be running.
 	Probing bool
+	// Yields makes an admitted call let other goroutines run first. A server that is
+	// short of CPU has its backlog in the Go scheduler, where no limit can see it.
+	// Yielding lets the waiting requests come to the gate and be counted.
+	Yields bool
 	// Direct is set if calls are simply rejected, or run once under their callers' own contexts.
 	Direct bool
 	// Rules are a copy of the policy's, so that a call reads one cache line less.
@@ -59,6 +63,8 @@ type Policy struct {
 	// Classify applies the lists of errors and the user's classifier. It returns
 	// outcome.None if they have no opinion, and is nil if there are none.
 	Classify func(error) outcome.Outcome
+	// Server is set for a breaker that guards incoming requests.
+	Server bool
 	conf.Settings
 }
 

@@ -2,6 +2,7 @@ package limit
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +38,9 @@ type adaptive struct {
 	refused bool
 	// overflowing is how long the queue has been turning calls away without emptying.
 	overflowing, tunedAt time.Duration
+	// gaveUpAfter is how long the latest callers with no deadline waited before they
+	// left the front of the queue. A server learns its clients' timeout from that.
+	gaveUpAfter [4]time.Duration
 }
 
 func (a *adaptive) Configure(s *conf.Settings) {
@@ -56,8 +60,12 @@ func (a *adaptive) Enqueue(timeLeft time.Duration) (*Waiter, *Refusal) {
 	a.tuneMu.Lock()
 	defer a.tuneMu.Unlock()
 	d, room := a.decision, a.maxQueued
+	w := &Waiter{MaxWait: timeLeft, Expired: queueTimeout}
 	if timeLeft == clock.Never {
-		timeLeft = max(time.Second, 10*d.Usual)
+		w.MaxWait, w.joined = max(time.Second, 10*d.Usual), time.Now()
+		if timeLeft = w.MaxWait; a.gaveUpAfter[0] != 0 {
+			timeLeft = min(timeLeft, slices.Max(a.gaveUpAfter[:]))
+		}
 	}
 	if room == 0 {
 		room = mostQueued
@@ -70,11 +78,20 @@ func (a *adaptive) Enqueue(timeLeft time.Duration) (*Waiter, *Refusal) {
 		}
 		room = min(max(int(wait*d.Rate-d.Backlog), d.Limit), mostQueued)
 	}
-	if w := (&Waiter{MaxWait: timeLeft, Expired: queueTimeout}); a.join(w, room) {
+	if a.join(w, room) {
 		return w, nil
 	}
 	a.refused = true
 	return nil, overCapacity
+}
+
+func (a *adaptive) Abandon(w *Waiter) {
+	if first := a.leave(w); first && !w.joined.IsZero() {
+		a.tuneMu.Lock()
+		defer a.tuneMu.Unlock()
+		copy(a.gaveUpAfter[:], a.gaveUpAfter[1:])
+		a.gaveUpAfter[len(a.gaveUpAfter)-1] = time.Since(w.joined)
+	}
 }
 
 func (a *adaptive) Tune(o Observation) Tuning {
@@ -116,6 +133,7 @@ func (a *adaptive) apply() Tuning {
 	d := a.decision
 	if d.Limit == 0 {
 		a.resize(unlimited)
+		clear(a.gaveUpAfter[:])
 		return Tuning{InUse: a.shared, Usual: d.Usual, WatchAbove: max(2*d.Usual, d.Usual+time.Millisecond)}
 	}
 	a.resize(d.Limit)

@@ -44,16 +44,20 @@ func (s *semaphore) Release() {
 	}
 }
 
-func (s *semaphore) Abandon(w *Waiter) {
+func (s *semaphore) Abandon(w *Waiter) { s.leave(w) }
+
+// leave is Abandon, and reports whether nobody was ahead of w.
+func (s *semaphore) leave(w *Waiter) (first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if w.element != nil {
+	if first = w.element == nil || w.element == s.queue.Front(); w.element != nil {
 		s.queue.Remove(w.element)
 		s.load.Add(-oneQueued)
 	} else {
 		s.load.Add(-1)
 	}
 	s.serveQueue()
+	return first
 }
 
 func (s *semaphore) Load() (running, queued int) {
