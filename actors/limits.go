@@ -14,6 +14,7 @@ func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
 	o := limit.Observation{
 		Now: a.now, Samples: samples, InFlight: a.stats.counts.InFlight(),
 		Recovered: recovered, Asleep: a.tickAt == 0, Shadow: a.force() == conf.ForceClosed,
+		WaitedForCPU: a.ref.WaitedForCPU.Swap(false),
 	}
 	before := a.tuning
 	a.tuning = limit.Tuning{}

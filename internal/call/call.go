@@ -82,11 +82,29 @@ func (c *Call) admit(ctx context.Context, h *Handle, t Traits) (waited time.Dura
 			return 0, g.Rejection
 		case !c.enter() || g.Mode != gate.Pass && !c.enterUnclosed(h, t):
 		case g.Limiters != nil || c.probe != 0:
-			return c.takeSlots(h.contextOptions(c.caller, g, t).Timeout, t)
-		default:
+			if waited, err = c.takeSlots(h.contextOptions(c.caller, g, t).Timeout, t); err == nil && g.Yields {
+				runtime.Gosched()
+			}
+			return waited, err
+		case !g.Yields || c.yield():
 			return 0, nil
 		}
 	}
+}
+
+// yield is for Gate.Yields. If a limit came in meanwhile, it withdraws the call and
+// reports false, so that the backlog moves into that limit's queue.
+func (c *Call) yield() bool {
+	const longWait = 25 * time.Millisecond // more than the scheduler gives two other goroutines
+	ref := c.gate.Ref
+	if runtime.Gosched(); c.start != 0 && ref.Clock.Now()-c.start > longWait {
+		ref.WaitedForCPU.Store(true)
+	}
+	if ref.Gate().Limiters == nil {
+		return true
+	}
+	c.withdraw()
+	return false
 }
 
 // enter counts the call as started. It fails if its gate has been replaced.
@@ -161,9 +179,6 @@ func (c *Call) prepare(h *Handle, t Traits, waited time.Duration) deadline.Optio
 	}
 	if readClock && c.start == 0 && c.stripe != nil {
 		c.start = c.gate.Ref.Clock.Now()
-	}
-	if c.gate.Yields {
-		runtime.Gosched()
 	}
 	o.Start = c.start
 	return o

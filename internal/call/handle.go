@@ -131,7 +131,7 @@ func overrideOf(ctx context.Context, ref *gate.Ref) *timeoutOverride {
 }
 
 // Traits say what a call's work needs of its context.
-type Traits uint8
+type Traits uint16
 
 const (
 	// Adapted work must see no deadline that its caller or the settings did not ask for.
@@ -144,6 +144,8 @@ const (
 	Continues
 	// Kept work may use its context after the call has ended.
 	Kept
+	// Connects marks work that opens a connection for a pool.
+	Connects
 	// ByHand work is ended by its caller, who may begin a transaction in it.
 	ByHand
 	// outlives marks a function whose result may go on using the context.

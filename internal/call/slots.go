@@ -44,7 +44,7 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits) (time.Du
 		}
 		return waited, nil
 	}
-	waited, err := c.queue(l, timeout, waited)
+	waited, err := c.queue(l, timeout, waited, t)
 	if err != nil {
 		releaseAll(c.gate.Limiters[:i])
 		c.flags |= left
@@ -68,7 +68,7 @@ func releaseAll(limiters []limit.Limiter) {
 
 // queue waits for a slot, and adds that time to what the call has waited before.
 // If it gets none, it sets the call's outcome.
-func (c *Call) queue(l limit.Limiter, timeout, before time.Duration) (time.Duration, error) {
+func (c *Call) queue(l limit.Limiter, timeout, before time.Duration, t Traits) (time.Duration, error) {
 	callersTime := clock.Never
 	if deadline, ok := c.caller.Deadline(); ok {
 		callersTime = time.Until(deadline)
@@ -77,7 +77,7 @@ func (c *Call) queue(l limit.Limiter, timeout, before time.Duration) (time.Durat
 	if timeout > 0 {
 		timeLeft = min(timeLeft, timeout-before)
 	}
-	waiter, refusal := l.Enqueue(timeLeft)
+	waiter, refusal := l.Enqueue(limit.Request{TimeLeft: timeLeft, Connects: t&Connects != 0})
 	if waiter == nil {
 		return 0, c.shed(refusal)
 	}

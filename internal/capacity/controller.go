@@ -102,6 +102,9 @@ func (c *Controller) Add(s metrics.Sample) {
 	}
 }
 
+// WaitedForCPU notes that calls are queueing in this process. That is a backlog for certain.
+func (c *Controller) WaitedForCPU() { c.round.waitedForCPU = true }
+
 // Update ends the round if it is long enough, and adjusts the limit.
 func (c *Controller) Update(l Load) {
 	before := math.Inf(1)
@@ -158,7 +161,7 @@ func (c *Controller) watch(v reading, l Load) {
 	}
 	reason := latencyRose(usual.latency, v.latency)
 	switch {
-	case c.growth >= 3:
+	case c.growth >= 3, c.round.waitedForCPU && v.latency > 3*usual.latency:
 	case c.growth > 0 && excess > beyondChance(1.4*v.goodput*v.latency) && (v.goodput > usual.goodput || excess > v.goodput*timeout/3):
 	case crowded && v.latency > headroom*usual.latency && (v.missed || c.nearTimeout > 0 && excess > beyondChance(1.3*c.nearTimeout)):
 	case v.newHints > .15 && l.Running >= 4:

@@ -26,6 +26,7 @@ type round struct {
 	notBefore, opens time.Duration
 
 	successes, hints, misses int
+	waitedForCPU             bool
 	// good counts the successes by their weights.
 	good float64
 	// latest holds the last successes, and missed the last call that ran out of time.

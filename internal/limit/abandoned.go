@@ -1,8 +1,6 @@
 package limit
 
 import (
-	"time"
-
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -23,7 +21,7 @@ type InFlightCap func() int
 func (inFlight InFlightCap) Admit() (ok, crowded bool) { return inFlight() <= mostInFlight, false }
 
 // Enqueue implements Limiter.
-func (InFlightCap) Enqueue(time.Duration) (*Waiter, *Refusal) { return nil, tooManyAbandoned }
+func (InFlightCap) Enqueue(Request) (*Waiter, *Refusal) { return nil, tooManyAbandoned }
 
 // Abandon does nothing.
 func (InFlightCap) Abandon(*Waiter) {}

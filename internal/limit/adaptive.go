@@ -24,6 +24,9 @@ var overCapacity = &Refusal{"adaptive-limit", outcome.ErrBulkheadFull}
 // mostQueued bounds the goroutines that wait for one adaptive limit.
 const mostQueued = 10_000
 
+// mostIdleConnections keeps a queue from using up all the connections of a database.
+const mostIdleConnections = 40
+
 // adaptive is max-concurrent-calls = auto.
 type adaptive struct {
 	semaphore
@@ -56,10 +59,10 @@ func (a *adaptive) Configure(s *conf.Settings) {
 }
 
 // Enqueue lets a call wait if its turn should come in time, and sheds it at once if not.
-func (a *adaptive) Enqueue(timeLeft time.Duration) (*Waiter, *Refusal) {
+func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	a.tuneMu.Lock()
 	defer a.tuneMu.Unlock()
-	d, room := a.decision, a.maxQueued
+	d, room, timeLeft := a.decision, a.maxQueued, r.TimeLeft
 	w := &Waiter{MaxWait: timeLeft, Expired: queueTimeout}
 	if timeLeft == clock.Never {
 		w.MaxWait, w.joined = max(time.Second, 10*d.Usual), time.Now()
@@ -77,6 +80,9 @@ func (a *adaptive) Enqueue(timeLeft time.Duration) (*Waiter, *Refusal) {
 			wait *= float64(burst) / float64(a.overflowing)
 		}
 		room = min(max(int(wait*d.Rate-d.Backlog), d.Limit), mostQueued)
+	}
+	if r.Connects && a.maxQueued == 0 {
+		room = min(room, max(d.Limit, mostIdleConnections))
 	}
 	if a.join(w, room) {
 		return w, nil
@@ -111,6 +117,9 @@ func (a *adaptive) Tune(o Observation) Tuning {
 	load := capacity.Load{Now: now, Running: running, Queued: queued, Refused: a.refused, Shadow: o.Shadow}
 	for _, s := range o.Samples {
 		c.Add(s)
+	}
+	if o.WaitedForCPU {
+		c.WaitedForCPU()
 	}
 	switch {
 	case o.Recovered:

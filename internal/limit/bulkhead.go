@@ -3,7 +3,6 @@ package limit
 import (
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
@@ -36,9 +35,9 @@ func (b *bulkhead) Configure(s *conf.Settings) {
 	b.resize(s.MaxConcurrentCalls)
 }
 
-func (b *bulkhead) Enqueue(timeLeft time.Duration) (*Waiter, *Refusal) {
+func (b *bulkhead) Enqueue(r Request) (*Waiter, *Refusal) {
 	if maxQueued := int(b.maxQueued.Load()); maxQueued > 0 {
-		if w := (&Waiter{MaxWait: timeLeft, Expired: queueTimeout}); b.join(w, maxQueued) {
+		if w := (&Waiter{MaxWait: r.TimeLeft, Expired: queueTimeout}); b.join(w, maxQueued) {
 			return w, nil
 		}
 	}

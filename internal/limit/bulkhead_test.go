@@ -42,7 +42,7 @@ func TestBulkheadAgainstACounterAndAList(t *testing.T) {
 				}
 				if admitted {
 					running++
-				} else if w, _ := l.Enqueue(time.Second); (w != nil) != (len(queue) < s.MaxQueuedCalls) {
+				} else if w, _ := l.Enqueue(limit.Request{TimeLeft: time.Second}); (w != nil) != (len(queue) < s.MaxQueuedCalls) {
 					t.Fatalf("seed %d, step %d: Enqueue gave %v", seed, step, w)
 				} else if w != nil {
 					queue = append(queue, w)
@@ -87,7 +87,7 @@ func TestBulkheadHoldsAndStrandsNobodyUnderContention(t *testing.T) {
 		callers.Go(func() {
 			for i := range 2000 {
 				if admitted, _ := l.Admit(); !admitted {
-					w, _ := l.Enqueue(time.Hour)
+					w, _ := l.Enqueue(limit.Request{TimeLeft: time.Hour})
 					if i%5 == 0 {
 						l.Abandon(w)
 						continue

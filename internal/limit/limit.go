@@ -15,9 +15,8 @@ type Limiter interface {
 	// Admit takes a slot if one is free and nobody is waiting. The limiter is
 	// crowded if half of its slots or more are then taken.
 	Admit() (ok, crowded bool)
-	// Enqueue is for a call that Admit turned down and that has the given time
-	// left. It returns a place in the queue, or why there is none.
-	Enqueue(timeLeft time.Duration) (*Waiter, *Refusal)
+	// Enqueue queues a call that Admit turned down, or says why it may not wait.
+	Enqueue(Request) (*Waiter, *Refusal)
 	// Abandon leaves the queue, and releases the slot if one came meanwhile.
 	Abandon(*Waiter)
 	// Overdraw takes a slot even if none is free.
@@ -31,6 +30,14 @@ type Limiter interface {
 	Configure(*conf.Settings)
 }
 
+// Request describes a call that wants to wait for a slot.
+type Request struct {
+	// TimeLeft is clock.Never if the call has no deadline.
+	TimeLeft time.Duration
+	// Connects marks a call that opens a connection, which later calls hold while they wait.
+	Connects bool
+}
+
 // Tuner is a Limiter that learns from calls. A breaker's actor tunes it at each message.
 type Tuner interface{ Tune(Observation) Tuning }
 
@@ -42,6 +49,8 @@ type Observation struct {
 	// Recovered means that a probe has just closed the circuit, and Asleep that
 	// the breaker has had no calls for a while.
 	Recovered, Asleep, Shadow bool
+	// WaitedForCPU means that a call has waited long for its turn in the Go scheduler.
+	WaitedForCPU bool
 }
 
 // Tuning is a Tuner's decision.
@@ -60,7 +69,7 @@ type Tuning struct {
 	Slowest time.Duration
 }
 
-// Waiter is a place in a queue.
+// Waiter is a call in a queue.
 type Waiter struct {
 	// Ready is closed when the waiter has been given a slot.
 	Ready chan struct{}

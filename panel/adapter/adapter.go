@@ -64,6 +64,9 @@ const (
 	// not cancel it: from then on it is as good as the caller's own, whose channel
 	// Done returns. It allows [Call.Lift], as MayStream does.
 	Kept = Options(call.Kept)
+	// Connects is for opening a connection that calls will hold while they wait for
+	// a slot. An adaptive limit sheds it once a few dozen calls are waiting.
+	Connects = Options(call.Connects)
 )
 
 // Call is a call in progress. It must be ended with [Call.End].

@@ -67,7 +67,7 @@ type connector struct {
 }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
-	call, err := adapter.Begin(ctx, c.breaker, adapter.Kept)
+	call, err := adapter.Begin(ctx, c.breaker, adapter.Kept|adapter.Connects)
 	if err != nil {
 		return nil, err
 	}
