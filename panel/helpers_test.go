@@ -248,7 +248,7 @@ func equal[T comparable](t testing.TB, got, want T) {
 	}
 }
 
-func between[T int | uint64 | float64 | time.Duration](t testing.TB, got, least, most T) {
+func between[T int | int64 | uint64 | float64 | time.Duration](t testing.TB, got, least, most T) {
 	t.Helper()
 	if got < least || got > most {
 		t.Fatalf("got %v, want %v to %v", got, least, most)

@@ -257,3 +257,19 @@ func TestVotesAreDatedByTheirSendersOwnClocks(t *testing.T) {
 
 	send(time.Hour, "db")
 }
+
+func TestABorrowedTripRecoversAtOnceUnderAuto(t *testing.T) {
+	t.Parallel()
+	all := gather(t, serve(t).URL(), 3, "circuit-breaker.db.reset-timeout = auto")
+	sick, well := all[:2], all[2]
+	callAll("db", errDown, sick...)
+	become(t, "db", panel.Open, well)
+	s := well.panel.Breaker("db").Status()
+	if wait := s.NextProbe.Sub(s.Since); wait > 50*time.Millisecond {
+		t.Fatalf("its first probe comes after %v", wait)
+	}
+	<-time.After(time.Until(s.NextProbe) + time.Millisecond)
+	check(t, well.call("db", nil))
+	countVotes(t, all...)
+	is(t, "db", panel.Closed, well)
+}

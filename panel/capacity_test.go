@@ -1,0 +1,209 @@
+package panel_test
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+const oneSecondTimeout = "circuit-breaker.default.call-timeout = 1s\n"
+
+// backend has eight workers that take 20 ms for a call, so it serves 400 a second.
+// It finishes a call even if its caller has left.
+type backend struct {
+	workers chan struct{}
+	// refusal, if set, is its answer while 16 calls wait.
+	refusal      error
+	inside, peak atomic.Int64
+}
+
+func newBackend() *backend { return &backend{workers: make(chan struct{}, 8)} }
+
+func (d *backend) serve(context.Context) error {
+	defer d.inside.Add(-1)
+	inside := d.inside.Add(1)
+	if d.peak.Store(max(d.peak.Load(), inside)); d.refusal != nil && inside > 8+16 {
+		time.Sleep(ms)
+		return d.refusal
+	}
+	d.workers <- struct{}{}
+	time.Sleep(20 * ms)
+	<-d.workers
+	return nil
+}
+
+// traffic makes calls at random times, and returns how many a second were served and shed.
+func traffic(rate float64, length time.Duration, call func() error) (served, shed float64) {
+	var (
+		good, refused atomic.Int64
+		callers       sync.WaitGroup
+	)
+	random := rand.New(rand.NewPCG(3, 4))
+	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(time.Duration(random.ExpFloat64() / rate * float64(time.Second))) {
+		callers.Go(func() {
+			if err := call(); err == nil {
+				good.Add(1)
+			} else if errors.Is(err, panel.ErrBulkheadFull) {
+				refused.Add(1)
+			}
+		})
+	}
+	callers.Wait()
+	return float64(good.Load()) / length.Seconds(), float64(refused.Load()) / length.Seconds()
+}
+
+func (r *rig) load(d *backend, rate float64, length time.Duration) (served, shed float64) {
+	return traffic(rate, length, func() error { return r.do(d.serve) })
+}
+
+func TestTheLimitComesWithAnOverloadAndGoesWithIt(t *testing.T) {
+	byDefault(t, oneSecondTimeout, func(r *rig) {
+		d := newBackend()
+		_, shed := r.load(d, 250, 5*time.Second)
+		equal(r, shed, 0)
+		equal(r, r.b.Status().Limit, 0)
+
+		served, _ := r.load(d, 1200, 10*time.Second)
+		between(r, served, 390, 440)
+		status := r.b.Status()
+		between(r, status.Limit, 8, 24)
+		equal(r, status.ShedBy["adaptive-limit"]+status.ShedBy["queue-timeout"], status.Totals.Shed)
+		words := regexp.MustCompile(`^limited to \d+ calls: latency rose from \d+ ms to \d+ ms$`)
+		if event := r.lastEvent(); !words.MatchString(status.Reason) || !words.MatchString(event.Reason) || event.Cause != panel.CauseLimit {
+			r.Errorf("the reason is %q, and the event %+v", status.Reason, event)
+		}
+
+		_, shed = r.load(d, 100, 5*time.Second)
+		equal(r, shed, 0)
+		equal(r, r.b.Status().Limit, 0)
+		equal(r, r.lastEvent().Cause, panel.CauseLimitLifted)
+		r.went(panel.Closed, panel.Closed)
+	})
+}
+
+func TestRefusalsAreHintsOfOverload(t *testing.T) {
+	for _, status := range []panel.HTTPStatus{http.StatusTooManyRequests, http.StatusServiceUnavailable} {
+		byDefault(t, oneSecondTimeout, func(r *rig) {
+			d := newBackend()
+			d.refusal = status
+			r.load(d, 200, 5*time.Second)
+			served, _ := r.load(d, 1600, 10*time.Second)
+			between(r, served, 380, 440)
+			between(r, r.b.Status().Totals.Failures, 1, 1200) // of the 12,000 that it would refuse
+		})
+	}
+}
+
+func TestWorkersThatWaitForTheirAnswersAreNeverShed(t *testing.T) {
+	for _, workers := range []int{1, 50, 300, 2000} {
+		byDefault(t, "", func(r *rig) {
+			d, began := newBackend(), time.Now()
+			r.load(d, 100, time.Second)
+			var callers sync.WaitGroup
+			for range workers {
+				callers.Go(func() {
+					for range max(6000/workers/int(max(10/workers, 1)), 5) {
+						if err := r.do(d.serve); err != nil {
+							r.Errorf("one of %d workers got %v after %v", workers, err, time.Since(began))
+							return
+						}
+					}
+				})
+			}
+			callers.Wait()
+		})
+	}
+}
+
+func TestTrafficComesBackGraduallyAfterATrip(t *testing.T) {
+	byDefault(t, oneSecondTimeout, func(r *rig) {
+		d := newBackend()
+		r.load(d, 250, 5*time.Second)
+		r.times(10, errDown)
+		r.pass(100 * ms)
+		r.is(r.do(d.serve), nil)
+		d.peak.Store(0)
+		var callers sync.WaitGroup
+		for range 200 {
+			callers.Go(func() { r.is(r.do(d.serve), nil) })
+		}
+		callers.Wait()
+		between(r, d.peak.Load(), 8, 30)
+	})
+}
+
+func TestThePoolsMembersShareOneLimit(t *testing.T) {
+	byDefault(t, oneSecondTimeout+"circuit-breaker.default.pool = shared, breaker-panel.pools.shared.max-concurrent-calls = auto", func(r *rig) {
+		var turn atomic.Int64
+		d, members := newBackend(), []*panel.Breaker{r.b, r.p.Breaker("c"), r.p.Breaker("d")}
+		call := func() error { return members[turn.Add(1)%3].Do(r.Context(), d.serve) }
+		traffic(250, 5*time.Second, call)
+		served, _ := traffic(1200, 10*time.Second, call)
+		between(r, served, 390, 440)
+		d.peak.Store(0)
+		traffic(1200, time.Second, call)
+		between(r, d.peak.Load(), 8, 24)
+	})
+}
+
+func TestShadowModeShowsTheLimitAndHoldsNothingBack(t *testing.T) {
+	byDefault(t, "circuit-breaker.default.force = closed", func(r *rig) {
+		d := newBackend()
+		r.load(d, 250, 5*time.Second)
+		served, shed := r.load(d, 1200, 2*time.Second)
+		between(r, served, 1100, 1300)
+		equal(r, shed, 0)
+		between(r, r.b.Status().Activity.WouldReject, 1000, 2500)
+		equal(r, r.b.Status().History[0].Cause, panel.CauseLimit)
+	})
+}
+
+func TestAServerLearnsHowLongItsClientsWait(t *testing.T) {
+	for _, patience := range []time.Duration{300 * ms, time.Second, 30 * time.Second} {
+		byDefault(t, "", func(r *rig) {
+			d, server := newBackend(), r.p.ServerBreaker("server")
+			// A request's context has no deadline. It is cancelled when the client leaves.
+			request := func() error {
+				ctx, cancel := context.WithCancel(r.Context())
+				defer time.AfterFunc(patience, cancel).Stop()
+				return errors.Join(server.Do(ctx, d.serve), ctx.Err())
+			}
+			traffic(250, 5*time.Second, request)
+			served, _ := traffic(1200, 20*time.Second, request)
+			between(r, served, 370, 440)
+			equal(r, server.State(), panel.Closed)
+		})
+	}
+}
+
+func TestAbandonedWorkIsBounded(t *testing.T) {
+	byDefault(t, "circuit-breaker.b { preset = adaptive, max-failures = off, call-timeout = 10ms }", func(r *rig) {
+		var running atomic.Int64
+		release := make(chan struct{})
+		stuck := func(context.Context) error {
+			running.Add(1)
+			<-release
+			return nil
+		}
+		for range 150 {
+			for range 100 {
+				go func() { _ = r.do(stuck) }()
+			}
+			r.pass(20 * ms)
+		}
+		between(r, running.Load(), 1, 10_000)
+		r.is(r.do(returning(nil)), panel.ErrBulkheadFull)
+		close(release)
+		synctest.Wait()
+		r.is(r.do(returning(nil)), nil)
+	})
+}
