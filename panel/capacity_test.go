@@ -111,7 +111,7 @@ func TestWorkersThatWaitForTheirAnswersAreNeverShed(t *testing.T) {
 			var callers sync.WaitGroup
 			for range workers {
 				callers.Go(func() {
-					for range max(6000/workers/int(max(10/workers, 1)), 5) {
+					for range max(6000/workers/max(10/workers, 1), 5) {
 						if err := r.do(d.serve); err != nil {
 							r.Errorf("one of %d workers got %v after %v", workers, err, time.Since(began))
 							return
