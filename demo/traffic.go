@@ -20,7 +20,7 @@ type dependency struct {
 	cycle         time.Duration
 	downAt, upAt  time.Duration
 	hangsWhenDown bool
-	// workers, if not nil, has a place for each call that it can serve at once. Its
+	// workers, if not nil, has a slot for each call that it can serve at once. Its
 	// trouble is then no outage, but four times the traffic.
 	workers chan struct{}
 }

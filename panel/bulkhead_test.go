@@ -9,7 +9,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-func TestAbandonedWorkKeepsItsPlace(t *testing.T) {
+func TestAbandonedWorkKeepsItsSlot(t *testing.T) {
 	scenario(t, "max-concurrent-calls = 2", func(r *rig) {
 		r.is(r.do(sleeping(time.Minute, nil)), panel.ErrTimeout)
 		r.is(r.do(sleeping(time.Hour, nil)), panel.ErrTimeout)
@@ -74,7 +74,7 @@ func TestQueuedCallsDoNotPassATrip(t *testing.T) {
 	})
 }
 
-func TestACallNestedInAPlaceRuns(t *testing.T) {
+func TestACallNestedInASlotRuns(t *testing.T) {
 	everyRoute(t, "max-concurrent-calls = 1", func(r *rig) {
 		var kept context.Context
 		r.is(r.do(func(ctx context.Context) error {

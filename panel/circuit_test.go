@@ -55,7 +55,7 @@ func TestTheCallAfterATripNeverRuns(t *testing.T) {
 	}
 }
 
-func TestAProbeWithoutAVerdictGivesItsPlaceBack(t *testing.T) {
+func TestAProbeWithoutAVerdictGivesItsSlotBack(t *testing.T) {
 	everyRoute(t, "", func(r *rig) {
 		r.halfOpen()
 		r.is(r.b.Do(r.cancelledAfter(5*ms), heeding), context.Canceled)
@@ -93,7 +93,7 @@ func TestAProbeGetsItsOwnTimeout(t *testing.T) {
 	})
 }
 
-func TestAShedProbeGivesItsPlaceBack(t *testing.T) {
+func TestAShedProbeGivesItsSlotBack(t *testing.T) {
 	scenario(t, "max-concurrent-calls = 1, call-timeout = off, shed-is-failure = on", func(r *rig) {
 		holder := r.acquire(r.Context())
 		r.halfOpen()

@@ -57,7 +57,7 @@ func (r *Registry[H]) addCandidate(e *Entry[H]) {
 	}
 }
 
-// makeRoom frees a place for id. After a fruitless search it makes no other for
+// makeRoom evicts a breaker to make room for id. After a fruitless search it makes no other for
 // a few times as long as that took, so a flood of new ids cannot keep the lock.
 func (r *Registry[H]) makeRoom(id string) bool {
 	limit := r.rules.Config.MaxBreakers()

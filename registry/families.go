@@ -31,7 +31,7 @@ func (f *families) add(id string, n int) {
 	}
 }
 
-// mayTake reports whether one id may have another's place.
+// mayTake reports whether one id may evict another.
 func (f *families) mayTake(taker, id string) bool {
 	return f.large == 0 || f.isLarge(id) && f.sizes[familyOf(id)] >= f.sizes[familyOf(taker)]
 }

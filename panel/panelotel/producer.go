@@ -6,6 +6,7 @@
 //	breakerpanel.calls {outcome}      calls by outcome
 //	breakerpanel.transitions {to}     transitions, so that a short trip shows
 //	breakerpanel.calls.in_flight      calls running, abandoned ones included
+//	breakerpanel.concurrency.limit    the fixed or adaptive limit, and there only while there is one
 //	breakerpanel.call.duration        a histogram of the calls that ran, in seconds
 //
 // It is a producer and not a set of instruments, because no instrument can
@@ -73,8 +74,8 @@ func (p *producer) Produce(context.Context) ([]metricdata.ScopeMetrics, error) {
 }
 
 type points struct {
-	state, forced, calls, transitions, inFlight []metricdata.DataPoint[int64]
-	duration                                    []metricdata.HistogramDataPoint[float64]
+	state, forced, calls, transitions, inFlight, limit []metricdata.DataPoint[int64]
+	duration                                           []metricdata.HistogramDataPoint[float64]
 }
 
 func (ps *points) add(s *panel.Status, start time.Time) {
@@ -98,6 +99,9 @@ func (ps *points) add(s *panel.Status, start time.Time) {
 	}
 	inFlight := point(uint64(s.InFlight), id)
 	ps.inFlight = append(ps.inFlight, inFlight)
+	if s.Limit > 0 {
+		ps.limit = append(ps.limit, point(uint64(s.Limit), id))
+	}
 	if s.Settings.Latency {
 		ps.duration = append(ps.duration, histogram(s, inFlight.Attributes, start))
 	}
@@ -137,6 +141,7 @@ func (ps *points) metrics() []metricdata.Metrics {
 	counter("calls", "{call}", "Calls that have ended, by outcome.", ps.calls)
 	counter("transitions", "{transition}", "Transitions of the circuit, by the state that they led to.", ps.transitions)
 	gauge("calls.in_flight", "{call}", "Calls that are running, abandoned ones included.", ps.inFlight)
+	gauge("concurrency.limit", "{call}", "The fixed or adaptive limit on concurrent calls; absent while there is none.", ps.limit)
 	add("call.duration", "s", "How long successes, failures and timeouts took.", len(ps.duration),
 		metricdata.Histogram[float64]{DataPoints: ps.duration, Temporality: metricdata.CumulativeTemporality})
 	return all

@@ -12,13 +12,14 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
+	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/panelotel"
 )
 
 func TestAReaderGetsTheBreakers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, err := panel.New(nil)
+		p, err := panel.New(nil, panel.WithDefaults("db", func(s *conf.Settings) { s.MaxConcurrentCalls = 3 }))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -54,7 +55,7 @@ func TestAReaderGetsTheBreakers(t *testing.T) {
 		for name, want := range map[string]string{
 			"state breaker=db,state=open": "1", "state breaker=db,state=closed": "0", "transitions breaker=db,to=open": "1",
 			"calls breaker=db,outcome=failure": "10", "calls breaker=db,outcome=rejected": "2", "calls.in_flight breaker=db": "0",
-			"call.duration": "10 0.025 [0 10 0] 1 0s",
+			"concurrency.limit breaker=db": "3", "call.duration": "10 0.025 [0 10 0] 1 0s",
 		} {
 			if got["breakerpanel."+name] != want {
 				t.Errorf("%s: want %s in %v", name, want, got)

@@ -6,6 +6,7 @@
 //	breakerpanel_calls_total{outcome}        calls by outcome
 //	breakerpanel_transitions_total{to}       transitions, so that a short trip shows
 //	breakerpanel_calls_in_flight             calls running, abandoned ones included
+//	breakerpanel_concurrency_limit           the fixed or adaptive limit, and there only while there is one
 //	breakerpanel_call_duration_seconds       a histogram of the calls that ran
 //
 // Calls pay nothing for it: the panel is read when it is scraped.
@@ -23,9 +24,9 @@ import (
 )
 
 type collector struct {
-	panel                                                 *panel.Panel
-	outcomes                                              []panel.Outcome // sorted by name
-	state, forced, calls, transitions, inFlight, duration *family
+	panel                                                        *panel.Panel
+	outcomes                                                     []panel.Outcome // sorted by name
+	state, forced, calls, transitions, inFlight, limit, duration *family
 }
 
 // NewCollector returns a collector of the panel's enabled breakers. To register
@@ -47,12 +48,13 @@ func NewCollector(p *panel.Panel) prometheus.Collector {
 		transitions: newFamily("transitions_total", "Transitions of the circuit, by the state that they led to.",
 			"to", "closed", "half-open", "open"),
 		inFlight: newFamily("calls_in_flight", "Calls that are running, abandoned ones included.", ""),
+		limit:    newFamily("concurrency_limit", "The fixed or adaptive limit on concurrent calls; absent while there is none.", ""),
 		duration: newFamily("call_duration_seconds", "How long successes, failures and timeouts took.", ""),
 	}
 }
 
 func (c *collector) Describe(ch chan<- *prometheus.Desc) {
-	for _, f := range []*family{c.state, c.forced, c.calls, c.transitions, c.inFlight, c.duration} {
+	for _, f := range []*family{c.state, c.forced, c.calls, c.transitions, c.inFlight, c.limit, c.duration} {
 		ch <- f.desc
 	}
 }
@@ -91,6 +93,9 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 			ch <- &counter{series: c.calls.series(id, i), value: float64(b.Totals.Of(o))}
 		}
 		ch <- &gauge{series: c.inFlight.series(id, 0), value: float64(b.InFlight)}
+		if b.Limit > 0 {
+			ch <- &gauge{series: c.limit.series(id, 0), value: float64(b.Limit)}
+		}
 		if b.Settings.Latency {
 			ch <- &histogram{series: c.duration.series(id, 0), durations: &b.LatencyTotal}
 		}

@@ -21,7 +21,7 @@ import (
 
 func TestScrape(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cfg, err := conf.Parse("breaker-panel.max-breakers = 5, circuit-breaker.default.max-failures = 1")
+		cfg, err := conf.Parse("breaker-panel.max-breakers = 5, circuit-breaker.default.max-failures = 1, circuit-breaker.db.max-concurrent-calls = 3")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -56,9 +56,10 @@ func TestScrape(t *testing.T) {
 		expect(true, oldSeries, `state{breaker="db",state="closed"} 1`, `state{breaker="db",state="open"} 0`,
 			`transitions_total{breaker="db",to="open"} 1`, `transitions_total{breaker="db",to="half-open"} 0`,
 			`calls_total{breaker="db",outcome="failure"} 1`, `calls_total{breaker="db",outcome="rejected"} 2`,
-			`calls_in_flight{breaker="db"} 0`, `forced{breaker="\"\\xfe\"",force="open"} 1`,
+			`calls_in_flight{breaker="db"} 0`, `concurrency_limit{breaker="db"} 3`, `forced{breaker="\"\\xfe\"",force="open"} 1`,
 			`call_duration_seconds_bucket{breaker="db",le="0.005"} 0`, `call_duration_seconds_bucket{breaker="db",le="0.025"} 1`,
 			`call_duration_seconds_sum{breaker="db"} 0.02`)
+		expect(false, `concurrency_limit{breaker="old"} 0`)
 		if problems, err := testutil.CollectAndLint(collector); err != nil || len(problems) > 0 {
 			t.Error(problems, err)
 		}
