@@ -43,10 +43,10 @@ type Controller struct {
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
 	usualRunning, lastRunning float64
-	// growth counts the rounds in a row in which a backlog has grown.
-	growth int
-	// nearTimeout is the backlog at which latency passed a third of the timeout, or 0.
-	nearTimeout float64
+	// plateau is the first slow round with the present goodput, or nil. plateauExcess
+	// is how many more calls than usual were running then.
+	plateau       *reading
+	plateauExcess float64
 	*limited
 }
 
@@ -84,7 +84,7 @@ func (c *Controller) Add(s metrics.Sample) {
 		// After a stall, the calls that waited for it are slow, and soon gone.
 		if s.InFlight >= leastAnswers && silence > max(s.Took/2, seconds(3*c.usual.latency)) {
 			c.round.next(0, s.End)
-			c.lastRunning = float64(s.InFlight)
+			c.plateau = nil
 		}
 	case s.Took.Seconds() > min(100*c.last.latency, c.last.timeout) && s.Outcome == outcome.Success:
 		return // A long poll, or the like.
@@ -96,6 +96,9 @@ func (c *Controller) Add(s metrics.Sample) {
 			c.backlog, c.first.latency = 0, max(c.first.latency, s.Took.Seconds())
 			c.round.next(s.End, s.End)
 		}
+	}
+	if s.Outcome == outcome.Cancelled && s.Took < seconds(3*c.usual.latency) {
+		return // Its caller left for reasons of its own, as one that hedges does.
 	}
 	if s.Took >= metrics.Quick || s.Outcome == outcome.Overloaded { // Calls that did no work say nothing of capacity.
 		c.round.add(s)
@@ -153,26 +156,17 @@ func (c *Controller) watch(v reading, l Load) {
 		// Only the quickest of the first calls have ended.
 		usual.latency, usual.goodput, usual.busy, c.usualRunning = headroom*v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
 	}
-	excess, before := float64(l.Running)-c.usualRunning, c.lastRunning-c.usualRunning
+	excess := float64(l.Running) - c.usualRunning
 	crowded := excess > usual.busy+4
-	slow := crowded && v.latency > 3*usual.latency && v.latency > usual.latency+noticeable(v)
-	if c.growth++; !slow || excess < 1.15*before {
-		c.growth = 0
-	}
+	slow := v.latency > max(3*usual.latency, usual.latency+noticeable(v)) || v.latency > max(timeout/4, headroom*usual.latency)
+	queueing := c.followPlateau(v, excess)
 	reason := latencyRose(usual.latency, v.latency)
 	switch {
-	case c.growth >= 3, c.round.waitedForCPU && v.latency > 3*usual.latency:
-	case c.growth > 0 && excess > beyondChance(1.4*v.goodput*v.latency) && (v.goodput > usual.goodput || excess > v.goodput*timeout/3):
-	case crowded && v.latency > headroom*usual.latency && (v.missed || c.nearTimeout > 0 && excess > beyondChance(1.3*c.nearTimeout)):
+	case crowded && slow && (queueing || v.missed), c.round.waitedForCPU && v.latency > 3*usual.latency:
 	case v.newHints > .15 && l.Running >= 4:
 		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
 	default:
-		if v.latency < timeout/4 {
-			c.nearTimeout = 0
-		} else if c.nearTimeout == 0 && v.latency > timeout/3 {
-			c.nearTimeout = max(excess, 1)
-		}
-		if c.growth == 0 {
+		if !crowded || !slow || float64(l.Running) < 1.15*c.lastRunning {
 			c.learn(v, l)
 		}
 		return
@@ -180,6 +174,24 @@ func (c *Controller) watch(v reading, l Load) {
 	running := max(excess+usual.busy, v.busy, 2)
 	c.begin(min(max(v.goodput*c.target(v), 1.2*usual.busy), running/2), v, l)
 	c.reason, c.backlog, c.helped = reason, running, l.Shadow
+}
+
+// followPlateau reports whether calls are queueing: more of them are in flight, and they
+// take longer, but no more are served. When calls have only become slower, goodput
+// dips and then climbs back, so that each round begins a new plateau.
+func (c *Controller) followPlateau(v reading, excess float64) (queueing bool) {
+	if v.latency < min(2*c.usual.latency, v.timeout/5) || excess < 1 {
+		c.plateau = nil
+		return false
+	}
+	if from := c.plateau; from != nil {
+		grown, change := math.Log(excess/c.plateauExcess), math.Abs(math.Log(v.goodput/from.goodput))
+		if change < max(.35, grown/2) {
+			return change < grown/2 && excess > beyondChance(1.2*c.plateauExcess) && v.latency > 1.3*from.latency
+		}
+	}
+	c.plateau, c.plateauExcess = &v, excess
+	return false
 }
 
 func beyondChance(calls float64) float64 { return calls + 2*math.Sqrt(calls) }
@@ -201,7 +213,7 @@ func (c *Controller) learn(v reading, l Load) {
 }
 
 func (c *Controller) begin(limit float64, v reading, l Load) {
-	c.growth, c.nearTimeout, c.limited = 0, 0, &limited{limit: limit, first: &v, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
+	c.plateau, c.limited = nil, &limited{limit: limit, first: &v, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
 }
 
 // adjust moves the limit towards the target latency, or lifts it if nothing needs it.
@@ -341,7 +353,7 @@ func (c *Controller) Lift() { c.limited = nil }
 func (c *Controller) Sleep() {
 	c.Lift()
 	c.round.next(0, c.round.opens)
-	c.round.latest = nil
+	c.round.latest, c.plateau = nil, nil
 }
 
 // Decision is what the controller wants.

@@ -1,0 +1,129 @@
+package panel_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+var shifts = flag.Uint64("shifts", 40, "how many random changes of traffic to try")
+
+// healthy is a dependency with a worker for every call, so any call that it could
+// have served in time and that fails is the breaker's fault.
+type healthy struct {
+	b *panel.Breaker
+	// timeout is the callers' deadline. On a server it is when they cancel.
+	timeout  time.Duration
+	onServer bool
+	// spread is the sigma of the log-normal latencies.
+	spread float64
+
+	callers      sync.WaitGroup
+	viable, lost atomic.Int64
+}
+
+func (h *healthy) latency(random *rand.Rand, median time.Duration) time.Duration {
+	return time.Duration(float64(median) * math.Exp(h.spread*random.NormFloat64()))
+}
+
+func takes(d time.Duration) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case <-time.After(d):
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (h *healthy) call(latency time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), h.timeout)
+	if h.onServer {
+		cancel()
+		ctx, cancel = context.WithCancel(context.Background())
+		defer time.AfterFunc(h.timeout, cancel).Stop()
+	}
+	defer cancel()
+	if err := h.b.Do(ctx, takes(latency)); latency < h.timeout {
+		if h.viable.Add(1); err != nil {
+			h.lost.Add(1)
+		}
+	}
+}
+
+// send starts calls at random times, and does not wait for them.
+func (h *healthy) send(random *rand.Rand, rate float64, median, length time.Duration) {
+	arrivals(random, rate, length, func() {
+		latency := h.latency(random, median)
+		h.callers.Go(func() { h.call(latency) })
+	})
+}
+
+func arrivals(random *rand.Rand, rate float64, length time.Duration, arrive func()) {
+	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(time.Duration(random.ExpFloat64() / rate * float64(time.Second))) {
+		arrive()
+	}
+}
+
+// lostShare waits for the calls, and returns the percentage that was lost.
+func (h *healthy) lostShare() float64 {
+	h.callers.Wait()
+	return 100 * float64(h.lost.Load()) / float64(h.viable.Load())
+}
+
+// Traffic often turns from quick calls to slow ones, as when a job starts or a server's
+// first users follow its health checks. Calls in flight then rise as in an overload.
+func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
+	var mean float64
+	for seed := *firstSeed; seed < *firstSeed+*shifts; seed++ {
+		random := rand.New(rand.NewPCG(seed, 0))
+		draw := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+		quick := time.Duration(draw(1, 50) * float64(ms))
+		slow := max(time.Duration(draw(50, 8000)*float64(ms)), 3*quick)
+		rateBefore, inFlight := draw(2, 200), draw(10, 400)
+		rateAfter, length := min(inFlight/slow.Seconds(), 600), max(25*slow, 5*time.Second)
+		kind := []string{"step", "server", "ramp", "workers"}[seed%4]
+		h := &healthy{timeout: time.Duration(draw(3, 60) * float64(slow)), onServer: kind == "server", spread: draw(.1, .7)}
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			byDefault(t, "", func(r *rig) {
+				if h.b = r.b; h.onServer {
+					h.b = r.p.ServerBreaker("server")
+				}
+				h.send(random, rateBefore, quick, 15*time.Second)
+				switch kind {
+				case "ramp":
+					for i := range 10 {
+						h.send(random, rateAfter*float64(i+1)/10, slow, length/10)
+					}
+				case "workers":
+					for range int(rateAfter * slow.Seconds()) {
+						own := rand.New(rand.NewPCG(random.Uint64(), 0))
+						h.callers.Go(func() {
+							time.Sleep(time.Duration(own.Float64() * 10 * float64(slow)))
+							for range 20 {
+								h.call(h.latency(own, slow))
+							}
+						})
+					}
+				default:
+					h.send(random, rateAfter, slow, length)
+				}
+				lost := h.lostShare()
+				if mean += lost / float64(*shifts); lost > .1 {
+					r.Errorf("lost %.1f%%: a %s from %.0f a second of %v to %.0f of %v, spread %.1f, timeout %v",
+						lost, kind, rateBefore, quick.Round(ms), rateAfter, slow.Round(ms), h.spread, h.timeout.Round(ms))
+				}
+			})
+		})
+	}
+	t.Logf("lost %.3f%% on average", mean)
+}
