@@ -45,6 +45,9 @@ type breakerActor struct {
 	// rejectUntil is the time that the gate's Rejection was made for.
 	rejectUntil time.Time
 
+	// relapseUntil is a second after a probe last closed the circuit.
+	relapseUntil time.Duration
+
 	now, firstUseAt time.Duration
 	tickAt          time.Duration // 0 while asleep
 	timer           *time.Timer

@@ -14,7 +14,7 @@ func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
 	o := limit.Observation{
 		Now: a.now, Samples: samples, InFlight: a.stats.counts.InFlight(),
 		Recovered: recovered, Asleep: a.tickAt == 0, Shadow: a.force() == conf.ForceClosed,
-		WaitedForCPU: a.ref.WaitedForCPU.Swap(false),
+		WaitedForCPU: int(a.ref.WaitedForCPU.Swap(0)),
 	}
 	before := a.tuning
 	a.tuning = limit.Tuning{}
@@ -25,9 +25,9 @@ func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
 	}
 	a.ref.Sampler.WatchAbove(a.tuning.WatchAbove, a.policy.MaxConcurrentCalls == conf.Auto)
 	switch {
-	case a.tuning.Proven && !before.Proven:
+	case a.tuning.Notable && !before.Notable:
 		a.announce(circuit.CauseLimit)
-	case before.Proven && !a.tuning.Proven:
+	case before.Notable && !a.tuning.Notable:
 		a.announce(circuit.CauseLimitLifted)
 	}
 }
@@ -38,7 +38,7 @@ func (a *breakerActor) limiters() []limit.Limiter {
 	if a.policy.MaxConcurrentCalls != conf.Auto {
 		return inUse
 	}
-	if !a.tuning.InUse {
+	if !a.tuning.InUse || a.state != circuit.Closed { // Probes that hang must hold up no others.
 		inUse = nil
 		for _, l := range a.policy.Limiters {
 			if _, tuned := l.(limit.Tuner); !tuned {

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -74,11 +75,22 @@ func (a *breakerActor) apply(m gate.Message) {
 }
 
 func (a *breakerActor) checkStreak(m gate.Check) {
-	if m.Generation == a.generation && m.Streak >= a.longestStreak() {
-		at := a.moment()
-		at.Took = m.Took
-		a.moved(a.machine.Open(at, circuit.CauseMaxFailures), m.Err)
+	if m.Generation != a.generation || m.Streak < a.longestStreak() {
+		return
 	}
+	if a.policy.MaxFailures == conf.Auto {
+		if !errors.Is(m.Err, outcome.ErrTimeout) && a.usual.MayBeOvertaking(circuit.Streak{
+			Now: a.now, Took: m.Took, Length: m.Streak, Running: a.stats.counts.InFlight(), Median: a.stats.summary().median,
+		}) {
+			return
+		}
+		if a.relapseUntil > a.now {
+			a.usual.Relapse()
+		}
+	}
+	at := a.moment()
+	at.Took = m.Took
+	a.moved(a.machine.Open(at, circuit.CauseMaxFailures), m.Err)
 }
 
 func (a *breakerActor) probed(healthy bool, took time.Duration, err error) {

@@ -98,6 +98,7 @@ func (a *breakerActor) record(cause circuit.Cause, err error) {
 		to = circuit.Open
 	}
 	if cause == circuit.CauseProbeSucceeded {
+		a.relapseUntil = a.now + time.Second
 		a.tuneLimiters(nil, true)
 	}
 	t := a.addToHistory(to, cause, err)

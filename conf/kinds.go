@@ -147,6 +147,7 @@ func durationOrAuto() kind[time.Duration] {
 		}
 		return read(v)
 	}
+	k.show = orAuto(duration()).show // Explain shows the timeout that it follows, which may be auto.
 	return k
 }
 

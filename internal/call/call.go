@@ -98,7 +98,7 @@ func (c *Call) yield() bool {
 	const longWait = 25 * time.Millisecond // more than the scheduler gives two other goroutines
 	ref := c.gate.Ref
 	if runtime.Gosched(); c.start != 0 && ref.Clock.Now()-c.start > longWait {
-		ref.WaitedForCPU.Store(true)
+		ref.WaitedForCPU.Add(1)
 	}
 	if ref.Gate().Limiters == nil {
 		return true

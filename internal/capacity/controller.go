@@ -24,6 +24,8 @@ const (
 	memory = 30
 	// leastRamp is the lowest limit with which traffic comes back after a trip.
 	leastRamp = 10
+	// starvedLatencies is how long too few calls must end before the limit is raised for that.
+	starvedLatencies = 4
 )
 
 // Load is what the controller is told besides the samples.
@@ -55,17 +57,25 @@ type limited struct {
 	limit  float64
 	reason string
 	pace   pace
+	// ended counts the calls that have ended since endedSince.
+	ended      int
+	endedSince time.Duration
 	// hopeUntil is until when the trouble may turn out to be too short to lose a call.
 	hopeUntil time.Duration
 	// backlog is how many calls from before the limit may still be waiting.
 	backlog float64
+	// drainTime is how many seconds that backlog should take, and latencyBefore how
+	// many calls took when the limit came in.
+	drainTime, latencyBefore float64
 	// first is set until a round has ended, and holds the one that led to the limit.
 	first *reading
 	// from is where the present run of cuts began, if fromLimit is not 0.
 	from      reading
 	fromLimit float64
-	// helped is set once a cut has lowered latency.
-	helped bool
+	// helped is set once a cut has lowered latency, and hasShed once a call has been refused.
+	helped, hasShed bool
+	// ramping is set from a trip until latency first passes its target.
+	ramping bool
 	// pressed is set if the limit has held a call back in this round, and pressedAt
 	// is the end of the last round in which it did.
 	pressed   bool
@@ -90,29 +100,45 @@ func (c *Controller) Add(s metrics.Sample) {
 		return // A long poll, or the like.
 	default:
 		c.pace.add(s)
+		c.ended += int(s.Weight)
 		c.backlog = max(c.backlog-float64(s.Weight), min(c.backlog, 1))
 		// The first calls under the limit wait behind the backlog, and say nothing of the limit.
 		if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || s.Outcome == outcome.Timeout) {
-			c.backlog, c.first.latency = 0, max(c.first.latency, s.Took.Seconds())
+			c.backlog, c.first.latency = 0, max(c.first.latency, min(s.Took.Seconds(), c.drainTime))
+			c.ended, c.endedSince = 0, s.End
 			c.round.next(s.End, s.End)
 		}
 	}
-	if s.Outcome == outcome.Cancelled && s.Took < seconds(3*c.usual.latency) {
-		return // Its caller left for reasons of its own, as one that hedges does.
-	}
-	if s.Took >= metrics.Quick || s.Outcome == outcome.Overloaded { // Calls that did no work say nothing of capacity.
+	if c.isTelling(s) {
 		c.round.add(s)
 	}
 }
 
-// WaitedForCPU notes that calls are queueing in this process. That is a backlog for certain.
-func (c *Controller) WaitedForCPU() { c.round.waitedForCPU = true }
+// isTelling reports whether a call says anything of the dependency's capacity.
+func (c *Controller) isTelling(s metrics.Sample) bool {
+	switch s.Outcome {
+	case outcome.Overloaded:
+		return true
+	case outcome.Cancelled, outcome.Timeout:
+		// Its caller may have left for reasons of its own, as one that hedges does,
+		// or it may have lost most of its time in our queue.
+		least := 3 * c.usual.latency
+		if c.limited != nil {
+			least = max(least, c.latencyBefore)
+		}
+		return s.Took.Seconds() >= min(least, c.last.timeout/2)
+	}
+	return s.Took >= metrics.Quick // Quicker ones did no work.
+}
+
+// WaitedForCPU notes calls that have queued in this process. If most do, that is a backlog for certain.
+func (c *Controller) WaitedForCPU(calls int) { c.round.waitedForCPU += calls }
 
 // Update ends the round if it is long enough, and adjusts the limit.
 func (c *Controller) Update(l Load) {
 	before := math.Inf(1)
 	if c.limited != nil {
-		before, c.pressed = c.limit, c.pressed || l.Queued > 0 || l.Refused
+		before, c.pressed, c.hasShed = c.limit, c.pressed || l.Queued > 0 || l.Refused, c.hasShed || l.Refused
 	}
 	v, ok := c.round.read(l.Now, c.usual)
 	switch {
@@ -120,13 +146,16 @@ func (c *Controller) Update(l Load) {
 		c.watch(v, l)
 	case ok && l.Shadow:
 		c.pretend(v, l)
-	case ok && c.backlog == 0 && (v.noise <= precision || c.first == nil && math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise):
+	case ok && c.backlog == 0 && (v.noise <= precision || c.isClear(v)):
 		c.adjust(v, l)
 	default:
 		c.feedStarved(l)
 		return
 	}
 	c.last, c.lastRunning = v, float64(l.Running)
+	if c.limited != nil {
+		c.ended, c.endedSince = 0, l.Now
+	}
 	// Just after a change, the only calls that have ended are the quickest.
 	switch settled := l.Now + seconds(min(v.latency, 2*c.usual.latency)); {
 	case c.limited == nil || l.Shadow:
@@ -136,6 +165,14 @@ func (c *Controller) Update(l Load) {
 	default:
 		c.round.next(0, settled)
 	}
+}
+
+// isClear reports whether a reading is so far from the target that its noise does not matter.
+func (c *Controller) isClear(v reading) bool {
+	if c.first != nil {
+		return v.latency > 10*c.target(v)
+	}
+	return math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
@@ -162,7 +199,7 @@ func (c *Controller) watch(v reading, l Load) {
 	queueing := c.followPlateau(v, excess)
 	reason := latencyRose(usual.latency, v.latency)
 	switch {
-	case crowded && slow && (queueing || v.missed), c.round.waitedForCPU && v.latency > 3*usual.latency:
+	case crowded && slow && (queueing || v.missed), 2*c.round.waitedForCPU > c.round.successes+c.round.misses && v.latency > 3*usual.latency:
 	case v.newHints > .15 && l.Running >= 4:
 		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
 	default:
@@ -173,7 +210,7 @@ func (c *Controller) watch(v reading, l Load) {
 	}
 	running := max(excess+usual.busy, v.busy, 2)
 	c.begin(min(max(v.goodput*c.target(v), 1.2*usual.busy), running/2), v, l)
-	c.reason, c.backlog, c.helped = reason, running, l.Shadow
+	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
 }
 
 // followPlateau reports whether calls are queueing: more of them are in flight, and they
@@ -185,9 +222,10 @@ func (c *Controller) followPlateau(v reading, excess float64) (queueing bool) {
 		return false
 	}
 	if from := c.plateau; from != nil {
-		grown, change := math.Log(excess/c.plateauExcess), math.Abs(math.Log(v.goodput/from.goodput))
-		if change < max(.35, grown/2) {
-			return change < grown/2 && excess > beyondChance(1.2*c.plateauExcess) && v.latency > 1.3*from.latency
+		slower, change := math.Log(v.latency/from.latency), math.Abs(math.Log(v.goodput/from.goodput))
+		if allowed := min(max(math.Log(excess/c.plateauExcess), slower)/2, .6); change < max(.35, allowed) {
+			more := excess > beyondChance(1.2*c.plateauExcess) || v.latency > v.timeout/2 && excess > c.plateauExcess
+			return more && change < allowed && slower > .25+2.5*math.Hypot(v.noise, from.noise)
 		}
 	}
 	c.plateau, c.plateauExcess = &v, excess
@@ -213,7 +251,7 @@ func (c *Controller) learn(v reading, l Load) {
 }
 
 func (c *Controller) begin(limit float64, v reading, l Load) {
-	c.plateau, c.limited = nil, &limited{limit: limit, first: &v, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
+	c.plateau, c.limited = nil, &limited{limit: limit, first: &v, latencyBefore: v.latency, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
 }
 
 // adjust moves the limit towards the target latency, or lifts it if nothing needs it.
@@ -226,7 +264,12 @@ func (c *Controller) adjust(v reading, l Load) {
 		return
 	}
 	usualBefore := c.usual.latency
-	c.usual.latency = min(c.usual.latency, v.latency*math.Exp(2*v.noise))
+	// One low reading is not enough: after many calls start at once, the quickest end first.
+	if low := v.latency * math.Exp(2*v.noise); c.restore != 0 {
+		c.usual.latency = min(c.usual.latency, low)
+	} else if 10*c.round.misses <= c.round.successes {
+		c.usual.latency = min(c.usual.latency, max(low, c.last.latency))
+	}
 	c.usual.hints = min(c.usual.hints, v.hints+.15)
 	if c.first != nil {
 		c.judgeFirst(v)
@@ -246,6 +289,11 @@ func (c *Controller) adjust(v reading, l Load) {
 			c.checkEvery = min(2*c.checkEvery, 1000)
 			c.untilCheck = c.checkEvery
 		}
+	case c.ramping && v.cost() < min(1.25*c.usual.latency, v.timeout/3):
+		if pressed {
+			c.limit *= 2
+		}
+		return
 	case pressed && c.untilCheck <= 0 && change > .8 && busy >= 4:
 		c.restore, c.limit, c.fromLimit = c.limit, c.limit-.6*busy, 0
 	case change >= 1:
@@ -265,7 +313,10 @@ func (c *Controller) adjust(v reading, l Load) {
 		}
 		c.limit -= busy * (1 - change)
 	}
-	c.limit = max(c.limit, .5)
+	if c.reason == "" && change < .8 {
+		c.reason = latencyRose(c.usual.latency, v.latency)
+	}
+	c.limit, c.ramping = max(c.limit, .5), c.ramping && change >= 1
 	c.untilCheck--
 }
 
@@ -282,8 +333,12 @@ func (c *Controller) judgeFirst(v reading) {
 		before.latency, before.newHints = v.latency, 0 // Queues that others feed may still be draining.
 		return
 	}
+	if usual := max(headroom*c.usual.busy, 1); high && c.ramping && c.limit > 2*usual {
+		c.limit = usual // A ramp can start above that.
+		return
+	}
 	slowdown := 1.0
-	if c.first = nil; high && !v.missed {
+	if c.first, c.ramping = nil, c.ramping && !high; high && !v.missed {
 		// Erring high costs some latency until the first check. Erring low costs throughput.
 		slowdown = max(v.latency, min(1.2*v.latency, v.timeout/4)) / c.usual.latency
 		c.usual.latency, c.untilCheck = slowdown*c.usual.latency, 5
@@ -301,9 +356,7 @@ func (c *Controller) cutsHelped(v reading) bool {
 	from, fromLimit := c.from, c.fromLimit
 	c.fromLimit = 0
 	if cut := max(1-(fromLimit-c.limit)/from.busy, .25); v.cost() < from.cost()*math.Pow(cut, .6) || v.missed {
-		if c.helped = true; c.reason == "" {
-			c.reason = latencyRose(c.usual.latency, from.latency)
-		}
+		c.helped = true
 		return true
 	}
 	if v.latency > v.timeout/4 && c.limit > max(c.usual.busy, 1) {
@@ -316,19 +369,27 @@ func (c *Controller) cutsHelped(v reading) bool {
 	return false
 }
 
-// feedStarved raises a limit whose slots have all been taken by very long calls.
+// feedStarved raises a limit whose slots have nearly all been taken by very long calls.
 func (c *Controller) feedStarved(l Load) {
-	if c.limited != nil && c.pressed && c.backlog == 0 && l.Now >= c.StarvedAt() {
-		c.limit, c.fromLimit, c.pace.at = c.limit+max(c.usual.busy, 1), 0, l.Now
+	if c.limited == nil || !c.pressed || c.backlog > 0 || l.Now < c.StarvedAt() {
+		return
 	}
+	if needed := max(c.usual.busy, 1); float64(c.ended) < needed*starvedLatencies/2 {
+		c.limit, c.fromLimit = c.limit+needed, 0
+	}
+	c.ended, c.endedSince = 0, l.Now
 }
 
 // StarvedAt is when Update should be called if no call ends before then.
-func (c *Controller) StarvedAt() time.Duration { return c.pace.at + seconds(5*c.last.latency) }
+func (c *Controller) StarvedAt() time.Duration {
+	return c.endedSince + seconds(starvedLatencies*c.last.latency)
+}
 
 // pretend shows the limit of shadow mode, for as long as the backlog grows.
 func (c *Controller) pretend(v reading, l Load) {
-	c.limit = max(v.goodput*c.target(v), 1)
+	if c.round.misses == 0 { // Timeouts hide what the dependency could serve.
+		c.limit = max(v.goodput*c.target(v), 1)
+	}
 	if v.cost() < 2*c.usual.latency || !v.missed && v.newHints == 0 && float64(l.Running) <= c.lastRunning {
 		c.Lift()
 	}
@@ -340,9 +401,14 @@ func (c *Controller) Recover(l Load) {
 		return
 	}
 	if c.limited == nil || !c.helped {
-		c.begin(max(headroom*c.usual.busy, leastRamp), reading{}, l)
+		limit := max(headroom*c.usual.busy, leastRamp)
+		if c.limited != nil {
+			limit = min(limit, max(c.limit, headroom*c.usual.busy))
+		}
+		c.begin(limit, reading{}, l)
+		c.ramping = true
 	}
-	c.backlog, c.pace, c.last.latency = 0, pace{at: l.Now}, c.usual.latency
+	c.backlog, c.pace, c.endedSince, c.last.latency = 0, pace{at: l.Now}, l.Now, c.usual.latency
 	c.round.next(l.Now, l.Now)
 }
 
@@ -362,8 +428,8 @@ type Decision struct {
 	Usual time.Duration
 	// Limit is 0 if there is none, and the rest is then unset.
 	Limit int
-	// Helped is set once the limit has been seen to lower latency.
-	Helped bool
+	// Notable is set once the limit has lowered latency or shed a call.
+	Notable bool
 	Reason string
 	// Rate is how many calls end in a second, or 0 if that is not known yet.
 	// Backlog is how many calls from before the limit may still be waiting.
@@ -376,12 +442,15 @@ type Decision struct {
 func (c *Controller) Decision(now time.Duration) Decision {
 	d := Decision{Usual: seconds(c.usual.latency)}
 	if c.limited != nil {
-		d.Limit, d.Helped, d.Rate, d.Backlog = int(math.Ceil(c.limit)), c.helped, c.pace.perSecond(now), c.backlog
+		d.Limit, d.Notable, d.Rate, d.Backlog = int(math.Ceil(c.limit)), c.helped || c.hasShed, c.pace.perSecond(now), c.backlog
 		if d.Slowest = seconds(c.last.slowest); c.first != nil {
 			d.Slowest = min(3*d.Usual, d.Slowest)
 		}
 		if now < c.hopeUntil && d.Rate != 0 {
 			d.Rate = max(d.Rate, c.usual.goodput)
+		}
+		if c.ramping {
+			d.Rate = 0 // It is about to rise.
 		}
 		d.Reason = cmp.Or(c.reason, "traffic is coming back after a trip")
 	}

@@ -26,7 +26,7 @@ type round struct {
 	notBefore, opens time.Duration
 
 	successes, hints, misses int
-	waitedForCPU             bool
+	waitedForCPU             int
 	// good counts the successes by their weights.
 	good float64
 	// latest holds the last successes, and missed the last call that ran out of time.
@@ -109,10 +109,12 @@ func (v *reading) measure(successes []timing) {
 	sorted := buffer[:copy(buffer[:], successes)]
 	slices.SortFunc(sorted, func(a, b timing) int { return cmp.Compare(a.took, b.took) })
 	var n, sum, logs, squares float64
-	for _, t := range sorted {
+	for i, t := range sorted {
 		if t.took <= 20*sorted[len(sorted)/2].took {
 			log := math.Log(float64(t.took))
 			n, sum, logs, squares = n+1, sum+float64(t.took), logs+log, squares+log*log
+		}
+		if i <= len(sorted)/2 { // Slow kinds of call have timeouts of their own.
 			v.timeout = max(v.timeout, float64(t.allowed))
 		}
 	}

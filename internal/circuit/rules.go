@@ -2,7 +2,6 @@ package circuit
 
 import (
 	"math"
-	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 )
@@ -83,32 +82,4 @@ func (r rule) allowance() uint64 {
 	}
 	gain := million - rate
 	return (need - have + gain - 1) / gain
-}
-
-// FailureShare is the share of calls that fail while the circuit is closed, for
-// max-failures = auto. It leaves out the streak under way, which may be an outage.
-type FailureShare struct {
-	failures, calls float64
-	streak          uint64
-	at              time.Duration
-}
-
-// Add notes new calls, and the streak with which they end.
-func (f *FailureShare) Add(now time.Duration, h Health, streak uint64) {
-	const rememberedCalls, rememberedTime = 200, time.Minute
-	failures := max(float64(h.Failures+f.streak)-float64(streak), 0)
-	calls := float64(h.Calls-h.Failures) + failures
-	kept := math.Exp(-calls/rememberedCalls - float64(now-f.at)/float64(rememberedTime))
-	f.failures, f.calls, f.streak, f.at = f.failures*kept+failures, f.calls*kept+calls, streak, now
-}
-
-// ForgetStreak follows a transition.
-func (f *FailureShare) ForgetStreak() { f.streak = 0 }
-
-// UnlikelyStreak is how many failures in a row chance would give once in a
-// million, but at least ten.
-func (f *FailureShare) UnlikelyStreak() uint64 {
-	const fewestCalls = 40 // so that a few early failures are not taken for a habit
-	share := min(f.failures/max(f.calls, fewestCalls), .95)
-	return uint64(max(math.Ceil(math.Log(1e-6)/math.Log(share)), 10))
 }

@@ -21,8 +21,8 @@ type Ref struct {
 	// Fallbacks counts those that run under a limit, Queued the waiting calls, and
 	// Abandoned those that run on after their callers have walked away.
 	Fallbacks, Queued, Abandoned atomic.Int32
-	// WaitedForCPU is set by a call that yielded and had to wait long. See Gate.Yields.
-	WaitedForCPU atomic.Bool
+	// WaitedForCPU counts the calls that yielded and had to wait long. See Gate.Yields.
+	WaitedForCPU atomic.Int32
 	// FirstUse numbers breakers in order of first use, from 1; 0 is unused.
 	FirstUse atomic.Uint64
 	replaced atomic.Pointer[chan struct{}]

@@ -22,7 +22,7 @@ func init() {
 var overCapacity = &Refusal{"adaptive-limit", outcome.ErrBulkheadFull}
 
 // mostQueued bounds the goroutines that wait for one adaptive limit.
-const mostQueued = 10_000
+const mostQueued = 100_000
 
 // mostIdleConnections keeps a queue from using up all the connections of a database.
 const mostIdleConnections = 40
@@ -79,7 +79,7 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 		if burst := min(10*timeLeft, time.Minute); a.overflowing > burst {
 			wait *= float64(burst) / float64(a.overflowing)
 		}
-		room = min(max(int(wait*d.Rate-d.Backlog), d.Limit), mostQueued)
+		room = min(max(int(wait*d.Rate-d.Backlog), min(d.Limit, int(2*d.Rate*d.Usual.Seconds())+1)), mostQueued)
 	}
 	if r.Connects && a.maxQueued == 0 {
 		room = min(room, max(d.Limit, mostIdleConnections))
@@ -118,9 +118,7 @@ func (a *adaptive) Tune(o Observation) Tuning {
 	for _, s := range o.Samples {
 		c.Add(s)
 	}
-	if o.WaitedForCPU {
-		c.WaitedForCPU()
-	}
+	c.WaitedForCPU(o.WaitedForCPU)
 	switch {
 	case o.Recovered:
 		c.Recover(load)
@@ -146,8 +144,12 @@ func (a *adaptive) apply() Tuning {
 		return Tuning{InUse: a.shared, Usual: d.Usual, WatchAbove: max(2*d.Usual, d.Usual+time.Millisecond)}
 	}
 	a.resize(d.Limit)
+	calls := "calls"
+	if d.Limit == 1 {
+		calls = "call"
+	}
 	return Tuning{
-		InUse: true, Limit: d.Limit, Proven: d.Helped, Usual: d.Usual, Slowest: d.Slowest, Again: a.controller.StarvedAt(),
-		Reason: fmt.Sprintf("limited to %d calls: %s", d.Limit, d.Reason),
+		InUse: true, Limit: d.Limit, Notable: d.Notable, Usual: d.Usual, Slowest: d.Slowest, Again: a.controller.StarvedAt(),
+		Reason: fmt.Sprintf("limited to %d %s: %s", d.Limit, calls, d.Reason),
 	}
 }

@@ -49,16 +49,16 @@ type Observation struct {
 	// Recovered means that a probe has just closed the circuit, and Asleep that
 	// the breaker has had no calls for a while.
 	Recovered, Asleep, Shadow bool
-	// WaitedForCPU means that a call has waited long for its turn in the Go scheduler.
-	WaitedForCPU bool
+	// WaitedForCPU counts the calls that have waited long for their turn in the Go scheduler.
+	WaitedForCPU int
 }
 
 // Tuning is a Tuner's decision.
 type Tuning struct {
 	// InUse is false while calls need not pass through the limiter at all.
 	InUse bool
-	// Proven is set once the limit has been seen to help.
-	Proven bool
+	// Notable is set once the limit has been seen to help, or has shed a call.
+	Notable bool
 	// Limit is 0 if there is none. Reason gives it and its cause in words.
 	Limit  int
 	Reason string
