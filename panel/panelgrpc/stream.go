@@ -22,7 +22,8 @@ import (
 // call-timeout bounds the opening, and only a written idle-timeout cuts off an
 // open stream. A stream gives back its bulkhead slot at its first message. It is
 // judged by its status, or is a success once it has lasted three seconds from
-// then. One that is quiet for all of call-timeout is ignored. Streams are not retried.
+// then. One that is quiet for all of call-timeout is ignored, unless it has only
+// one reply to wait for. Streams are not retried.
 func StreamClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.StreamClientInterceptor {
 	breakers := newBreakers(p.Breaker, id, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
@@ -41,8 +42,11 @@ func StreamClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Str
 		if err != nil {
 			return nil, finish(&s.call, classify(err), err)
 		}
-		s.watch = stream.New(&s.call)
-		s.watch.Opened(s.call.Release)
+		if s.watch = stream.New(&s.call); s.oneReply {
+			s.watch.AwaitsReply(ctx, s.call.Release)
+		} else {
+			s.watch.Opened(s.call.Release)
+		}
 		s.call.Pause()
 		// A caller may end a stream by its context alone.
 		s.unwatch = context.AfterFunc(ctx, func() {

@@ -107,6 +107,39 @@ func TestAnUploadEndsWithItsReply(t *testing.T) {
 	})
 }
 
+func TestUploadsThatFailLateOpenTheCircuit(t *testing.T) {
+	for want, wait := range map[codes.Code]time.Duration{codes.Unavailable: 20 * time.Second, codes.DeadlineExceeded: time.Hour} {
+		at.Run(t, "b { call-timeout = auto, reset-timeout = auto }", func(r *at.Rig) {
+			code := codes.Unavailable
+			s := connectStore(r, false, func(stream grpc.ServerStream) error {
+				if code == codes.OK {
+					return stream.SendMsg(&pb.Empty{})
+				}
+				_ = at.Sleep(stream.Context(), wait)
+				return status.Error(want, "")
+			}, interceptors(r)...)
+			upload := func() error {
+				stream, err := s.conn.NewStream(r.Within(30*time.Second), &grpc.StreamDesc{ClientStreams: true}, charge)
+				r.Is(err, nil)
+				r.Is(stream.CloseSend(), nil)
+				return stream.RecvMsg(&pb.Empty{})
+			}
+			for range 3 {
+				s.code(upload(), want)
+			}
+			r.Pass(10 * time.Second)
+			s.code(upload(), want) // a probe
+			r.Pass(10 * time.Second)
+			r.State(panel.Open)
+			at.Equal(r, r.Breaker().Status().Totals.Successes, 0)
+
+			code = codes.OK
+			r.Is(upload(), nil)
+			r.State(panel.Closed)
+		})
+	}
+}
+
 func TestOpeningAStreamTimesOut(t *testing.T) {
 	at.Run(t, "", func(r *at.Rig) {
 		c := guardedClient(r)
@@ -161,7 +194,7 @@ func TestByDefaultNoStreamIsCutOff(t *testing.T) {
 		c.code(err, codes.DeadlineExceeded)
 		c.uploadsSlowly()
 		r.Pass(0)
-		r.Totals(panel.Totals{Successes: 1, Ignored: 3})
+		r.Totals(panel.Totals{Successes: 2, Ignored: 2})
 	})
 }
 

@@ -5,6 +5,7 @@ package stream
 
 import (
 	"cmp"
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,7 +41,7 @@ func New(call *adapter.Call) *Watch {
 // is ignored and then is called. A quiet probe is a success, or a circuit that
 // only quiet streams use would never close.
 func (w *Watch) Opened(then func()) {
-	probe, wait := w.call.IsProbe(), cmp.Or(w.call.Timeout(), conf.AutoTimeout)
+	probe, wait := w.call.IsProbe(), w.quietWait()
 	if probe {
 		wait = w.probeWait()
 	}
@@ -53,6 +54,20 @@ func (w *Watch) Opened(then func()) {
 		then()
 	})
 }
+
+// AwaitsReply is Opened for an upload, which is quiet until its one reply. That
+// decides however late it comes, unless the upload is a probe whose time may run
+// out ahead of its caller's.
+func (w *Watch) AwaitsReply(caller context.Context, then func()) {
+	deadline, ok := caller.Deadline()
+	if w.call.IsProbe() && (!ok || time.Until(deadline) > w.call.ProbeTimeLeft()) {
+		w.Opened(then)
+		return
+	}
+	w.after(w.quietWait(), then)
+}
+
+func (w *Watch) quietWait() time.Duration { return cmp.Or(w.call.Timeout(), conf.AutoTimeout) }
 
 // Began is for a stream whose answer has begun. If it lasts, it is a success.
 func (w *Watch) Began() {
