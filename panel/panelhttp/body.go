@@ -20,6 +20,7 @@ type body struct {
 	request *http.Request
 	upload  *upload       // nil if the request's body is not watched
 	stream  *stream.Watch // nil unless the reply is an event stream
+	traffic *traffic      // may be nil
 	next    io.ReadCloser
 	err     error // what Read returns from now on
 	state   atomic.Uint32
@@ -102,7 +103,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 		n, err = b.next.Read(p)
 	}
 	if err == nil {
-		if b.stream != nil {
+		if b.traffic.note(); b.stream != nil {
 			b.stream.Alive()
 		}
 		if b.upload == nil {

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -82,6 +83,28 @@ func TestByDefaultOnlyTenSecondsWithoutProgressEndACall(t *testing.T) {
 			c := newClient(r, dependency(), http2)
 			c.timesOut(2*time.Second, "the caller's deadline", func() error { return c.getWith(r.Within(2*time.Second), "/drip").Err })
 		})
+	})
+}
+
+func TestTheWaitForAFreeConnectionLastsWhileOthersAreServed(t *testing.T) {
+	atOnce := func(r *at.Rig, handler http.Handler, callers int, url string) {
+		next := r.Serve(handler, false)
+		next.MaxConnsPerHost = 1
+		transport := panelhttp.Transport(r.Panel, at.ID, next)
+		var all sync.WaitGroup
+		for range callers {
+			all.Go(func() { at.Get(r.Context(), transport, url) })
+		}
+		all.Wait()
+	}
+	at.Run(t, auto, func(r *at.Rig) {
+		atOnce(r, dependency(), 8, "http://server/wait/7s")
+		atOnce(r, lines("text/plain", 5*time.Second), 4, "http://server/")
+		r.Totals(panel.Totals{Successes: 12})
+
+		took := at.Took(func() { atOnce(r, dependency(), 8, "http://server/wait/1h") })
+		at.Equal(r, took < 21*time.Second, true) // One may get a connection just ahead of its timeout.
+		r.State(panel.Open)
 	})
 }
 

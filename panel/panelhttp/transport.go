@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
@@ -24,13 +25,13 @@ import (
 // headers. With max-attempts, idempotent requests that can be replayed are retried.
 func Transport(p *panel.Panel, id string, next http.RoundTripper) http.RoundTripper {
 	b := adapter.Pin(p.Breaker(id))
-	return &transport{next, func(*url.URL) *panel.Breaker { return b }}
+	return &transport{next: next, breaker: func(*url.URL) *panel.Breaker { return b }}
 }
 
 // PerHostTransport is [Transport] with a breaker for each server, named
 // id/host:port. Settings for id apply to them all.
 func PerHostTransport(p *panel.Panel, id string, next http.RoundTripper) http.RoundTripper {
-	return &transport{next, func(u *url.URL) *panel.Breaker { return p.Breaker(hostID(id, u)) }}
+	return &transport{next: next, breaker: func(u *url.URL) *panel.Breaker { return p.Breaker(hostID(id, u)) }}
 }
 
 // hostID gives one name to all spellings of a server.
@@ -52,6 +53,7 @@ func hostID(id string, u *url.URL) string {
 type transport struct {
 	next    http.RoundTripper
 	breaker func(*url.URL) *panel.Breaker
+	traffic atomic.Pointer[trafficByHost] // nil until it is needed
 }
 
 func (t *transport) base() http.RoundTripper { return cmp.Or(t.next, http.DefaultTransport) }
@@ -64,24 +66,30 @@ func (t *transport) CloseIdleConnections() {
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	b := &body{request: req}
+	b := &body{request: req, traffic: t.trafficOf(req)}
 	if err := b.call.Begin(req.Context(), t.breaker(req.URL), adapter.InParts); err != nil {
 		closeBody(req.Body)
 		return nil, err
 	}
-	b.upload = watchUpload(req, &b.call)
-	resp, err := t.send(req, &b.call, b.upload)
+	b.upload = watchUpload(req, &b.call, b.traffic)
+	resp, err := t.send(req, &b.call, b.upload, b.traffic)
 	if err != nil {
 		return nil, b.call.End(verdictOfError(err), err)
 	}
+	b.traffic.note()
 	b.follow(resp)
 	return resp, nil
 }
 
-// send makes the call's attempts. up may be nil.
-func (t *transport) send(req *http.Request, call *adapter.Call, up *upload) (resp *http.Response, err error) {
+// send makes the call's attempts. up and others may be nil.
+func (t *transport) send(req *http.Request, call *adapter.Call, up *upload, others *traffic) (resp *http.Response, err error) {
 	retrying := false
 	err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
+		if others != nil && call.NeedsProgress() {
+			var stop func()
+			ctx, stop = others.sustain(ctx, call)
+			defer stop()
+		}
 		attempt := req.WithContext(ctx)
 		if resp != nil && resp.Body != nil {
 			discard(resp)

@@ -20,8 +20,9 @@ import (
 // stalls or fails, as a proxy's client may, the server is not to blame. An upload
 // can outlast the reply's headers, so it also takes over the pauses of the reply.
 type upload struct {
-	call  *adapter.Call
-	large bool
+	call    *adapter.Call
+	traffic *traffic // may be nil
+	large   bool
 
 	mu         sync.Mutex // protects the fields below, and orders the call's pauses
 	inSource   int        // Reads of a source that have not returned
@@ -31,14 +32,14 @@ type upload struct {
 
 // watchUpload returns nil if nothing is gained by it, since net/http has faster
 // ways to send a body whose type it can see.
-func watchUpload(req *http.Request, call *adapter.Call) *upload {
+func watchUpload(req *http.Request, call *adapter.Call, t *traffic) *upload {
 	if !hasBody(req) {
 		return nil
 	}
 	large := req.ContentLength <= 0 || req.ContentLength > step
 	inMemory := req.GetBody != nil && reflect.TypeOf(req.Body) == reflect.TypeOf(io.NopCloser((*bytes.Reader)(nil)))
 	if call.NeedsProgress() && (large || !inMemory) || !inMemory && !isOnDisk(req.Body) {
-		return &upload{call: call, large: large}
+		return &upload{call: call, traffic: t, large: large}
 	}
 	return nil
 }
@@ -60,7 +61,7 @@ func (u *upload) send(next http.RoundTripper, attempt *http.Request) (*http.Resp
 	ctx := attempt.Context()
 	var queue *sendqueue.Watch
 	if u.large && u.call.NeedsProgress() {
-		queue = sendqueue.New(u.call.Progress)
+		queue = sendqueue.New(u.progress)
 		defer queue.Stop()
 		trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { queue.Follow(got.Conn) }}
 		*attempt = *attempt.WithContext(httptrace.WithClientTrace(ctx, trace))
@@ -84,6 +85,11 @@ func (u *upload) send(next http.RoundTripper, attempt *http.Request) (*http.Resp
 		defer context.AfterFunc(ctx, func() { closeBody(body) })()
 	}
 	return next.RoundTrip(attempt)
+}
+
+func (u *upload) progress() {
+	u.call.Progress()
+	u.traffic.note()
 }
 
 // change applies a change of who waits for whom, and returns as Call.Resume does.
@@ -132,7 +138,7 @@ func (s *source) Read(p []byte) (int, error) {
 			u.call.Report(adapter.Ignored, nil)
 		}
 	})
-	if u.call.Progress(); err != nil {
+	if u.progress(); err != nil {
 		err = cmp.Or(s.ctx.Err(), err) // A source that was closed under Read has not reached its end.
 	}
 	return n, err
