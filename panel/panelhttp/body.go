@@ -28,6 +28,8 @@ type body struct {
 	// inSteps keeps each Read short. That of a chunked body returns only when it
 	// has filled its buffer or read a whole chunk, so it would hide progress.
 	inSteps bool
+	// feed is set until the first bytes of a reply that its caller may follow until its deadline.
+	feed bool
 }
 
 const (
@@ -60,6 +62,7 @@ func (b *body) follow(resp *http.Response) {
 		call.Lift()
 	}
 	b.inSteps = resp.TransferEncoding != nil && (call.NeedsProgress() || call.IdleTimeout() > 0)
+	b.feed = b.stream == nil && resp.ContentLength < 0 && isFeed(resp.Header)
 	b.next, b.status, resp.Body = resp.Body, uint16(resp.StatusCode), b
 	if b.upload == nil {
 		call.Pause()
@@ -84,6 +87,12 @@ func isRPC(header http.Header) bool {
 	return errtext.HasPrefix(web.MediaType(header), "application/grpc", "application/connect+")
 }
 
+// isFeed reports whether a reply is a sequence of messages, which need have no end.
+func isFeed(header http.Header) bool {
+	return isRPC(header) || errtext.HasPrefix(web.MediaType(header),
+		"application/x-ndjson", "application/ndjson", "application/jsonl", "application/json-seq", "application/stream+json")
+}
+
 func (b *body) Read(p []byte) (n int, err error) {
 	switch {
 	case b.state.Load()&bodyClosed != 0:
@@ -102,6 +111,10 @@ func (b *body) Read(p []byte) (n int, err error) {
 	if err == nil || b.request.Context().Err() != nil {
 		n, err = b.next.Read(p)
 	}
+	if b.feed && n > 0 {
+		b.feed = false
+		b.call.StreamBegan()
+	}
 	if err == nil {
 		if b.traffic.note(); b.stream != nil {
 			b.stream.Alive()
@@ -119,7 +132,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 		b.succeed()
 	default:
 		b.stream.Stop()
-		err = b.call.End(adapter.Failure, err)
+		err = b.call.End(unlessCancelled(b.request, adapter.Failure), err)
 	}
 	b.err = err
 	return n, err

@@ -108,6 +108,44 @@ func TestTheWaitForAFreeConnectionLastsWhileOthersAreServed(t *testing.T) {
 	})
 }
 
+func TestAFeedThatIsFollowedUntilADeadlineIsASuccess(t *testing.T) {
+	at.EachProtocol(t, func(t *testing.T, http2 bool) {
+		at.Run(t, auto, func(r *at.Rig) {
+			for _, feed := range []string{"application/x-ndjson", "application/grpc", "application/connect+json"} {
+				err := newClient(r, lines(feed, 700*ms), http2).getWith(r.Within(2*time.Second), "/").Err
+				r.Is(err, context.DeadlineExceeded)
+			}
+			r.Totals(panel.Totals{Successes: 3})
+
+			silent := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", "application/x-ndjson")
+				w.(http.Flusher).Flush()
+				<-r.Context().Done()
+			})
+			r.Is(newClient(r, silent, http2).getWith(r.Within(2*time.Second), "/").Err, panel.ErrTimeout)
+		})
+	})
+}
+
+func TestRequestCancelIsIgnoredButClientTimeoutIsNot(t *testing.T) {
+	bothProtocols(t, auto, func(c client) {
+		for _, path := range []string{"/wait/1h", "/drip"} {
+			req, cancel := c.request(http.MethodGet, path, nil), make(chan struct{})
+			req.Cancel = cancel //nolint:staticcheck // Older programs use it.
+			time.AfterFunc(time.Second, func() { close(cancel) })
+			at.Equal(c, at.Do(c.transport, req).Err != nil, true)
+		}
+		c.Totals(panel.Totals{Ignored: 2})
+
+		impatient := &http.Client{Transport: c.transport, Timeout: time.Second}
+		for range 3 {
+			_, err := impatient.Get("http://server/wait/1h") //nolint:bodyclose // There is no reply.
+			at.Equal(c, os.IsTimeout(err), true)
+		}
+		c.State(panel.Open)
+	})
+}
+
 func TestASlowReaderGetsEveryByte(t *testing.T) {
 	bothProtocols(t, auto+"b.max-concurrent-calls = 1", func(c client) {
 		resp, got := c.open("/large"), new(bytes.Buffer)

@@ -74,7 +74,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	b.upload = watchUpload(req, &b.call, b.traffic)
 	resp, err := t.send(req, &b.call, b.upload, b.traffic)
 	if err != nil {
-		return nil, b.call.End(verdictOfError(err), err)
+		return nil, b.call.End(unlessCancelled(req, verdictOfError(err)), err)
 	}
 	b.traffic.note()
 	b.follow(resp)

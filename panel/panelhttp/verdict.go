@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
@@ -34,6 +35,19 @@ func verdictOfError(err error) adapter.Verdict {
 		return adapter.Ignored
 	}
 	return adapter.Failure
+}
+
+// unlessCancelled ignores a request that its caller has ended by Request.Cancel.
+// http.Client uses that channel for its Timeout too, but then a deadline has passed.
+func unlessCancelled(req *http.Request, v adapter.Verdict) adapter.Verdict {
+	select {
+	case <-req.Cancel: //nolint:staticcheck // It is deprecated, but net/http still obeys it.
+		if deadline, ok := req.Context().Deadline(); !ok || time.Until(deadline) > 0 {
+			return adapter.Ignored
+		}
+	default:
+	}
+	return v
 }
 
 func textOf(err error) string {
