@@ -27,6 +27,13 @@ func dialectOf(c driver.Conn) dialect {
 	return standardSQL
 }
 
+// knowsItIsIntact reports whether the connection is valid, in a driver that gives
+// up a connection whenever it loses the server.
+func (c *conn) knowsItIsIntact() bool {
+	path := packageOf(c.next)
+	return (path == "github.com/lib/pq" || path == "github.com/go-sql-driver/mysql") && c.validator != nil && c.isUsable()
+}
+
 // rejectsReadOnly reports whether go-sql-driver/mysql has been told to turn the
 // errors of a read-only server into ErrBadConn.
 func rejectsReadOnly(c driver.Conn) bool {

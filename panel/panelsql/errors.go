@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"io"
+	"net"
 	"reflect"
 	"strings"
 
@@ -137,6 +139,11 @@ func mysqlVerdict(number uint64) adapter.Verdict {
 	return adapter.Success
 }
 
+func isNetworkError(err error) bool {
+	_, ok := errors.AsType[net.Error](err)
+	return ok || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
 // isMisuse reports whether the driver itself refused a statement's arguments.
 func isMisuse(err error) bool {
 	text := err.Error()
@@ -148,7 +155,7 @@ func isMisuse(err error) bool {
 			"insufficient arguments", "unused argument: ", "rewrite query failed: ", "unsupported isolation: ",
 			"extended protocol limited to ", "convert field ",
 			// lib/pq
-			"pq: got ", "pq: encode: ", "pq: isolation level not supported",
+			"pq: got ", "pq: encode: ", "pq: isolation level not supported", "pq: unexpected transaction status ",
 			// MySQL
 			"argument count mismatch ", "cannot convert type: ", "packet for query is too large",
 			"mysql: unsupported isolation level", "mysql: driver does not support ",

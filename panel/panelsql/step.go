@@ -114,6 +114,8 @@ func (s *step) judge(err error) adapter.Verdict {
 		return adapter.Ignored
 	case !answered && s.next == nil && c.openRows > 0:
 		return adapter.Ignored // Most drivers take no statement while they read rows.
+	case !answered && !badConn && c.knowsItIsIntact() && !isNetworkError(err):
+		return adapter.Ignored // The driver has refused something by itself.
 	case s.first && s.next == nil && c.mayBeStale() && (badConn || c.isDead(s.ctx)):
 		// It may have died in the pool, under a server that is well. If the server
 		// is not, a new connection will show it.

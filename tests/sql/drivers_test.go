@@ -115,6 +115,9 @@ func mistakesAreNoFailures(t *testing.T, on target) {
 	for _, mistake := range []func(*sql.Tx) error{
 		func(tx *sql.Tx) error { return r.exec(tx, "selec 1") },
 		func(tx *sql.Tx) error { return r.exec(tx, "delete from items where id = "+on.either("$1", "?"), 1, 2) },
+		func(tx *sql.Tx) error {
+			return r.exec(tx, on.either("select $1::nonesuch", "select ?"), time.Date(12000, 1, 1, 0, 0, 0, 0, time.UTC))
+		},
 		func(tx *sql.Tx) error { // a statement while the same connection has rows open
 			rows, err := tx.Query("select * from items, items b union all select 1, 2, 3, 4")
 			r.is(err, nil)
@@ -126,6 +129,15 @@ func mistakesAreNoFailures(t *testing.T, on target) {
 		r.is(err, nil)
 		equal(r, mistake(tx) != nil, true)
 		_ = tx.Commit()
+		equal(r, r.totals().Failures, 0)
+	}
+	if on.driver == "postgres" {
+		_, err := r.db.Prepare("copy items from stdin") // It needs a transaction.
+		equal(r, err != nil, true)
+		tx, err := r.db.Begin()
+		r.is(err, nil)
+		r.must(tx, "commit")
+		equal(r, tx.Commit() != nil, true)
 		equal(r, r.totals().Failures, 0)
 	}
 }
