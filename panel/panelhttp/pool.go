@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
@@ -42,8 +43,9 @@ func (t *traffic) note() {
 }
 
 // sustain makes the server's signs of life the call's progress, until the request
-// that is sent under the returned context has a connection, or until stop.
-func (t *traffic) sustain(ctx context.Context, call *adapter.Call) (_ context.Context, stop func()) {
+// that is sent under the returned context has a connection, or until stop. It
+// does so only while the circuit is closed, since a hung server may still take uploads.
+func (t *traffic) sustain(ctx context.Context, b *panel.Breaker, call *adapter.Call) (_ context.Context, stop func()) {
 	const checkEvery = 500 * time.Millisecond
 	var (
 		mu    sync.Mutex // protects timer and seen
@@ -58,7 +60,7 @@ func (t *traffic) sustain(ctx context.Context, call *adapter.Call) (_ context.Co
 		if timer == nil {
 			return
 		}
-		if now := t.signs.Load(); now != seen {
+		if now := t.signs.Load(); now != seen && b.State() == panel.Closed {
 			seen = now
 			call.Progress()
 		}

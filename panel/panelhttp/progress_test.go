@@ -108,6 +108,25 @@ func TestTheWaitForAFreeConnectionLastsWhileOthersAreServed(t *testing.T) {
 	})
 }
 
+func TestUploadsToAHungServerDoNotKeepOthersWaitingForAConnection(t *testing.T) {
+	at.Run(t, auto+"b.reset-timeout = 1h", func(r *at.Rig) {
+		next := r.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+		}), false)
+		next.MaxConnsPerHost = 2
+		c := client{r, panelhttp.Transport(r.Panel, at.ID, next)}
+		var all sync.WaitGroup
+		upload := func() { at.Do(c.transport, c.request(http.MethodPost, "/", bytes.NewReader(large[:64<<10]))) }
+		all.Go(upload)
+		r.Pass(5 * time.Second)
+		for range 40 {
+			all.Go(upload)
+		}
+		at.Equal(r, at.Took(all.Wait) < 40*time.Second, true)
+	})
+}
+
 func TestAFeedThatIsFollowedUntilADeadlineIsASuccess(t *testing.T) {
 	at.EachProtocol(t, func(t *testing.T, http2 bool) {
 		at.Run(t, auto, func(r *at.Rig) {

@@ -87,7 +87,7 @@ func (t *transport) send(req *http.Request, call *adapter.Call, up *upload, othe
 	err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
 		if others != nil && call.NeedsProgress() {
 			var stop func()
-			ctx, stop = others.sustain(ctx, call)
+			ctx, stop = others.sustain(ctx, t.breaker(req.URL), call)
 			defer stop()
 		}
 		attempt := req.WithContext(ctx)
