@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -82,6 +83,85 @@ func TestByDefaultOnlyTenSecondsWithoutProgressEndACall(t *testing.T) {
 			c := newClient(r, dependency(), http2)
 			c.timesOut(2*time.Second, "the caller's deadline", func() error { return c.getWith(r.Within(2*time.Second), "/drip").Err })
 		})
+	})
+}
+
+func TestTheWaitForAFreeConnectionLastsWhileOthersAreServed(t *testing.T) {
+	atOnce := func(r *at.Rig, handler http.Handler, callers int, url string) {
+		next := r.Serve(handler, false)
+		next.MaxConnsPerHost = 1
+		transport := panelhttp.Transport(r.Panel, at.ID, next)
+		var all sync.WaitGroup
+		for range callers {
+			all.Go(func() { at.Get(r.Context(), transport, url) })
+		}
+		all.Wait()
+	}
+	at.Run(t, auto, func(r *at.Rig) {
+		atOnce(r, dependency(), 8, "http://server/wait/7s")
+		atOnce(r, lines("text/plain", 5*time.Second), 4, "http://server/")
+		r.Totals(panel.Totals{Successes: 12})
+
+		took := at.Took(func() { atOnce(r, dependency(), 8, "http://server/wait/1h") })
+		at.Equal(r, took < 21*time.Second, true) // One may get a connection just ahead of its timeout.
+		r.State(panel.Open)
+	})
+}
+
+func TestUploadsToAHungServerDoNotKeepOthersWaitingForAConnection(t *testing.T) {
+	at.Run(t, auto+"b.reset-timeout = 1h", func(r *at.Rig) {
+		next := r.Serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+		}), false)
+		next.MaxConnsPerHost = 2
+		c := client{r, panelhttp.Transport(r.Panel, at.ID, next)}
+		var all sync.WaitGroup
+		upload := func() { at.Do(c.transport, c.request(http.MethodPost, "/", bytes.NewReader(large[:64<<10]))) }
+		all.Go(upload)
+		r.Pass(5 * time.Second)
+		for range 40 {
+			all.Go(upload)
+		}
+		at.Equal(r, at.Took(all.Wait) < 40*time.Second, true)
+	})
+}
+
+func TestAFeedThatIsFollowedUntilADeadlineIsASuccess(t *testing.T) {
+	at.EachProtocol(t, func(t *testing.T, http2 bool) {
+		at.Run(t, auto, func(r *at.Rig) {
+			for _, feed := range []string{"application/x-ndjson", "application/grpc", "application/connect+json"} {
+				err := newClient(r, lines(feed, 700*ms), http2).getWith(r.Within(2*time.Second), "/").Err
+				r.Is(err, context.DeadlineExceeded)
+			}
+			r.Totals(panel.Totals{Successes: 3})
+
+			silent := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", "application/x-ndjson")
+				w.(http.Flusher).Flush()
+				<-r.Context().Done()
+			})
+			r.Is(newClient(r, silent, http2).getWith(r.Within(2*time.Second), "/").Err, panel.ErrTimeout)
+		})
+	})
+}
+
+func TestRequestCancelIsIgnoredButClientTimeoutIsNot(t *testing.T) {
+	bothProtocols(t, auto, func(c client) {
+		for _, path := range []string{"/wait/1h", "/drip"} {
+			req, cancel := c.request(http.MethodGet, path, nil), make(chan struct{})
+			req.Cancel = cancel //nolint:staticcheck // Older programs use it.
+			time.AfterFunc(time.Second, func() { close(cancel) })
+			at.Equal(c, at.Do(c.transport, req).Err != nil, true)
+		}
+		c.Totals(panel.Totals{Ignored: 2})
+
+		impatient := &http.Client{Transport: c.transport, Timeout: time.Second}
+		for range 3 {
+			_, err := impatient.Get("http://server/wait/1h") //nolint:bodyclose // There is no reply.
+			at.Equal(c, os.IsTimeout(err), true)
+		}
+		c.State(panel.Open)
 	})
 }
 
