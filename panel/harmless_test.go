@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,7 +24,7 @@ type healthy struct {
 	// timeout is the callers' deadline. On a server it is when they cancel.
 	timeout  time.Duration
 	onServer bool
-	// spread is the sigma of the log-normal latencies.
+	// spread is the sigma of log-normal latencies. With 0 they are uniform, from nothing to twice the median.
 	spread float64
 
 	callers      sync.WaitGroup
@@ -31,6 +32,9 @@ type healthy struct {
 }
 
 func (h *healthy) latency(random *rand.Rand, median time.Duration) time.Duration {
+	if h.spread == 0 {
+		return time.Duration(random.Int64N(2 * int64(median)))
+	}
 	return time.Duration(float64(median) * math.Exp(h.spread*random.NormFloat64()))
 }
 
@@ -89,10 +93,13 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 		draw := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
 		quick := time.Duration(draw(1, 50) * float64(ms))
 		slow := max(time.Duration(draw(50, 8000)*float64(ms)), 3*quick)
-		rateBefore, inFlight := draw(2, 200), draw(10, 400)
+		rateBefore, inFlight := draw(2, 200), draw(10, 800)
 		rateAfter, length := min(inFlight/slow.Seconds(), 600), max(25*slow, 5*time.Second)
-		kind := []string{"step", "server", "ramp", "workers"}[seed%4]
-		h := &healthy{timeout: time.Duration(draw(3, 60) * float64(slow)), onServer: kind == "server", spread: draw(.1, .7)}
+		kind := []string{"step", "server", "ramp", "workers", "drift", "server drift"}[seed%6]
+		h := &healthy{timeout: time.Duration(draw(2.5, 60) * float64(slow)), onServer: strings.HasPrefix(kind, "server"), spread: draw(.1, 1.2)}
+		if seed%5 == 0 {
+			h.spread = 0
+		}
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			byDefault(t, "", func(r *rig) {
 				if h.b = r.b; h.onServer {
@@ -103,6 +110,10 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 				case "ramp":
 					for i := range 10 {
 						h.send(random, rateAfter*float64(i+1)/10, slow, length/10)
+					}
+				case "drift", "server drift":
+					for i := range time.Duration(60) {
+						h.send(random, rateAfter, quick+(slow-quick)*min(i, 40)/40, length/25)
 					}
 				case "workers":
 					for range int(rateAfter * slow.Seconds()) {

@@ -57,6 +57,9 @@ type limited struct {
 	limit  float64
 	reason string
 	pace   pace
+	since time.Duration
+	// slowest is how many seconds few calls under the limit exceed.
+	slowest float64
 	// ended counts the calls that have ended since endedSince.
 	ended      int
 	endedSince time.Duration
@@ -100,7 +103,15 @@ func (c *Controller) Add(s metrics.Sample) {
 		return // A long poll, or the like.
 	default:
 		c.pace.add(s)
-		c.ended += int(s.Weight)
+		if s.End-s.Took >= c.since {
+			c.ended += int(s.Weight)
+		}
+		if !c.onTrial() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
+			c.ended, c.endedSince = 0, s.End
+		}
+		if s.Outcome == outcome.Excused || s.Outcome == outcome.Timeout && !c.isTelling(s) {
+			c.slowest = max(c.slowest, 1.5*s.Took.Seconds()) // The queue left it too little time.
+		}
 		c.backlog = max(c.backlog-float64(s.Weight), min(c.backlog, 1))
 		// The first calls under the limit wait behind the backlog, and say nothing of the limit.
 		if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || s.Outcome == outcome.Timeout) {
@@ -209,9 +220,16 @@ func (c *Controller) watch(v reading, l Load) {
 		return
 	}
 	running := max(excess+usual.busy, v.busy, 2)
-	c.begin(min(max(v.goodput*c.target(v), 1.2*usual.busy), running/2), v, l)
+	limit := min(c.enough(v), running/2)
+	if queueing && !v.missed && running < beyondChance(1.3*v.busy) {
+		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
+	}
+	c.begin(limit, v, l)
 	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
 }
+
+// enough is the limit at which the goodput of v would come with the target latency.
+func (c *Controller) enough(v reading) float64 { return max(v.goodput*c.target(v), 1.2*c.usual.busy) }
 
 // followPlateau reports whether calls are queueing: more of them are in flight, and they
 // take longer, but no more are served. When calls have only become slower, goodput
@@ -251,7 +269,7 @@ func (c *Controller) learn(v reading, l Load) {
 }
 
 func (c *Controller) begin(limit float64, v reading, l Load) {
-	c.plateau, c.limited = nil, &limited{limit: limit, first: &v, latencyBefore: v.latency, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
+	c.plateau, c.limited = nil, &limited{limit: limit, slowest: 3 * c.usual.latency, since: l.Now, first: &v, latencyBefore: v.latency, pace: pace{at: l.Now}, hopeUntil: l.Now + seconds(c.last.timeout), pressedAt: l.Now, checkEvery: 20, untilCheck: 20}
 }
 
 // adjust moves the limit towards the target latency, or lifts it if nothing needs it.
@@ -264,6 +282,7 @@ func (c *Controller) adjust(v reading, l Load) {
 		return
 	}
 	usualBefore := c.usual.latency
+	c.slowest = v.slowest
 	// One low reading is not enough: after many calls start at once, the quickest end first.
 	if low := v.latency * math.Exp(2*v.noise); c.restore != 0 {
 		c.usual.latency = min(c.usual.latency, low)
@@ -331,10 +350,11 @@ func (c *Controller) judgeFirst(v reading) {
 	high := v.latency > 1.3*c.target(v)
 	if c.helped = c.helped || fell; fell && high {
 		before.latency, before.newHints = v.latency, 0 // Queues that others feed may still be draining.
+		c.limit = min(c.limit, max(c.enough(v), c.limit/4))
 		return
 	}
 	if usual := max(headroom*c.usual.busy, 1); high && c.ramping && c.limit > 2*usual {
-		c.limit = usual // A ramp can start above that.
+		c.limit, c.ramping = usual, false // A ramp can start above that.
 		return
 	}
 	slowdown := 1.0
@@ -374,14 +394,27 @@ func (c *Controller) feedStarved(l Load) {
 	if c.limited == nil || !c.pressed || c.backlog > 0 || l.Now < c.StarvedAt() {
 		return
 	}
-	if needed := max(c.usual.busy, 1); float64(c.ended) < needed*starvedLatencies/2 {
+	if c.onTrial() {
+		// By Little's law, calls take about as long as they did with many more in flight.
+		if float64(l.Running)*(l.Now-c.endedSince).Seconds() > .6*c.latencyBefore*float64(c.ended+1) {
+			c.Lift()
+			return
+		}
+	} else if needed := max(c.usual.busy, 1); float64(c.ended) < needed*starvedLatencies/2 {
 		c.limit, c.fromLimit = c.limit+needed, 0
 	}
 	c.ended, c.endedSince = 0, l.Now
 }
 
+func (c *Controller) onTrial() bool {
+	return c.first != nil && !c.first.missed && c.first.newHints <= .15 && c.limit < c.first.busy/3 && c.first.slowest > 3*c.latencyBefore
+}
+
 // StarvedAt is when Update should be called if no call ends before then.
 func (c *Controller) StarvedAt() time.Duration {
+	if c.onTrial() {
+		return c.endedSince + seconds(c.latencyBefore)
+	}
 	return c.endedSince + seconds(starvedLatencies*c.last.latency)
 }
 
@@ -434,6 +467,8 @@ type Decision struct {
 	// Rate is how many calls end in a second, or 0 if that is not known yet.
 	// Backlog is how many calls from before the limit may still be waiting.
 	Rate, Backlog float64
+	// Trial is how long it may take to find that a new limit does not help, or 0.
+	Trial time.Duration
 	// Slowest is a latency that few calls exceed.
 	Slowest time.Duration
 }
@@ -443,11 +478,12 @@ func (c *Controller) Decision(now time.Duration) Decision {
 	d := Decision{Usual: seconds(c.usual.latency)}
 	if c.limited != nil {
 		d.Limit, d.Notable, d.Rate, d.Backlog = int(math.Ceil(c.limit)), c.helped || c.hasShed, c.pace.perSecond(now), c.backlog
-		if d.Slowest = seconds(c.last.slowest); c.first != nil {
-			d.Slowest = min(3*d.Usual, d.Slowest)
-		}
+		d.Slowest = seconds(c.slowest)
 		if now < c.hopeUntil && d.Rate != 0 {
 			d.Rate = max(d.Rate, c.usual.goodput)
+		}
+		if c.first != nil {
+			d.Trial = seconds(5 * c.latencyBefore)
 		}
 		if c.ramping {
 			d.Rate = 0 // It is about to rise.

@@ -99,7 +99,9 @@ func (r *round) read(now time.Duration, usual reading) (v reading, ok bool) {
 	if answers >= mostAnswers {
 		v.noise = min(v.noise, precision)
 	}
-	return v, v.latency > 0 && length >= v.latency
+	// Of the calls that began after notBefore, the slow ones must have had time to end.
+	biased := r.notBefore != 0 && (now-r.notBefore).Seconds() < min(1.5*v.slowest, 10*v.latency, v.timeout)
+	return v, v.latency > 0 && length >= v.latency && !biased
 }
 
 // measure averages logarithms, so that slow calls do not decide, and leaves out

@@ -65,7 +65,7 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	d, room, timeLeft := a.decision, a.maxQueued, r.TimeLeft
 	w := &Waiter{MaxWait: timeLeft, Expired: queueTimeout}
 	if timeLeft == clock.Never {
-		w.MaxWait, w.joined = max(time.Second, 10*d.Usual), time.Now()
+		w.MaxWait, w.joined = max(time.Second, 10*d.Usual, d.Trial), time.Now()
 		if timeLeft = w.MaxWait; a.gaveUpAfter[0] != 0 {
 			timeLeft = min(timeLeft, slices.Max(a.gaveUpAfter[:]))
 		}
