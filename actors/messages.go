@@ -34,7 +34,7 @@ func (a *breakerActor) apply(m gate.Message) {
 	case *gate.MissedDeadline:
 		usual := a.stats.summary()
 		m.Blame = a.misses.Blame(circuit.Miss{
-			Now: a.now, Had: m.Had, State: a.state, Successes: a.stats.counts.Calls(outcome.Success),
+			Now: a.now, Had: m.Had, Cancelled: m.Cancelled, State: a.state, Successes: a.stats.counts.Calls(outcome.Success),
 			Known: usual.anySuccess, Median: usual.median, P99: usual.p99,
 		})
 	case *gate.TimeNeeded:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -110,5 +111,54 @@ func TestAWrittenTripRuleKeepsTheStandardRecovery(t *testing.T) {
 		r.is(r.do(returning(nil)), panel.ErrOpen)
 		r.pass(time.Second)
 		r.went(panel.Open, panel.HalfOpen)
+	})
+}
+
+// Behind a server, callers have no deadline. Their contexts are cancelled when their clients hang up.
+func TestAHangOpensItEvenIfEveryCallerCancels(t *testing.T) {
+	for settings, want := range map[string]panel.State{
+		"":                         panel.Open,
+		"caller-deadline = ignore": panel.Closed,
+		"preset = standard":        panel.Closed,
+	} {
+		byDefault(t, "circuit-breaker.b {"+settings+"}", func(r *rig) {
+			call := func(latency time.Duration) func() error {
+				return func() error {
+					ctx, cancel := context.WithCancel(r.Context())
+					defer time.AfterFunc(3*time.Second, cancel).Stop()
+					return r.b.Do(ctx, takes(latency))
+				}
+			}
+			traffic(10, 10*time.Second, call(10*ms))
+			traffic(10, 3*time.Minute, call(time.Hour))
+			r.state(want)
+			equal(r, r.b.Status().Totals.Timeouts, 0)
+			if want == panel.Open {
+				between(r, r.b.Status().Totals.Ignored, 10, 300) // of 1,800
+			}
+			traffic(10, 10*time.Second, call(10*ms))
+			r.state(panel.Closed)
+		})
+	}
+}
+
+func TestCancelsAloneNeverOpenIt(t *testing.T) {
+	byDefault(t, "", func(r *rig) {
+		traffic(10, time.Minute, func() error {
+			ctx, cancel := context.WithCancel(r.Context())
+			defer time.AfterFunc(3*time.Second, cancel).Stop()
+			return r.b.Do(ctx, heeding)
+		})
+		equal(r, r.b.Status().Transitions[panel.Open], 0)
+	})
+}
+
+func TestExplainShowsAutoAsAWord(t *testing.T) {
+	byDefault(t, "", func(r *rig) {
+		for _, e := range r.b.Explain() {
+			if strings.HasPrefix(e.Text, "-") {
+				r.Errorf("%s is %s", e.Key, e.Text)
+			}
+		}
 	})
 }

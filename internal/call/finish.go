@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
@@ -121,6 +122,9 @@ func (c *Call) decide(o outcome.Outcome, start, end time.Duration) outcome.Outco
 	case paused: // The time went to the caller.
 		return outcome.Ignored
 	case why == deadline.CallerLeft && !c.callerWaitedEnough(start, end):
+		if c.wasUnanswered(end - start) {
+			return outcome.Unanswered
+		}
 		return outcome.Cancelled
 	default:
 		c.flags |= timedOut
@@ -150,6 +154,18 @@ func (c *Call) callerWaitedEnough(start, end time.Duration) bool {
 		end = min(end, c.gate.Ref.Clock.Reading(callers))
 	}
 	return c.blame(end - start)
+}
+
+// wasUnanswered reports whether a cancel counts against the circuit. Behind a server,
+// callers have no deadline: their contexts are cancelled when their clients give up.
+func (c *Call) wasUnanswered(had time.Duration) bool {
+	p := c.gate.Policy
+	if had < circuit.EnoughTime || p.MaxFailures != conf.Auto || p.CallerDeadline == conf.CallerDeadlineIgnore || !errors.Is(c.caller.Err(), context.Canceled) {
+		return false
+	}
+	m := &gate.MissedDeadline{Had: had, Cancelled: true}
+	c.gate.Ref.Ask(m)
+	return m.Blame
 }
 
 func (c *Call) blame(had time.Duration) bool {

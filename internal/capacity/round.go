@@ -55,7 +55,7 @@ func (r *round) add(s metrics.Sample) {
 		r.successes, r.good = r.successes+1, r.good+float64(s.Weight)
 	case outcome.Overloaded:
 		r.hints++
-	case outcome.Timeout, outcome.Cancelled:
+	case outcome.Timeout, outcome.Cancelled, outcome.Unanswered:
 		r.misses, r.missed = r.misses+1, t
 	}
 }

@@ -3,8 +3,8 @@ package circuit
 import "time"
 
 const (
-	// enoughTime stands in for the time that successes take, until there are some.
-	enoughTime = 100 * time.Millisecond
+	// EnoughTime stands in for the time that successes take, until there are some.
+	EnoughTime = 100 * time.Millisecond
 	// silenceToOpen is how long callers must miss their deadlines, with no success
 	// among them, before even short deadlines count.
 	silenceToOpen = 5 * time.Second
@@ -17,7 +17,9 @@ const (
 // because of its caller's deadline or of a wait in our own queue.
 type Miss struct {
 	Now, Had time.Duration
-	State    State
+	// Cancelled is set if its caller cancelled it, which may have had any reason.
+	Cancelled bool
+	State     State
 	// Successes counts all of the breaker's successes.
 	Successes uint64
 	// Median and P99 are the latency of recent successes, if Known.
@@ -36,7 +38,9 @@ type Misses struct {
 // dependency must open it even if all its callers are impatient.
 func (r *Misses) Blame(m Miss) bool {
 	switch {
-	case m.Known && m.Had > m.P99, !m.Known && m.Had > enoughTime:
+	case m.Cancelled && m.State == Closed && (!m.Known || m.Had < 3*m.P99):
+		return false
+	case !m.Cancelled && (m.Known && m.Had > m.P99 || !m.Known && m.Had > EnoughTime):
 		return true
 	case m.Known && m.Had <= m.Median:
 		return false

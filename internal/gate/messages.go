@@ -50,10 +50,10 @@ type (
 		Took    time.Duration
 	}
 	// MissedDeadline asks whether the dependency is to blame for a call that had
-	// less than its whole timeout.
+	// less than its whole timeout, or that its caller cancelled.
 	MissedDeadline struct {
-		Had   time.Duration
-		Blame bool
+		Had              time.Duration
+		Cancelled, Blame bool
 	}
 	// TimeNeeded asks for the least time with which a call is worth starting.
 	TimeNeeded struct{ Time time.Duration }

@@ -18,6 +18,8 @@ const (
 	Shed
 	// Cancelled is a call that its caller gave up on.
 	Cancelled
+	// Unanswered is a cancelled call of a dependency that has stopped answering anyone.
+	Unanswered
 	// Excused is a call that went wrong because of this process: it lost its
 	// time in our own queue, or the process was paused.
 	Excused
@@ -54,6 +56,7 @@ var table = [...]struct {
 	Rejected:       {"rejected", Rejected, NoEvidence, true, "SHORT_CIRCUITED"},
 	Shed:           {"shed", Shed, NoEvidence, true, "THREAD_POOL_REJECTED"},
 	Cancelled:      {"cancelled", Ignored, NoEvidence, false, "CANCELLED"},
+	Unanswered:     {"unanswered", Ignored, Unhealthy, false, "CANCELLED"},
 	Excused:        {"excused", Ignored, NoEvidence, true, "TIMEOUT"},
 	PartialFailure: {"partial failure", Failure, Healthy, true, "FAILURE"},
 	Overloaded:     {"overloaded", Failure, Unhealthy, true, "FAILURE"},

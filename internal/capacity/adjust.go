@@ -1,0 +1,118 @@
+package capacity
+
+import (
+	"math"
+	"time"
+)
+
+// target is the latency that the limit aims at.
+func (c *Controller) target(v reading) float64 {
+	usual := c.usual.latency
+	return max(min(max(headroom*usual, usual+noticeable(v)/20), v.timeout/3), 1.15*usual)
+}
+
+// noticeable is the least rise in latency that is worth acting on.
+func noticeable(v reading) float64 { return min(v.timeout/20, .1) }
+
+// isClear reports whether a reading is so far from the target that its noise does not matter.
+func (c *Controller) isClear(v reading) bool {
+	if c.first != nil {
+		return v.latency > 10*c.target(v)
+	}
+	return math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise
+}
+
+// adjust moves the limit towards the target latency, or lifts it if nothing needs it.
+func (c *Controller) adjust(v reading, l Load) {
+	pressed := c.pressed
+	if c.pressed = false; pressed {
+		c.pressedAt = l.Now
+	} else if l.Now-c.pressedAt > max(time.Second, seconds(3*v.latency)) {
+		c.Lift()
+		return
+	}
+	usualBefore := c.usual.latency
+	c.slowest = v.slowest
+	// One low reading is not enough: after many calls start at once, the quickest end first.
+	if low := v.latency * math.Exp(2*v.noise); c.restore != 0 {
+		c.usual.latency = min(c.usual.latency, low)
+	} else if 10*c.round.misses <= c.round.successes {
+		c.usual.latency = min(c.usual.latency, max(low, c.last.latency))
+	}
+	c.usual.hints = min(c.usual.hints, v.hints+.15)
+	if c.first != nil {
+		c.judgeFirst(v)
+		return
+	}
+	// Slots that very long calls hold are not part of busy, and are left as they are.
+	busy := max(min(max(v.busy, c.pace.perSecond(l.Now)*v.latency*(1-v.hints)), c.limit), 1)
+	change := min(max(c.target(v)/v.cost(), .5), 2)
+	if math.Abs(math.Log(change)) < 3*v.noise {
+		change = math.Sqrt(change) // It may be chance.
+	}
+	switch {
+	case c.restore != 0:
+		c.usual.latency = max(c.usual.latency, min(v.latency, v.timeout/4)/1.25)
+		c.limit += (c.restore - c.limit) * c.usual.latency / usualBefore
+		if c.restore, c.untilCheck = 0, 2; c.usual.latency > .9*usualBefore {
+			c.checkEvery = min(2*c.checkEvery, 1000)
+			c.untilCheck = c.checkEvery
+		}
+	case c.ramping && v.cost() < min(1.25*c.usual.latency, v.timeout/3):
+		if pressed {
+			c.limit *= 2
+		}
+		return
+	case pressed && c.untilCheck <= 0 && change > .8 && busy >= 4:
+		c.restore, c.limit, c.fromLimit = c.limit, c.limit-.6*busy, 0
+	case change >= 1:
+		if pressed {
+			c.limit += max(max(busy, c.usual.busy)*(change-1), .1)
+		}
+		if c.limit > c.fromLimit || change > 1.2 {
+			c.fromLimit = 0
+		}
+	case c.fromLimit != 0 && c.fromLimit-c.limit >= .45*c.from.busy && !c.cutsHelped(v):
+	default:
+		if !pressed {
+			c.limit = min(c.limit, max(float64(l.Running), busy))
+		}
+		if c.fromLimit == 0 {
+			c.from, c.from.busy, c.fromLimit = v, busy, c.limit
+		}
+		c.limit -= busy * (1 - change)
+	}
+	if c.reason == "" && change < .8 {
+		c.reason = latencyRose(c.usual.latency, v.latency)
+	}
+	c.limit, c.ramping = max(c.limit, .5), c.ramping && change >= 1
+	c.untilCheck--
+}
+
+// cutsHelped reports whether the cuts since c.from have lowered latency. If not, it undoes them.
+func (c *Controller) cutsHelped(v reading) bool {
+	from, fromLimit := c.from, c.fromLimit
+	c.fromLimit = 0
+	if cut := max(1-(fromLimit-c.limit)/from.busy, .25); v.cost() < from.cost()*math.Pow(cut, .6) || v.missed {
+		c.helped = true
+		return true
+	}
+	if v.latency > v.timeout/4 && c.limit > max(c.usual.busy, 1) {
+		// Other clients may be filling the queue. If each of them made room for
+		// itself, all would time out.
+		return true
+	}
+	c.usual.latency, c.usual.hints = v.latency, v.hints
+	c.limit = fromLimit + from.busy*(min(c.target(v)/from.latency, 2)-1)
+	return false
+}
+
+// pretend shows the limit of shadow mode, for as long as the backlog grows.
+func (c *Controller) pretend(v reading, l Load) {
+	if c.round.misses == 0 { // Timeouts hide what the dependency could serve.
+		c.limit = max(v.goodput*c.target(v), 1)
+	}
+	if v.cost() < 2*c.usual.latency || !v.missed && v.newHints == 0 && float64(l.Running) <= c.lastRunning {
+		c.Lift()
+	}
+}

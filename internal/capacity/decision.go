@@ -1,0 +1,60 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+)
+
+// Decision is what the controller wants.
+type Decision struct {
+	// Usual is how long a call takes when there is no queue.
+	Usual time.Duration
+	// Limit is 0 if there is none, and the rest is then unset.
+	Limit int
+	// Notable is set once the limit has lowered latency or shed a call.
+	Notable bool
+	Reason  string
+	// Rate is how many calls end in a second, or 0 if that is not known yet.
+	// Backlog is how many calls from before the limit may still be waiting.
+	Rate, Backlog float64
+	// Trial is how long it may take to find that a new limit does not help, or 0.
+	Trial time.Duration
+	// Slowest is a latency that few calls exceed.
+	Slowest time.Duration
+}
+
+// Decision returns the limit in force.
+func (c *Controller) Decision(now time.Duration) Decision {
+	d := Decision{Usual: seconds(c.usual.latency)}
+	if c.limited != nil {
+		d.Limit, d.Notable, d.Rate, d.Backlog = int(math.Ceil(c.limit)), c.helped || c.hasShed, c.pace.perSecond(now), c.backlog
+		d.Slowest = seconds(c.slowest)
+		if now < c.hopeUntil && d.Rate != 0 {
+			d.Rate = max(d.Rate, c.usual.goodput)
+		}
+		if c.first != nil {
+			d.Trial = seconds(5 * c.latencyBefore)
+		}
+		if c.ramping {
+			d.Rate = 0 // It is about to rise.
+		}
+		d.Reason = cmp.Or(c.reason, "traffic is coming back after a trip")
+	}
+	return d
+}
+
+func latencyRose(from, to float64) string {
+	return fmt.Sprintf("latency rose from %s to %s", inWords(from), inWords(to))
+}
+
+func inWords(seconds float64) string {
+	switch {
+	case seconds >= 10:
+		return fmt.Sprintf("%.0f s", seconds)
+	case seconds >= .01:
+		return fmt.Sprintf("%.0f ms", seconds*1000)
+	}
+	return fmt.Sprintf("%.2g ms", seconds*1000)
+}

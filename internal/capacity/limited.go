@@ -1,0 +1,144 @@
+package capacity
+
+import (
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+// limited is the state of a controller that has a limit. Numbers of time are in seconds.
+type limited struct {
+	limit  float64
+	reason string
+	since  time.Duration
+	pace   pace
+	// slowest is a latency that few calls under the limit exceed.
+	slowest float64
+	// helped is set once a cut has lowered latency, and hasShed once a call has been refused.
+	helped, hasShed bool
+	// ramping is set from a trip until latency first passes its target.
+	ramping bool
+	// pressed is set if the limit has held a call back in this round, and pressedAt
+	// is the end of the last round in which it did.
+	pressed   bool
+	pressedAt time.Duration
+	// ended counts the calls under the limit that have ended since endedSince.
+	ended      int
+	endedSince time.Duration
+
+	// first holds the round that led to the limit, until the limit has been judged.
+	// latencyBefore is that round's latency.
+	first         *reading
+	latencyBefore float64
+	// backlog is how many calls from before the limit may still be waiting, and
+	// drainTime how long all of them should take.
+	backlog, drainTime float64
+	// hopeUntil is until when the trouble may turn out to be too short to lose a call.
+	hopeUntil time.Duration
+
+	// from is where the present run of cuts began, if fromLimit is not 0.
+	from      reading
+	fromLimit float64
+	// A check is one round at a far lower limit, in case the usual latency is too
+	// high. restore is the limit after it, and is 0 between checks.
+	untilCheck, checkEvery int
+	restore                float64
+}
+
+// begin sets a limit because of the reading v.
+func (c *Controller) begin(limit float64, v reading, l Load) {
+	c.plateau = nil
+	c.limited = &limited{
+		limit: limit, since: l.Now, pace: pace{at: l.Now}, slowest: 3 * c.usual.latency, pressedAt: l.Now,
+		first: &v, latencyBefore: v.latency, hopeUntil: l.Now + seconds(c.last.timeout),
+		checkEvery: 20, untilCheck: 20,
+	}
+}
+
+func (c *Controller) addUnderLimit(s metrics.Sample) {
+	c.pace.add(s)
+	if s.End-s.Took >= c.since {
+		c.ended += int(s.Weight)
+	}
+	if !c.isDoubtful() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
+		c.ended, c.endedSince = 0, s.End
+	}
+	if s.Outcome == outcome.Excused || s.Outcome == outcome.Timeout && !c.isTelling(s) {
+		c.slowest = max(c.slowest, 1.5*s.Took.Seconds()) // The queue left it too little time.
+	}
+	c.backlog = max(c.backlog-float64(s.Weight), min(c.backlog, 1))
+	// The first calls under the limit wait behind the backlog, and say nothing of the limit.
+	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || s.Outcome == outcome.Timeout) {
+		c.backlog, c.first.latency = 0, max(c.first.latency, min(s.Took.Seconds(), c.drainTime))
+		c.ended, c.endedSince = 0, s.End
+		c.round.next(s.End, s.End)
+	}
+}
+
+// judgeFirst ends the first round under a limit. That limit is about what the
+// dependency usually serves at once, so a latency that is still high is its own.
+func (c *Controller) judgeFirst(v reading) {
+	before := c.first
+	fell := v.latency < .7*before.latency
+	if before.newHints > .15 {
+		fell = v.hints < before.hints/3
+	}
+	high := v.latency > 1.3*c.target(v)
+	if c.helped = c.helped || fell; fell && high {
+		before.latency, before.newHints = v.latency, 0 // Queues that others feed may still be draining.
+		c.limit = min(c.limit, max(c.enough(v), c.limit/4))
+		return
+	}
+	if usual := max(headroom*c.usual.busy, 1); high && c.ramping && c.limit > 2*usual {
+		c.limit, c.ramping = usual, false // A ramp can start above that.
+		return
+	}
+	slowdown := 1.0
+	if c.first, c.ramping = nil, c.ramping && !high; high && !v.missed {
+		// Erring high costs some latency until the first check. Erring low costs throughput.
+		slowdown = max(v.latency, min(1.2*v.latency, v.timeout/4)) / c.usual.latency
+		c.usual.latency, c.untilCheck = slowdown*c.usual.latency, 5
+	}
+	if c.helped || c.reason == "" || v.missed {
+		c.limit = max(c.limit*min(c.target(v)/v.cost(), 2), before.goodput*c.target(v), .5)
+		return
+	}
+	c.usual.hints, c.usualRunning, c.usual.busy = max(v.hints, before.hints), c.usualRunning+c.usual.busy*(slowdown-1), c.usual.busy*slowdown
+	c.Lift()
+}
+
+// isDoubtful reports whether a new and deep cut rests on latencies that were spread
+// widely. In a queue, calls take about equally long.
+func (c *Controller) isDoubtful() bool {
+	v := c.first
+	return v != nil && !v.missed && v.newHints <= .15 && c.limit < v.busy/3 && v.slowest > 3*c.latencyBefore
+}
+
+// paceLatencies is how many latencies pass between two looks at the pace.
+const paceLatencies = 4
+
+// checkPace acts when too few calls end to complete a round.
+func (c *Controller) checkPace(l Load) {
+	if c.limited == nil || !c.pressed || c.backlog > 0 || l.Now < c.UpdateAt() {
+		return
+	}
+	if c.isDoubtful() {
+		// By Little's law, calls may be taking as long as they did with many more in flight.
+		if float64(l.Running)*(l.Now-c.endedSince).Seconds() > .6*c.latencyBefore*float64(c.ended+1) {
+			c.Lift()
+			return
+		}
+	} else if needed := max(c.usual.busy, 1); float64(c.ended) < needed*paceLatencies/2 {
+		c.limit, c.fromLimit = c.limit+needed, 0 // Very long calls have taken nearly all the slots.
+	}
+	c.ended, c.endedSince = 0, l.Now
+}
+
+// UpdateAt is when Update should be called under a limit, if no call ends before then.
+func (c *Controller) UpdateAt() time.Duration {
+	if c.isDoubtful() {
+		return c.endedSince + seconds(c.latencyBefore)
+	}
+	return c.endedSince + seconds(paceLatencies*c.last.latency)
+}

@@ -1,0 +1,78 @@
+package capacity
+
+import (
+	"fmt"
+	"math"
+)
+
+// watch looks for a backlog while there is no limit. If it finds none, it learns what is usual.
+func (c *Controller) watch(v reading, l Load) {
+	usual, timeout := &c.usual, v.timeout
+	if usual.latency == 0 {
+		// Only the quickest of the first calls have ended.
+		usual.latency, usual.goodput, usual.busy, c.usualRunning = headroom*v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
+	}
+	excess := float64(l.Running) - c.usualRunning
+	crowded := excess > usual.busy+4
+	slow := v.latency > max(3*usual.latency, usual.latency+noticeable(v)) || v.latency > max(timeout/4, headroom*usual.latency)
+	queueing := c.followPlateau(v, excess)
+	reason := latencyRose(usual.latency, v.latency)
+	shortOfCPU := 2*c.round.waitedForCPU > c.round.successes+c.round.misses
+	switch {
+	case crowded && slow && (queueing || v.missed), shortOfCPU && v.latency > 3*usual.latency:
+	case v.newHints > .15 && l.Running >= 4:
+		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
+	default:
+		if !crowded || !slow || float64(l.Running) < 1.15*c.lastRunning {
+			c.learn(v, l)
+		}
+		return
+	}
+	running := max(excess+usual.busy, v.busy, 2)
+	limit := min(c.enough(v), running/2)
+	if queueing && !v.missed && running < beyondChance(1.3*v.busy) {
+		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
+	}
+	c.begin(limit, v, l)
+	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
+}
+
+// enough is the limit at which the goodput of v would come with the target latency.
+func (c *Controller) enough(v reading) float64 { return max(v.goodput*c.target(v), 1.2*c.usual.busy) }
+
+// followPlateau reports whether calls are queueing: more of them are in flight, and they
+// take longer, but no more are served. When calls have only become slower, goodput
+// dips and then climbs back, so that each round begins a new plateau.
+func (c *Controller) followPlateau(v reading, excess float64) (queueing bool) {
+	if v.latency < min(2*c.usual.latency, v.timeout/5) || excess < 1 {
+		c.plateau = nil
+		return false
+	}
+	if from := c.plateau; from != nil {
+		slower, change := math.Log(v.latency/from.latency), math.Abs(math.Log(v.goodput/from.goodput))
+		if allowed := min(max(math.Log(excess/c.plateauExcess), slower)/2, .6); change < max(.35, allowed) {
+			more := excess > beyondChance(1.2*c.plateauExcess) || v.latency > v.timeout/2 && excess > c.plateauExcess
+			return more && change < allowed && slower > .25+2.5*math.Hypot(v.noise, from.noise)
+		}
+	}
+	c.plateau, c.plateauExcess = &v, excess
+	return false
+}
+
+func beyondChance(calls float64) float64 { return calls + 2*math.Sqrt(calls) }
+
+// learn moves what is usual towards a reading.
+func (c *Controller) learn(v reading, l Load) {
+	usual, share := &c.usual, 1-math.Exp(-(l.Now-c.round.opens).Seconds()/memory)
+	if v.latency < usual.latency {
+		share = max(share, .1)
+	}
+	usual.latency *= math.Pow(v.latency/usual.latency, share)
+	usual.goodput += (v.goodput - usual.goodput) * share
+	usual.hints += (v.hints - usual.hints) * share
+	if v.latency < 2*usual.latency {
+		share = max(share, .05)
+	}
+	c.usualRunning += (float64(l.Running) - c.usualRunning) * share
+	usual.busy += (v.busy - usual.busy) * share
+}
