@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/knadh/koanf/providers/rawbytes"
-	"github.com/knadh/koanf/v2"
-
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
 
@@ -27,26 +24,13 @@ func ExampleLoad() {
 	// [a b] <nil>
 }
 
+// Koanf calls Unmarshal with the bytes of any provider, as in
+// k.Load(file.Provider("application.conf"), hocon.Parser()).
 func ExampleParser() {
-	text := []byte("port = 80, web { port = ${port} }")
-
-	k := koanf.New(".")
-	if err := k.Load(rawbytes.Provider(text), hocon.Parser()); err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(k.Int("web.port"))
-
-	written, err := k.Marshal(hocon.Parser())
+	values, err := hocon.Parser().Unmarshal([]byte("port = 80, web { port = ${port} }"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(string(written))
-	// Output:
-	// 80
-	// {
-	//   "port": 80,
-	//   "web": {
-	//     "port": 80
-	//   }
-	// }
+	fmt.Println(values)
+	// Output: map[port:80 web:map[port:80]]
 }

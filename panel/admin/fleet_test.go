@@ -8,48 +8,49 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/describe"
+	"github.com/breakerpanel/breakerpanel/internal/fleettest"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
 
 func TestControlReachesTheFleetOrSaysSo(t *testing.T) {
 	f, h := newFleet(t, 2)
-	here, there := f.panels[0].Breaker("db"), f.panels[1].Breaker("db")
+	here, there := f.Panels[0].Breaker("db"), f.Panels[1].Breaker("db")
 	states := func() [2]panel.State { return [2]panel.State{here.State(), there.State()} }
 	contains(t, control(h, `{"id": "db", "action": "trip"}`).Body.String(), `"scope":"fleet"`, true)
 	equal(t, states(), [2]panel.State{panel.Open, panel.Open})
 	control(h, `{"id": "db", "action": "reset", "scope": "instance"}`)
 	equal(t, states(), [2]panel.State{panel.Closed, panel.Open})
 
-	onlyThere := f.panels[1].Breaker("mail")
+	onlyThere := f.Panels[1].Breaker("mail")
 	equal(t, control(h, `{"id": "mail", "action": "trip", "scope": "instance"}`).Code, http.StatusNotFound)
 	equal(t, control(h, `{"id": "mail", "action": "trip"}`).Code, http.StatusOK)
 	equal(t, onlyThere.State(), panel.Open)
 	equal(t, control(h, `{"id": "nowhere", "action": "trip"}`).Code, http.StatusNotFound)
-	equal(t, len(f.panels[1].Statuses()), 2)
+	equal(t, len(f.Panels[1].Statuses()), 2)
 
-	f.silent = "b"
+	f.Silent = "b"
 	contains(t, control(h, `{"id": "db", "action": "release"}`).Body.String(), `"silent":["b"]`, true)
 	contains(t, control(h, `{"id": "db", "action": "release", "scope": "instance"}`).Body.String(), "silent", false)
 
-	f.away = true
+	f.Away = true
 	w := control(h, `{"id": "db", "action": "trip"}`)
 	equal(t, w.Code, http.StatusBadGateway)
 	contains(t, w.Body.String(), "applied to this instance, but could not be confirmed on the whole fleet", true)
 	equal(t, here.State(), panel.Open)
 	equal(t, request(h, http.MethodGet, "/fleet", "").Code, http.StatusBadGateway)
-	f.problem = "NATS refuses the credentials"
-	contains(t, get(h, "/fleet"), f.problem, true)
+	f.Problem = "NATS refuses the credentials"
+	contains(t, get(h, "/fleet"), f.Problem, true)
 	fields(t, parse[object](open(t, serve(t, h), "/dashboard.stream").data()), `{"scope": "instance", "fleetUnreachable": true}`)
 }
 
 func TestTheSumLeavesOutSilentInstances(t *testing.T) {
 	f, h := newFleet(t, 3)
-	f.silent = "c"
-	call(f.panels[0], "db", 5, nil)
-	call(f.panels[1], "db", 4, errDown)
-	call(f.panels[2], "db", 100, nil)
-	f.panels[2].Breaker("db").Force(panel.ForceOpen)
+	f.Silent = "c"
+	call(f.Panels[0], "db", 5, nil)
+	call(f.Panels[1], "db", 4, errDown)
+	call(f.Panels[2], "db", 100, nil)
+	f.Panels[2].Breaker("db").Force(panel.ForceOpen)
 	view := parse[struct{ Instances, Breakers []object }](get(h, "/fleet"))
 	equal(t, view.Instances[2], object{"name": "c", "silent": true})
 	fields(t, view.Breakers[0], `{"id": "db", "state": "open", "reason": "3 failures in a row",
@@ -62,7 +63,7 @@ func TestViewersShareOneViewAndNobodyElseAsks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, h := newFleet(t, 2)
 		views := func() (n int) {
-			f.change(func() { n, f.views = f.views, 0 })
+			f.Change(func() { n, f.Views = f.Views, 0 })
 			return n
 		}
 		current(h)
@@ -87,20 +88,20 @@ func TestViewersShareOneViewAndNobodyElseAsks(t *testing.T) {
 
 func TestABreakerThatIsDisabledEverywhereTakesOnlyARelease(t *testing.T) {
 	const off = "circuit-breaker.db.enabled = off"
-	f := &localFleet{panels: []*panel.Panel{newPanel(t, off), newPanel(t, off), newPanel(t, "")}}
-	h := admin.Handler(f.panels[0], admin.WithFleet(f), admin.WithToken(token))
-	f.panels[0].Breaker("db")
-	f.panels[1].Breaker("db")
+	f := &fleettest.Fleet{Panels: []*panel.Panel{newPanel(t, off), newPanel(t, off), newPanel(t, "")}}
+	h := admin.Handler(f.Panels[0], admin.WithFleet(f), admin.WithToken(token))
+	f.Panels[0].Breaker("db")
+	f.Panels[1].Breaker("db")
 	equal(t, control(h, `{"id": "db", "action": "force-open"}`).Code, http.StatusConflict)
 	equal(t, control(h, `{"id": "db", "action": "release", "scope": "instance"}`).Code, http.StatusOK)
-	enabled := f.panels[2].Breaker("db")
+	enabled := f.Panels[2].Breaker("db")
 	equal(t, control(h, `{"id": "db", "action": "force-open"}`).Code, http.StatusOK)
 	equal(t, enabled.State(), panel.Open)
 }
 
 func TestTheFleetsPageShowsThisInstancesErrorWithTheToken(t *testing.T) {
 	f, h := newFleet(t, 2)
-	call(f.panels[0], "db", 3, errDown)
+	call(f.Panels[0], "db", 3, errDown)
 	server := serve(t, h)
 	contains(t, open(t, server, "/dashboard.stream", bearer).data(), "hunter2", true)
 	contains(t, open(t, server, "/dashboard.stream").data(), "hunter2", false)

@@ -11,17 +11,14 @@ import (
 	"net/http/httptest"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
 
 	"github.com/breakerpanel/breakerpanel/conf"
-	"github.com/breakerpanel/breakerpanel/internal/act"
-	"github.com/breakerpanel/breakerpanel/internal/describe"
+	"github.com/breakerpanel/breakerpanel/internal/fleettest"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
-	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -162,53 +159,10 @@ func watch(t *testing.T, h http.Handler, path string, headers ...string) events 
 	return events{lines: bufio.NewReader(r)}
 }
 
-// localFleet is a fleet of panels in one process, named a, b, c and so on.
-type localFleet struct {
-	panels []*panel.Panel
-
-	mu      sync.Mutex
-	silent  string
-	problem string
-	away    bool
-	views   int
-}
-
-func (f *localFleet) change(edit func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	edit()
-}
-
-func (f *localFleet) Control(_ context.Context, id string, action admin.Action) error {
-	for _, p := range f.panels {
-		if act.Apply(action, p.Breaker(id)); !f.Status().Connected {
-			return errors.New("no route")
-		}
-	}
-	return nil
-}
-
-func (f *localFleet) View(context.Context) (all []ops.Instance, _ error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.views++
-	for i, p := range f.panels {
-		name := string(rune('a' + i))
-		all = append(all, ops.Instance{Name: name, Silent: name == f.silent, Breakers: describe.Summaries(p)})
-	}
-	return all, nil
-}
-
-func (f *localFleet) Status() ops.FleetStatus {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return ops.FleetStatus{Name: "shop", Instance: "a", Connected: !f.away, Silent: strings.Fields(f.silent), Problem: f.problem}
-}
-
-func newFleet(t *testing.T, size int) (*localFleet, http.Handler) {
-	f := new(localFleet)
+func newFleet(t *testing.T, size int) (*fleettest.Fleet, http.Handler) {
+	f := new(fleettest.Fleet)
 	for range size {
-		f.panels = append(f.panels, newPanel(t, ""))
+		f.Panels = append(f.Panels, newPanel(t, ""))
 	}
-	return f, admin.Handler(f.panels[0], admin.WithFleet(f), admin.WithToken(token))
+	return f, admin.Handler(f.Panels[0], admin.WithFleet(f), admin.WithToken(token))
 }

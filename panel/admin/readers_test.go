@@ -47,7 +47,7 @@ func TestStalledReadersHoldLittleAndLockNobodyOut(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f, h := newFleet(t, 1)
-				enlarge(f.panels[0], largeBreakers/copiesOfID)
+				enlarge(f.Panels[0], largeBreakers/copiesOfID)
 				before := liveMegabytes()
 				for range 7 {
 					must(watch(t, h, path).lines.ReadByte())
@@ -175,8 +175,8 @@ func TestLoopsDoNotEachAskTheFleet(t *testing.T) {
 					r := httptest.NewRequestWithContext(ctx, c.method, c.path, strings.NewReader(`{"id": "none", "action": "trip"}`))
 					h.ServeHTTP(httptest.NewRecorder(), withHeaders(r, c.headers))
 				}
-				if f.views == 0 || f.views > seconds*c.perSecond {
-					t.Errorf("it asked the fleet %d times in %d s", f.views, seconds)
+				if f.Views == 0 || f.Views > seconds*c.perSecond {
+					t.Errorf("it asked the fleet %d times in %d s", f.Views, seconds)
 				}
 			})
 		})
@@ -186,7 +186,7 @@ func TestLoopsDoNotEachAskTheFleet(t *testing.T) {
 func TestASharedViewShowsWhatItMust(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, h := newFleet(t, 2)
-		call(f.panels[1], "db", 1, nil)
+		call(f.Panels[1], "db", 1, nil)
 		time.Sleep(time.Millisecond)
 		for _, path := range []string{"/fleet", "/breaker?id=db"} {
 			for action, state := range map[string]string{"trip": "open", "reset": "closed"} {
@@ -196,10 +196,10 @@ func TestASharedViewShowsWhatItMust(t *testing.T) {
 			}
 		}
 		get(h, "/fleet", bearer)
-		call(f.panels[1], "first", 1, nil)
+		call(f.Panels[1], "first", 1, nil)
 		contains(t, get(h, "/fleet", bearer), "first", true)
 		get(h, "/fleet")
-		call(f.panels[1], "second", 1, nil)
+		call(f.Panels[1], "second", 1, nil)
 		time.Sleep(time.Second)
 		contains(t, get(h, "/fleet"), "second", true)
 	})

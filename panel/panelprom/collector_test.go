@@ -12,7 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -30,8 +30,8 @@ func TestScrape(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer p.Close()
-		registry, collector := prometheus.NewPedanticRegistry(), panelprom.NewCollector(p)
-		registry.MustRegister(collector)
+		registry := prometheus.NewPedanticRegistry()
+		registry.MustRegister(panelprom.NewCollector(p))
 		expect := func(present bool, lines ...string) {
 			t.Helper()
 			w := httptest.NewRecorder()
@@ -59,7 +59,11 @@ func TestScrape(t *testing.T) {
 			`calls_in_flight{breaker="db"} 0`, `forced{breaker="\"\\xfe\"",force="open"} 1`,
 			`call_duration_seconds_bucket{breaker="db",le="0.005"} 0`, `call_duration_seconds_bucket{breaker="db",le="0.025"} 1`,
 			`call_duration_seconds_sum{breaker="db"} 0.02`)
-		if problems, err := testutil.CollectAndLint(collector); err != nil || len(problems) > 0 {
+		families, err := registry.Gather()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if problems, err := promlint.NewWithMetricFamilies(families).Lint(); err != nil || len(problems) > 0 {
 			t.Error(problems, err)
 		}
 

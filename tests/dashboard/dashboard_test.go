@@ -1,83 +1,59 @@
-package admin_test
+package dashboard_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
-	"os"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"go.uber.org/goleak"
 
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/fleettest"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
 
-type browser struct {
-	t   *testing.T
-	ctx context.Context
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// newBrowser starts the Chromium that CHROMIUM names. A script's exception, or a
-// breach of the page's policy, fails the test.
-func newBrowser(t *testing.T) browser {
-	binary := os.Getenv("CHROMIUM")
-	if binary == "" {
-		t.Skip("set CHROMIUM to the path of a Chromium to test the dashboard")
+const token = "open-sesame"
+
+var errDown = errors.New("dial db://user:hunter2@db: refused")
+
+func newPanel(t *testing.T) *panel.Panel {
+	t.Helper()
+	cfg, err := conf.Parse("circuit-breaker.default { max-failures = 3, reset-timeout = 1h }")
+	if err != nil {
+		t.Fatal(err)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(binary), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	b := browser{t, ctx}
-	messages, done := chromedp.Console(ctx), make(chan struct{})
-	go func() {
-		defer close(done)
-		for m, err := range messages {
-			if err != nil {
-				return
-			} else if m.Type == chromedp.ConsoleException {
-				t.Errorf("the page threw: %s", m.Text)
-			}
-			contains(t, m.Text, "Content Security Policy", false)
-		}
-	}()
-	t.Cleanup(func() { closeTab(); stopBrowser(); <-done })
-	b.do(chromedp.EmulateViewport(1400, 900))
-	return b
+	p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Close)
+	return p
 }
 
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
-	defer cancel()
-	if err := chromedp.Do(ctx, steps...); err != nil {
-		b.t.Fatal(err)
+func call(p *panel.Panel, id string, times int, err error) {
+	for range times {
+		_ = p.Breaker(id).Do(context.Background(), func(context.Context) error { return err })
 	}
 }
 
-func (b browser) click(selector string) { b.t.Helper(); b.do(chromedp.Click(chromedp.CSS(selector))) }
-
-func (b browser) until(condition string) {
-	b.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !must(chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))); {
-		if time.Now().After(deadline) {
-			b.t.Fatalf("never true: %s\n%s", condition, must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))))
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-}
-
-func (b browser) sees(selector, text string) {
-	b.t.Helper()
-	b.until(fmt.Sprintf("document.querySelector(%[1]q)?.checkVisibility() && document.querySelector(%[1]q).innerText.includes(%q)", selector, text))
+func serve(t *testing.T, h http.Handler) *httptest.Server {
+	server := httptest.NewServer(h)
+	t.Cleanup(server.Close)
+	return server
 }
 
 func TestDashboardShowsTroubleAndControls(t *testing.T) {
-	b, p := newBrowser(t), newPanel(t, "")
+	b, p := newBrowser(t), newPanel(t)
 	const markup = "<img src=x onerror=alert(1)><script>"
 	call(p, markup, 1, nil)
 	call(p, "zebra", 3, errDown)
@@ -105,7 +81,9 @@ func TestDashboardShowsTroubleAndControls(t *testing.T) {
 	b.sees("dialog", "Trip “"+markup)
 	b.do(chromedp.KeyEvent(kb.Tab + kb.Enter))
 	b.sees("h1", "2 open")
-	equal(t, p.Breaker(markup).State(), panel.Open)
+	if state := p.Breaker(markup).State(); state != panel.Open {
+		t.Errorf("the tripped breaker is %v", state)
+	}
 	b.until(`document.images.length === 0`)
 
 	b.do(chromedp.EmulateViewport(360, 700))
@@ -115,7 +93,7 @@ func TestDashboardShowsTroubleAndControls(t *testing.T) {
 }
 
 func TestDashboardSaysWhenItIsStaleAndComesBack(t *testing.T) {
-	b, p := newBrowser(t), newPanel(t, "")
+	b, p := newBrowser(t), newPanel(t)
 	for i := range 1000 {
 		call(p, fmt.Sprintf("breaker-%03d", i), 1, nil)
 	}
@@ -153,12 +131,12 @@ func TestDashboardSaysWhenItIsStaleAndComesBack(t *testing.T) {
 
 func TestDashboardShowsTheFleet(t *testing.T) {
 	b := newBrowser(t)
-	f, h := newFleet(t, 3)
-	f.silent = "c"
-	call(f.panels[0], "db", 1, nil)
-	call(f.panels[1], "db", 3, errDown)
+	f := &fleettest.Fleet{Panels: []*panel.Panel{newPanel(t), newPanel(t), newPanel(t)}, Silent: "c"}
+	h := admin.Handler(f.Panels[0], admin.WithFleet(f), admin.WithToken(token))
+	call(f.Panels[0], "db", 1, nil)
+	call(f.Panels[1], "db", 3, errDown)
 	server := serve(t, h)
-	t.Cleanup(f.panels[0].Close)
+	t.Cleanup(f.Panels[0].Close)
 	b.do(chromedp.Navigate(server.URL))
 	b.sees("#row-0", "Open on 1 of 2 instances")
 	b.sees("#fleet-notice", "Silent, and left out of the sums: c")
@@ -168,8 +146,8 @@ func TestDashboardShowsTheFleet(t *testing.T) {
 	b.sees("#d-result", "not on the silent instances: c")
 	b.click("[value=instance]")
 	b.sees("h1", "No breaker is in trouble")
-	f.change(func() { f.problem = "the bucket is away" })
+	f.Change(func() { f.Problem = "the bucket is away" })
 	b.sees("#fleet-notice", "The bucket is away")
-	f.change(func() { f.away = true })
+	f.Change(func() { f.Away = true })
 	b.sees("#fleet-notice", "cannot be reached")
 }
