@@ -109,8 +109,14 @@ func (b *bucket) writeBack(ctx context.Context, r record, revision uint64) error
 	return nil
 }
 
+// replicatedConflict is how a replicated bucket may report a conflict. The oldest
+// supported nats.go has no name for this code.
+const replicatedConflict jetstream.ErrorCode = 10164
+
+// isConflict reports whether a write failed because another changed the key first.
 func isConflict(err error) bool {
-	return errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch)
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == replicatedConflict)
 }
 
 func (r record) encode() []byte {
