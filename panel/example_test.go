@@ -13,24 +13,17 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-// mustPanel keeps the examples short.
-func mustPanel(text string, options ...panel.Option) *panel.Panel {
-	cfg, err := conf.Parse(text)
-	if err != nil {
-		log.Fatal(err)
-	}
-	p, err := panel.New(cfg, options...)
-	if err != nil {
-		log.Fatal(err)
-	}
-	return p
-}
-
-func findPrice(context.Context) (int, error) { return 0, errors.New("connection refused") }
-
 func ExampleCall() {
-	p := mustPanel(`circuit-breaker.prices.max-failures = 2`)
+	cfg, err := conf.Parse(`circuit-breaker.prices.max-failures = 2`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
+	findPrice := func(context.Context) (int, error) { return 0, errors.New("connection refused") }
 	ctx, b := context.Background(), p.Breaker("prices")
 
 	for range 3 {
@@ -44,9 +37,17 @@ func ExampleCall() {
 }
 
 func Example_failureRate() {
-	p := mustPanel(`circuit-breaker.prices { max-failures = off, failure-rate = 50%, minimum-calls = 4 }`)
+	cfg, err := conf.Parse(`circuit-breaker.prices { max-failures = off, failure-rate = 50%, minimum-calls = 4 }`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 	b := p.Breaker("prices")
+	errDown := errors.New("connection refused")
 
 	for _, err := range []error{nil, errDown, nil, errDown} {
 		_ = b.Do(context.Background(), func(context.Context) error { return err })
@@ -60,13 +61,20 @@ func Example_failureRate() {
 }
 
 func Example_bulkhead() {
-	p := mustPanel(`
+	cfg, err := conf.Parse(`
 		breaker-panel.pools.database.max-concurrent-calls = 1
 		circuit-breaker { orders.pool = database, reports.pool = database }`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 
-	err := p.Breaker("reports").Do(context.Background(), func(ctx context.Context) error {
-		// The report holds the pool's only place.
+	err = p.Breaker("reports").Do(context.Background(), func(ctx context.Context) error {
+		// The report holds the pool's only slot.
 		return p.Breaker("orders").Do(ctx, func(context.Context) error { return nil })
 	})
 	fmt.Println(errors.Is(err, panel.ErrBulkheadFull))
@@ -74,19 +82,31 @@ func Example_bulkhead() {
 }
 
 func Example_retries() {
-	p := mustPanel(`circuit-breaker.prices { max-attempts = 3, retry-backoff = 1ms }`)
+	cfg, err := conf.Parse(`circuit-breaker.prices { max-attempts = 3, retry-backoff = 1ms }`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
+	findPrice := func(context.Context) (int, error) { return 0, errors.New("connection refused") }
 	b := p.Breaker("prices")
 
-	_, err := panel.Call(context.Background(), b, findPrice)
+	_, err = panel.Call(context.Background(), b, findPrice)
 	status := b.Status()
 	fmt.Println(err, status.Totals.Failures, status.Activity.Retries)
 	// Output: connection refused 1 2
 }
 
 func ExampleCallWithFallback() {
-	p := mustPanel("")
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
+	findPrice := func(context.Context) (int, error) { return 0, errors.New("connection refused") }
 	ctx, b := context.Background(), p.Breaker("prices")
 
 	price, err := panel.CallWithFallback(ctx, b, findPrice, func(_ context.Context, cause error) (int, error) {
@@ -100,8 +120,12 @@ func ExampleCallWithFallback() {
 }
 
 func Example_countAsFailure() {
-	p := mustPanel("")
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
+	findPrice := func(context.Context) (int, error) { return 0, errors.New("connection refused") }
 	ctx, b := context.Background(), p.Breaker("prices")
 	const lastKnown = 90
 
@@ -117,6 +141,17 @@ func Example_countAsFailure() {
 }
 
 func ExampleWithError() {
+	mustPanel := func(text string, options ...panel.Option) *panel.Panel {
+		cfg, err := conf.Parse(text)
+		if err != nil {
+			log.Fatal(err)
+		}
+		p, err := panel.New(cfg, options...)
+		if err != nil {
+			log.Fatal(err)
+		}
+		return p
+	}
 	errNoSuchUser := errors.New("no such user")
 	p := mustPanel(`circuit-breaker.users.exception-whitelist = [NoSuchUser]`,
 		panel.WithError("NoSuchUser", errNoSuchUser))
@@ -135,7 +170,10 @@ func ExampleWithClassifier() {
 		}
 		return panel.Failure
 	})
-	p := mustPanel("", callersFault)
+	p, err := panel.New(nil, callersFault)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 	b := p.Breaker("users")
 
@@ -148,7 +186,10 @@ func ExampleWithDefaults() {
 	patient := panel.WithDefaults("payments", func(s *conf.Settings) {
 		s.CallTimeout = 30 * time.Second
 	})
-	p := mustPanel("", patient)
+	p, err := panel.New(nil, patient)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 
 	fmt.Println(p.Breaker("payments/refund").Status().Settings.CallTimeout)
@@ -159,37 +200,52 @@ func ExampleWithCallHook() {
 	hook := panel.WithCallHook(func(_ context.Context, call panel.CallInfo) {
 		fmt.Println(call.ID, call.Outcome, call.Err)
 	})
-	p := mustPanel("", hook)
+	p, err := panel.New(nil, hook)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
+	findPrice := func(context.Context) (int, error) { return 0, errors.New("connection refused") }
 
 	_, _ = panel.Call(context.Background(), p.Breaker("prices"), findPrice)
 	// Output: prices failure connection refused
 }
 
-func upload(ctx context.Context, b *panel.Breaker, send func(context.Context) error) error {
-	permit, err := b.Acquire(b.WithTimeout(ctx, time.Minute))
-	if err != nil {
-		return err
-	}
-	defer permit.Done(errors.New("panic")) // which does nothing after the Done below
-	err = send(permit.Context())
-	permit.Done(err)
-	return err
-}
-
 func ExampleBreaker_Acquire() {
-	p := mustPanel("")
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 	b := p.Breaker("uploads")
 
-	err := upload(context.Background(), b, func(context.Context) error { return nil })
+	upload := func(ctx context.Context, send func(context.Context) error) error {
+		permit, err := b.Acquire(b.WithTimeout(ctx, time.Minute))
+		if err != nil {
+			return err
+		}
+		defer permit.Done(errors.New("panic")) // which does nothing after the Done below
+		err = send(permit.Context())
+		permit.Done(err)
+		return err
+	}
+
+	err = upload(context.Background(), func(context.Context) error { return nil })
 	fmt.Println(err, b.Status().Totals.Successes)
 	// Output: <nil> 1
 }
 
 func ExampleBreaker_Force() {
-	p := mustPanel(`circuit-breaker.prices.max-failures = 1`)
+	cfg, err := conf.Parse(`circuit-breaker.prices.max-failures = 1`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
+	findPrice := func(context.Context) (int, error) { return 0, errors.New("connection refused") }
 	b := p.Breaker("prices")
 
 	b.Force(panel.ForceClosed)
@@ -201,7 +257,10 @@ func ExampleBreaker_Force() {
 }
 
 func ExamplePanel_Subscribe() {
-	p := mustPanel("")
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 	var seen sync.WaitGroup
 	seen.Add(2)
@@ -227,7 +286,10 @@ func ExamplePanel_Subscribe() {
 }
 
 func ExampleCached() {
-	p := mustPanel("")
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 	ctx, b := context.Background(), p.Breaker("users")
 	findUser := func(context.Context) (string, error) { return "Ada", nil }
@@ -246,8 +308,16 @@ func ExampleCached() {
 }
 
 func ExampleRequestLog() {
-	p := mustPanel("circuit-breaker.cart.force = open")
+	cfg, err := conf.Parse("circuit-breaker.cart.force = open")
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
+	findPrice := func(context.Context) (int, error) { return 0, errors.New("connection refused") }
 	ctx := p.WithRequestScope(context.Background())
 
 	_, _ = panel.Call(ctx, p.Breaker("cart"), findPrice)
@@ -257,7 +327,14 @@ func ExampleRequestLog() {
 }
 
 func ExampleCollapser() {
-	p := mustPanel(`circuit-breaker.users { batch-size = 3, batch-delay = 1m }`)
+	cfg, err := conf.Parse(`circuit-breaker.users { batch-size = 3, batch-delay = 1m }`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 	ctx := context.Background()
 
@@ -282,8 +359,12 @@ func ExampleCollapser() {
 }
 
 func ExampleBreaker_Status() {
-	p := mustPanel("")
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
+	findPrice := func(context.Context) (int, error) { return 0, errors.New("connection refused") }
 	b := p.Breaker("prices")
 	_, _ = panel.Call(context.Background(), b, findPrice)
 
