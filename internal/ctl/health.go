@@ -4,21 +4,21 @@ import (
 	"fmt"
 	"strings"
 	"time"
-)
 
-type counts struct{ Successes, Failures, Timeouts, Rejected, Shed uint64 }
+	"github.com/breakerpanel/breakerpanel/panel"
+)
 
 // health is what a breaker is judged by, in the same way as on the dashboard.
 type health struct {
 	state, force string
-	recent       counts
+	recent       panel.Totals
 }
 
 func (h health) rejects() bool { return h.state != "closed" && h.force != "closed" }
 
 // failing reports whether calls pass, and a tenth or more of the recent ones went wrong.
 func (h health) failing() (wrong, all uint64, is bool) {
-	wrong = h.recent.Failures + h.recent.Timeouts + h.recent.Shed
+	wrong = h.recent.Failed() - h.recent.Rejected // Earlier rejections say nothing of the dependency.
 	all = wrong + h.recent.Successes
 	return wrong, all, !h.rejects() && wrong > 0 && wrong*10 >= all
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/breakerpanel/breakerpanel/panel"
 )
 
 // breaker is what panelctl reads of an element of current. The fields after
@@ -25,7 +27,7 @@ type breaker struct {
 	Force, Reason                 string
 	Since, OutageSince, NextProbe time.Time
 	Transitions                   []transition
-	Rolling                       counts
+	Rolling                       panel.Totals
 }
 
 func (b breaker) health() health { return health{b.State, b.Force, b.Rolling} }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
 )
 
 // fleetView is what panelctl reads of the answer to GET fleet.
@@ -45,7 +47,7 @@ type fleetInstance struct {
 type summary struct {
 	ID, State, Force, Reason               string
 	AgeMillis, OutageMillis, ProbeInMillis int64
-	Totals, Rolling                        counts
+	Totals, Rolling                        panel.Totals
 	Throughput, P99Micros                  float64
 }
 
@@ -69,7 +71,7 @@ func printFleet(out io.Writer, view fleetView) error {
 	table := newTable(out, "ID", "INSTANCE", "STATE", "FOR", "CALLS/S", "SUCCEEDED", "FAILED", "P99", "WHY")
 	row := func(s summary, instance, state string) {
 		t, lasted := s.Totals, time.Duration(max(s.OutageMillis, s.AgeMillis))*time.Millisecond
-		table.row(s.ID, instance, state, seconds(lasted), rate(s.Throughput), t.Successes, t.Failures+t.Timeouts+t.Rejected+t.Shed,
+		table.row(s.ID, instance, state, seconds(lasted), rate(s.Throughput), t.Successes, t.Failed(),
 			latency(s.P99Micros), s.health().why(s.Reason, time.Duration(s.ProbeInMillis)*time.Millisecond))
 	}
 	for _, b := range view.Breakers {

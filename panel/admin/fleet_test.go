@@ -3,6 +3,7 @@ package admin_test
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/fleettest"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 func TestControlReachesTheFleetOrSaysSo(t *testing.T) {
@@ -43,6 +45,29 @@ func TestControlReachesTheFleetOrSaysSo(t *testing.T) {
 	contains(t, get(h, "/fleet"), f.Problem, true)
 	fields(t, parse[object](open(t, serve(t, h), "/dashboard.stream").data()), `{"scope": "instance", "fleetUnreachable": true}`)
 }
+
+// The sum is written field by field, so this fails if it overlooks a new outcome.
+func TestTheSumHasEveryOutcome(t *testing.T) {
+	var each ops.Counts
+	for _, count := range reflect.ValueOf(&each).Elem().Fields() {
+		count.SetUint(1)
+	}
+	breakers := []ops.Summary{{ID: "db", Totals: each}}
+	f := fixedView{new(fleettest.Fleet), []ops.Instance{{Name: "a", Breakers: breakers}, {Name: "b", Breakers: breakers}}}
+	view := parse[struct{ Breakers []struct{ Totals panel.Totals } }](get(admin.Handler(newPanel(t, ""), admin.WithFleet(f)), "/fleet"))
+	for _, o := range panel.Outcomes() {
+		if sum := view.Breakers[0].Totals.Of(o); sum != 2 {
+			t.Errorf("the sum of %v is %d, want 2", o, sum)
+		}
+	}
+}
+
+type fixedView struct {
+	admin.Fleet
+	instances []ops.Instance
+}
+
+func (f fixedView) View(context.Context) ([]ops.Instance, error) { return f.instances, nil }
 
 func TestTheSumLeavesOutSilentInstances(t *testing.T) {
 	f, h := newFleet(t, 3)
