@@ -54,10 +54,11 @@ func TestTheSumHasEveryOutcome(t *testing.T) {
 	}
 	breakers := []ops.Summary{{ID: "db", Totals: each}}
 	f := fixedView{new(fleettest.Fleet), []ops.Instance{{Name: "a", Breakers: breakers}, {Name: "b", Breakers: breakers}}}
-	view := parse[struct{ Breakers []struct{ Totals panel.Totals } }](get(admin.Handler(newPanel(t, ""), admin.WithFleet(f)), "/fleet"))
+	type sum struct{ Totals panel.Totals }
+	view := parse[struct{ Breakers []sum }](get(admin.Handler(newPanel(t, ""), admin.WithFleet(f)), "/fleet"))
 	for _, o := range panel.Outcomes() {
-		if sum := view.Breakers[0].Totals.Of(o); sum != 2 {
-			t.Errorf("the sum of %v is %d, want 2", o, sum)
+		if got := view.Breakers[0].Totals.Of(o); got != 2 {
+			t.Errorf("the sum of %v is %d, want 2", o, got)
 		}
 	}
 }
