@@ -103,7 +103,7 @@ func BenchmarkInlineKeepsContext(b *testing.B) {
 }
 
 func BenchmarkAcquire(b *testing.B) {
-	scenes := append(basics("")[1:3], basics("readsDone")[1])
+	scenes := slices.Concat(basics("")[1:3], basics("readsDone")[1:2])
 	compare(b, scenes, asIs, with(contend(ours, panelWith(""), acquire), deadlinePeers())...)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"runtime/trace"
 	"strings"
 	"sync"
 	"time"
@@ -141,24 +142,19 @@ func Example_countAsFailure() {
 }
 
 func ExampleWithError() {
-	mustPanel := func(text string, options ...panel.Option) *panel.Panel {
-		cfg, err := conf.Parse(text)
-		if err != nil {
-			log.Fatal(err)
-		}
-		p, err := panel.New(cfg, options...)
-		if err != nil {
-			log.Fatal(err)
-		}
-		return p
-	}
 	errNoSuchUser := errors.New("no such user")
-	p := mustPanel(`circuit-breaker.users.exception-whitelist = [NoSuchUser]`,
-		panel.WithError("NoSuchUser", errNoSuchUser))
+	cfg, err := conf.Parse(`circuit-breaker.users.exception-whitelist = [NoSuchUser]`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg, panel.WithError("NoSuchUser", errNoSuchUser))
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer p.Close()
 	b := p.Breaker("users")
 
-	err := b.Do(context.Background(), func(context.Context) error { return errNoSuchUser })
+	err = b.Do(context.Background(), func(context.Context) error { return errNoSuchUser })
 	fmt.Println(err, b.Status().Totals.Successes)
 	// Output: no such user 1
 }
@@ -168,7 +164,7 @@ func ExampleWithClassifier() {
 		if status, ok := errors.AsType[panel.HTTPStatus](err); ok && status < 500 {
 			return panel.Success
 		}
-		return panel.Failure
+		return panel.NoOpinion
 	})
 	p, err := panel.New(nil, callersFault)
 	if err != nil {
@@ -209,6 +205,24 @@ func ExampleWithCallHook() {
 
 	_, _ = panel.Call(context.Background(), p.Breaker("prices"), findPrice)
 	// Output: prices failure connection refused
+}
+
+func ExampleWithStartHook() {
+	traced := panel.WithStartHook(func(ctx context.Context, id string) (context.Context, func(panel.CallInfo)) {
+		ctx, task := trace.NewTask(ctx, id)
+		return ctx, func(call panel.CallInfo) {
+			fmt.Println(id, "ended in", call.Outcome)
+			task.End()
+		}
+	})
+	p, err := panel.New(nil, traced)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer p.Close()
+
+	_ = p.Breaker("prices").Do(context.Background(), func(context.Context) error { return nil })
+	// Output: prices ended in success
 }
 
 func ExampleBreaker_Acquire() {
@@ -268,10 +282,12 @@ func ExamplePanel_Subscribe() {
 	onReset := func(e panel.Event) { fmt.Println(e.ID, "closed:", e.Cause); seen.Done() }
 
 	stop := p.Subscribe(func(e panel.Event) {
-		switch e.To {
-		case panel.Open:
+		switch {
+		case e.From == e.To:
+			fmt.Println(e.ID, e.Cause, e.Reason)
+		case e.To == panel.Open:
 			onTrip(e)
-		case panel.Closed:
+		case e.To == panel.Closed:
 			onReset(e)
 		}
 	})
