@@ -2,7 +2,6 @@ package capacity
 
 import (
 	"math"
-	"time"
 )
 
 // target is the latency that the limit aims at.
@@ -22,17 +21,10 @@ func (c *Controller) isClear(v reading) bool {
 	return math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise
 }
 
-// adjust moves the limit towards the target latency, or lifts it if nothing needs it.
+// adjust moves the limit towards the target latency.
 func (c *Controller) adjust(v reading, l Load) {
-	pressed := c.pressed
-	if c.pressed = false; pressed {
-		c.pressedAt = l.Now
-	} else if l.Now-c.pressedAt > max(time.Second, seconds(3*v.latency)) {
-		c.Lift()
-		return
-	}
-	usualBefore := c.usual.latency
-	c.slowest = v.slowest
+	pressed, usualBefore := c.pressed, c.usual.latency
+	c.pressed, c.slowest = false, v.slowest
 	// One low reading is not enough: after many calls start at once, the quickest end first.
 	if low := v.latency * math.Exp(2*v.noise); c.restore != 0 {
 		c.usual.latency = min(c.usual.latency, low)
@@ -50,6 +42,9 @@ func (c *Controller) adjust(v reading, l Load) {
 	if math.Abs(math.Log(change)) < 3*v.noise {
 		change = math.Sqrt(change) // It may be chance.
 	}
+	if c.calmRounds++; v.cost() > min(1.2*c.usual.latency, v.timeout/3) || c.restore != 0 {
+		c.calmRounds = 0
+	}
 	switch {
 	case c.restore != 0:
 		c.usual.latency = max(c.usual.latency, min(v.latency, v.timeout/4)/1.25)
@@ -58,9 +53,9 @@ func (c *Controller) adjust(v reading, l Load) {
 			c.checkEvery = min(2*c.checkEvery, 1000)
 			c.untilCheck = c.checkEvery
 		}
-	case c.ramping && v.cost() < min(1.25*c.usual.latency, v.timeout/3):
-		if pressed {
-			c.limit *= 2
+	case c.calmRounds >= 2 || c.calmRounds == 1 && c.ramping:
+		if c.fromLimit = 0; pressed {
+			c.limit += max(busy, c.usual.busy, min(c.limit, leastRamp)/2)
 		}
 		return
 	case pressed && c.untilCheck <= 0 && change > .8 && busy >= 4:

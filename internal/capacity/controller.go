@@ -28,6 +28,10 @@ const (
 type Load struct {
 	Now             time.Duration
 	Running, Queued int
+	// Older counts the calls that began before the limit and still run.
+	Older int
+	// QueueWait is how long the first in the queue has waited.
+	QueueWait time.Duration
 	// Refused is set if the limit has shed a call since the last Update.
 	Refused bool
 	// Shadow means that the limit is not enforced, so that no cut can help.
@@ -36,8 +40,9 @@ type Load struct {
 
 // Controller has no limit at first.
 type Controller struct {
-	round   round
-	lastEnd time.Duration // of any call
+	round    round
+	patience patience
+	lastEnd  time.Duration // of any call
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
 	usualRunning, lastRunning float64
@@ -50,6 +55,7 @@ type Controller struct {
 
 // Add notes a call that has ended.
 func (c *Controller) Add(s metrics.Sample) {
+	c.patience.add(s)
 	silence := s.End - c.lastEnd
 	switch c.lastEnd = max(c.lastEnd, s.End); {
 	case c.limited == nil:
@@ -58,7 +64,7 @@ func (c *Controller) Add(s metrics.Sample) {
 			c.round.next(0, s.End)
 			c.plateau = nil
 		}
-	case s.Took.Seconds() > min(100*c.last.latency, c.last.timeout) && s.Outcome == outcome.Success:
+	case s.Took.Seconds() > min(20*max(c.last.latency, c.usual.latency), c.last.timeout) && s.Outcome == outcome.Success:
 		return // A long poll, or the like.
 	default:
 		c.addUnderLimit(s)
@@ -92,9 +98,14 @@ func (c *Controller) WaitedForCPU(calls int) { c.round.waitedForCPU += calls }
 func (c *Controller) Update(l Load) {
 	before := math.Inf(1)
 	if c.limited != nil {
-		before, c.pressed, c.hasShed = c.limit, c.pressed || l.Queued > 0 || l.Refused, c.hasShed || l.Refused
+		before = c.limit
+		c.noteLoad(l)
 	}
+	c.patience.update(l.QueueWait, c.usual.latency)
 	v, ok := c.round.read(l.Now, c.usual)
+	if c.patience.seconds > 0 {
+		v.timeout = min(v.timeout, c.patience.seconds)
+	}
 	switch {
 	case ok && c.limited == nil:
 		c.watch(v, l)
@@ -141,7 +152,7 @@ func (c *Controller) Recover(l Load) {
 }
 
 // Lift takes the limit away.
-func (c *Controller) Lift() { c.limited = nil }
+func (c *Controller) Lift() { c.limited, c.patience = nil, patience{} }
 
 // Sleep lifts the limit and frees memory, for a breaker that has no calls.
 func (c *Controller) Sleep() {

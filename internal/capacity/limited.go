@@ -17,10 +17,12 @@ type limited struct {
 	slowest float64
 	// helped is set once a cut has lowered latency, and hasShed once a call has been refused.
 	helped, hasShed bool
+	// calmRounds counts the rounds in a row in which the dependency had no queue.
+	calmRounds int
 	// ramping is set from a trip until latency first passes its target.
 	ramping bool
 	// pressed is set if the limit has held a call back in this round, and pressedAt
-	// is the end of the last round in which it did.
+	// is when it last did.
 	pressed   bool
 	pressedAt time.Duration
 	// ended counts the calls under the limit that have ended since endedSince.
@@ -34,6 +36,8 @@ type limited struct {
 	// backlog is how many calls from before the limit may still be waiting, and
 	// drainTime how long all of them should take.
 	backlog, drainTime float64
+	// longCalls is how many long polls and the like, from before the limit, run without a slot.
+	longCalls float64
 	// hopeUntil is until when the trouble may turn out to be too short to lose a call.
 	hopeUntil time.Duration
 
@@ -53,6 +57,18 @@ func (c *Controller) begin(limit float64, v reading, l Load) {
 		limit: limit, since: l.Now, pace: pace{at: l.Now}, slowest: 3 * c.usual.latency, pressedAt: l.Now,
 		first: &v, latencyBefore: v.latency, hopeUntil: l.Now + seconds(c.last.timeout),
 		checkEvery: 20, untilCheck: 20,
+	}
+}
+
+// noteLoad lifts a limit that nothing needs any more.
+func (c *Controller) noteLoad(l Load) {
+	if older := float64(l.Older); older < c.longCalls { // Others like them will need their slots.
+		c.limit, c.longCalls = c.limit+c.longCalls-older, older
+	}
+	if c.hasShed = c.hasShed || l.Refused; l.Queued > 0 || l.Refused {
+		c.pressed, c.pressedAt = true, l.Now
+	} else if !l.Shadow && c.backlog == 0 && l.Now-c.pressedAt > max(time.Second, seconds(3*c.last.latency)) {
+		c.Lift()
 	}
 }
 

@@ -17,23 +17,28 @@ func (c *Controller) watch(v reading, l Load) {
 	slow := v.latency > max(3*usual.latency, usual.latency+noticeable(v)) || v.latency > max(timeout/4, headroom*usual.latency)
 	queueing := c.followPlateau(v, excess)
 	reason := latencyRose(usual.latency, v.latency)
+	missing := 2*c.round.misses >= c.round.successes && c.round.misses >= leastAnswers
 	shortOfCPU := 2*c.round.waitedForCPU > c.round.successes+c.round.misses
 	switch {
-	case crowded && slow && (queueing || v.missed), shortOfCPU && v.latency > 3*usual.latency:
+	case crowded && slow && (queueing || missing), shortOfCPU && v.latency > 3*usual.latency:
 	case v.newHints > .15 && l.Running >= 4:
 		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
 	default:
 		if !crowded || !slow || float64(l.Running) < 1.15*c.lastRunning {
 			c.learn(v, l)
 		}
+		if !slow {
+			c.patience.seconds = 0
+		}
 		return
 	}
 	running := max(excess+usual.busy, v.busy, 2)
 	limit := min(c.enough(v), running/2)
-	if queueing && !v.missed && running < beyondChance(1.3*v.busy) {
+	if queueing && !missing && running < beyondChance(1.3*v.busy) {
 		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
 	}
 	c.begin(limit, v, l)
+	c.longCalls = max(c.usualRunning-beyondChance(usual.busy), 0)
 	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
 }
 

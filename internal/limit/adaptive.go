@@ -2,7 +2,6 @@ package limit
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -41,9 +40,6 @@ type adaptive struct {
 	refused bool
 	// overflowing is how long the queue has been turning calls away without emptying.
 	overflowing, tunedAt time.Duration
-	// gaveUpAfter is how long the latest callers with no deadline waited before they
-	// left the front of the queue. A server learns its clients' timeout from that.
-	gaveUpAfter [4]time.Duration
 }
 
 func (a *adaptive) Configure(s *conf.Settings) {
@@ -63,12 +59,12 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	a.tuneMu.Lock()
 	defer a.tuneMu.Unlock()
 	d, room, timeLeft := a.decision, a.maxQueued, r.TimeLeft
-	w := &Waiter{MaxWait: timeLeft, Expired: queueTimeout}
 	if timeLeft == clock.Never {
-		w.MaxWait, w.joined = max(time.Second, 10*d.Usual, d.Trial), time.Now()
-		if timeLeft = w.MaxWait; a.gaveUpAfter[0] != 0 {
-			timeLeft = min(timeLeft, slices.Max(a.gaveUpAfter[:]))
-		}
+		timeLeft = max(time.Second, 10*d.Usual, d.Trial)
+	}
+	w := &Waiter{MaxWait: timeLeft, Expired: queueTimeout}
+	if d.Patience > 0 {
+		timeLeft = min(timeLeft, d.Patience)
 	}
 	if room == 0 {
 		room = mostQueued
@@ -91,15 +87,6 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	return nil, overCapacity
 }
 
-func (a *adaptive) Abandon(w *Waiter) {
-	if first := a.leave(w); first && !w.joined.IsZero() {
-		a.tuneMu.Lock()
-		defer a.tuneMu.Unlock()
-		copy(a.gaveUpAfter[:], a.gaveUpAfter[1:])
-		a.gaveUpAfter[len(a.gaveUpAfter)-1] = time.Since(w.joined)
-	}
-}
-
 func (a *adaptive) Tune(o Observation) Tuning {
 	a.tuneMu.Lock()
 	defer a.tuneMu.Unlock()
@@ -114,7 +101,7 @@ func (a *adaptive) Tune(o Observation) Tuning {
 		running = o.InFlight
 	}
 	c, now := a.controller, max(o.Now, a.tunedAt)
-	load := capacity.Load{Now: now, Running: running, Queued: queued, Refused: a.refused, Shadow: o.Shadow}
+	load := capacity.Load{Now: now, Running: running, Queued: queued, Older: max(o.InFlight-running-queued, 0), QueueWait: a.longestWait(), Refused: a.refused, Shadow: o.Shadow}
 	for _, s := range o.Samples {
 		c.Add(s)
 	}
@@ -140,7 +127,6 @@ func (a *adaptive) apply() Tuning {
 	d := a.decision
 	if d.Limit == 0 {
 		a.resize(unlimited)
-		clear(a.gaveUpAfter[:])
 		return Tuning{InUse: a.shared, Usual: d.Usual, WatchAbove: max(2*d.Usual, d.Usual+time.Millisecond)}
 	}
 	a.resize(d.Limit)

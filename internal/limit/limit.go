@@ -78,8 +78,7 @@ type Waiter struct {
 	Expired *Refusal
 
 	element *list.Element // nil once it has a slot
-	// joined is set if nobody knows how long its caller will wait.
-	joined time.Time
+	joined  time.Time
 }
 
 // Refusal is why a call was shed.

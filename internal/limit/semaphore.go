@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // unlimited is the size of a semaphore that never makes a call wait.
@@ -44,20 +45,26 @@ func (s *semaphore) Release() {
 	}
 }
 
-func (s *semaphore) Abandon(w *Waiter) { s.leave(w) }
-
-// leave is Abandon, and reports whether nobody was ahead of w.
-func (s *semaphore) leave(w *Waiter) (first bool) {
+func (s *semaphore) Abandon(w *Waiter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first = w.element == nil || w.element == s.queue.Front(); w.element != nil {
+	if w.element != nil {
 		s.queue.Remove(w.element)
 		s.load.Add(-oneQueued)
 	} else {
 		s.load.Add(-1)
 	}
 	s.serveQueue()
-	return first
+}
+
+// longestWait is how long the first in the queue has waited, or 0.
+func (s *semaphore) longestWait() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if first := s.queue.Front(); first != nil {
+		return time.Since(first.Value.(*Waiter).joined)
+	}
+	return 0
 }
 
 func (s *semaphore) Load() (running, queued int) {
@@ -80,7 +87,7 @@ func (s *semaphore) join(w *Waiter, maxQueued int) bool {
 	if s.queue.Len() >= maxQueued {
 		return false
 	}
-	w.Ready, w.element = make(chan struct{}), s.queue.PushBack(w)
+	w.Ready, w.element, w.joined = make(chan struct{}), s.queue.PushBack(w), time.Now()
 	s.load.Add(oneQueued)
 	// A Release between Admit and here saw no queue, and so woke nobody.
 	s.serveQueue()
