@@ -48,12 +48,12 @@ func (c *Controller) adjust(v reading, l Load) {
 	switch {
 	case c.restore != 0:
 		c.usual.latency = max(c.usual.latency, min(v.latency, v.timeout/4)/1.25)
-		c.limit += (c.restore - c.limit) * c.usual.latency / usualBefore
+		c.limit += max(c.restore-c.limit, 0) * min(c.usual.latency/usualBefore, 2)
 		if c.restore, c.untilCheck = 0, 2; c.usual.latency > .9*usualBefore {
 			c.checkEvery = min(2*c.checkEvery, 1000)
 			c.untilCheck = c.checkEvery
 		}
-	case c.calmRounds >= 2 || c.calmRounds == 1 && c.ramping:
+	case c.calmRounds >= 3 || c.calmRounds > 0 && (c.ramping || 3*busy < c.limit):
 		if c.fromLimit = 0; pressed {
 			c.limit += max(busy, c.usual.busy, min(c.limit, leastRamp)/2)
 		}
@@ -97,7 +97,7 @@ func (c *Controller) cutsHelped(v reading) bool {
 		// itself, all would time out.
 		return true
 	}
-	c.usual.latency, c.usual.hints = v.latency, v.hints
+	c.usual.latency, c.usual.hints, c.untilCheck = v.latency, v.hints, min(c.untilCheck, 5)
 	c.limit = fromLimit + from.busy*(min(c.target(v)/from.latency, 2)-1)
 	return false
 }

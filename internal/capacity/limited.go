@@ -36,6 +36,8 @@ type limited struct {
 	// backlog is how many calls from before the limit may still be waiting, and
 	// drainTime how long all of them should take.
 	backlog, drainTime float64
+	// drained is set once few of those calls still run, and sure if the backlog had doubled.
+	drained, sure bool
 	// longCalls is how many long polls and the like, from before the limit, run without a slot.
 	longCalls float64
 	// hopeUntil is until when the trouble may turn out to be too short to lose a call.
@@ -65,6 +67,10 @@ func (c *Controller) noteLoad(l Load) {
 	if older := float64(l.Older); older < c.longCalls { // Others like them will need their slots.
 		c.limit, c.longCalls = c.limit+c.longCalls-older, older
 	}
+	c.drained = float64(l.Older) <= c.longCalls+2*c.limit
+	if c.backlog > 0 && (l.Now > c.hopeUntil || (l.Now-c.since).Seconds() > 2*c.drainTime) && l.Now-c.pace.at > seconds(c.latencyBefore) {
+		c.backlog = 0 // No answer has shown its end, and none is coming.
+	}
 	if c.hasShed = c.hasShed || l.Refused; l.Queued > 0 || l.Refused {
 		c.pressed, c.pressedAt = true, l.Now
 	} else if !l.Shadow && c.backlog == 0 && l.Now-c.pressedAt > max(time.Second, seconds(3*c.last.latency)) {
@@ -80,12 +86,14 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 	if !c.isDoubtful() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
 		c.ended, c.endedSince = 0, s.End
 	}
-	if s.Outcome == outcome.Excused || s.Outcome == outcome.Timeout && !c.isTelling(s) {
+	missed := s.Outcome == outcome.Timeout || c.patience.seconds > 0 && isCancel(s)
+	if s.Outcome == outcome.Excused || missed && !c.isTelling(s) {
 		c.slowest = max(c.slowest, 1.5*s.Took.Seconds()) // The queue left it too little time.
 	}
 	c.backlog = max(c.backlog-float64(s.Weight), min(c.backlog, 1))
 	// The first calls under the limit wait behind the backlog, and say nothing of the limit.
-	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || s.Outcome == outcome.Timeout) {
+	// A dependency that shares its time between calls answers some before the backlog is gone.
+	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || missed) && (c.drained || !c.sure || !c.first.isSpread() || s.End > c.hopeUntil) {
 		c.backlog, c.first.latency = 0, max(c.first.latency, min(s.Took.Seconds(), c.drainTime))
 		c.ended, c.endedSince = 0, s.End
 		c.round.next(s.End, s.End)
@@ -101,6 +109,9 @@ func (c *Controller) judgeFirst(v reading) {
 		fell = v.hints < before.hints/3
 	}
 	high := v.latency > 1.3*c.target(v)
+	if high && before.isSpread() && v.goodput < before.goodput/6 {
+		fell = false // Calls that waited in our queue succeed only if they are quick.
+	}
 	if c.helped = c.helped || fell; fell && high {
 		before.latency, before.newHints = v.latency, 0 // Queues that others feed may still be draining.
 		c.limit = min(c.limit, max(c.enough(v), c.limit/4))
@@ -124,11 +135,10 @@ func (c *Controller) judgeFirst(v reading) {
 	c.Lift()
 }
 
-// isDoubtful reports whether a new and deep cut rests on latencies that were spread
-// widely. In a queue, calls take about equally long.
+// isDoubtful reports whether a new and deep cut rests on weak evidence.
 func (c *Controller) isDoubtful() bool {
 	v := c.first
-	return v != nil && !v.missed && v.newHints <= .15 && c.limit < v.busy/3 && v.slowest > 3*c.latencyBefore
+	return v != nil && !c.sure && v.newHints <= .15 && c.limit < v.busy/3 && v.isSpread()
 }
 
 // paceLatencies is how many latencies pass between two looks at the pace.
@@ -146,6 +156,9 @@ func (c *Controller) checkPace(l Load) {
 			return
 		}
 	} else if needed := max(c.usual.busy, 1); float64(c.ended) < needed*paceLatencies/2 {
+		if c.first != nil && c.ended == 0 {
+			needed = max(needed, c.limit) // The latency to go by is still that of the backlog.
+		}
 		c.limit, c.fromLimit = c.limit+needed, 0 // Very long calls have taken nearly all the slots.
 	}
 	c.ended, c.endedSince = 0, l.Now

@@ -14,16 +14,21 @@ type patience struct {
 	seconds float64
 
 	successes, cancels int
-	longestCancelled   time.Duration
+	// cancelledAfter is the sum of the times that the cancelled calls ran.
+	cancelledAfter time.Duration
 }
 
 func (p *patience) add(s metrics.Sample) {
-	switch s.Outcome {
-	case outcome.Success:
+	switch {
+	case s.Outcome == outcome.Success:
 		p.successes++
-	case outcome.Cancelled, outcome.Unanswered:
-		p.cancels, p.longestCancelled = p.cancels+1, max(p.longestCancelled, s.Took)
+	case isCancel(s):
+		p.cancels, p.cancelledAfter = p.cancels+1, p.cancelledAfter+s.Took
 	}
+}
+
+func isCancel(s metrics.Sample) bool {
+	return s.Outcome == outcome.Cancelled || s.Outcome == outcome.Unanswered
 }
 
 // update takes the time of the cancels as the callers' patience if a third of them leave.
@@ -33,7 +38,7 @@ func (p *patience) update(queueWait time.Duration, usual float64) {
 	}
 	next := patience{seconds: p.seconds}
 	// Callers that leave sooner have reasons of their own, as those that hedge do.
-	if waited := (queueWait + p.longestCancelled).Seconds(); 2*p.cancels >= p.successes && waited > 3*usual {
+	if waited := (queueWait + p.cancelledAfter/time.Duration(max(p.cancels, 1))).Seconds(); 2*p.cancels >= p.successes && waited > 3*usual {
 		next.seconds = waited
 	}
 	*p = next

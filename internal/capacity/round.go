@@ -66,6 +66,8 @@ type reading struct {
 	latency, noise float64
 	// slowest is a latency that few calls exceed, and timeout how long callers wait.
 	slowest, timeout float64
+	// spread is the standard deviation of the logarithms of the latencies.
+	spread float64
 	// hints is the share of answers that said "overloaded", and newHints the part
 	// of it that neither the usual share nor chance explains.
 	hints, newHints float64
@@ -77,6 +79,9 @@ type reading struct {
 
 // cost is the latency, raised by the hints of overload.
 func (v reading) cost() float64 { return v.latency / math.Pow(1-min(v.newHints, .9), hintWeight) }
+
+// isSpread speaks against a first-come queue, in which calls take about equally long.
+func (v reading) isSpread() bool { return v.spread > .55 }
 
 // read reports false if the round is too short to tell anything yet.
 func (r *round) read(now time.Duration, usual reading) (v reading, ok bool) {
@@ -121,8 +126,8 @@ func (v *reading) measure(successes []timing) {
 		}
 	}
 	mean := logs / n
-	spread := math.Sqrt(max(squares/n-mean*mean, 0))
-	v.latency, v.noise, v.slowest = math.Exp(mean), spread/math.Sqrt(n), math.Exp(mean+2*spread)
+	v.spread = math.Sqrt(max(squares/n-mean*mean, 0))
+	v.latency, v.noise, v.slowest = math.Exp(mean), v.spread/math.Sqrt(n), math.Exp(mean+2*v.spread)
 	v.busy = v.goodput * sum / float64(len(sorted))
 }
 

@@ -17,7 +17,7 @@ func (c *Controller) watch(v reading, l Load) {
 	slow := v.latency > max(3*usual.latency, usual.latency+noticeable(v)) || v.latency > max(timeout/4, headroom*usual.latency)
 	queueing := c.followPlateau(v, excess)
 	reason := latencyRose(usual.latency, v.latency)
-	missing := 2*c.round.misses >= c.round.successes && c.round.misses >= leastAnswers
+	missing := c.round.misses >= leastAnswers && float64(c.round.misses) >= beyondChance(float64(c.round.successes)/2)
 	shortOfCPU := 2*c.round.waitedForCPU > c.round.successes+c.round.misses
 	switch {
 	case crowded && slow && (queueing || missing), shortOfCPU && v.latency > 3*usual.latency:
@@ -37,7 +37,9 @@ func (c *Controller) watch(v reading, l Load) {
 	if queueing && !missing && running < beyondChance(1.3*v.busy) {
 		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
 	}
+	sure := missing || queueing && excess > 2.2*c.plateauExcess
 	c.begin(limit, v, l)
+	c.sure = sure
 	c.longCalls = max(c.usualRunning-beyondChance(usual.busy), 0)
 	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
 }

@@ -65,6 +65,7 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	w := &Waiter{MaxWait: timeLeft, Expired: queueTimeout}
 	if d.Patience > 0 {
 		timeLeft = min(timeLeft, d.Patience)
+		w.MaxWait = min(w.MaxWait, max(d.Patience-d.Slowest, d.Patience/4))
 	}
 	if room == 0 {
 		room = mostQueued
