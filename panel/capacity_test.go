@@ -3,6 +3,7 @@ package panel_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"regexp"
@@ -167,22 +168,42 @@ func TestShadowModeShowsTheLimitAndHoldsNothingBack(t *testing.T) {
 	})
 }
 
-func TestAServerLearnsHowLongItsClientsWait(t *testing.T) {
-	for _, patience := range []time.Duration{300 * ms, time.Second, 30 * time.Second} {
-		byDefault(t, "", func(r *rig) {
-			d, server := newBackend(), r.p.ServerBreaker("server")
-			// A request's context has no deadline. It is cancelled when the client leaves.
-			request := func() error {
-				ctx, cancel := context.WithCancel(r.Context())
-				defer time.AfterFunc(patience, cancel).Stop()
-				return errors.Join(server.Do(ctx, d.serve), ctx.Err())
-			}
-			traffic(250, 5*time.Second, request)
-			served, _ := traffic(1200, 20*time.Second, request)
-			between(r, served, 370, 440)
-			equal(r, server.State(), panel.Closed)
-		})
+// A request's context has no deadline. It is cancelled when the client leaves.
+func TestTheLimitLearnsHowLongCallersWaitBeforeTheyCancel(t *testing.T) {
+	for _, onServer := range []bool{false, true} {
+		for _, patience := range []time.Duration{300 * ms, time.Second, 30 * time.Second} {
+			t.Run(fmt.Sprint(patience, " on a server: ", onServer), func(t *testing.T) {
+				byDefault(t, "", func(r *rig) {
+					d, b := newBackend(), r.b
+					if onServer {
+						b = r.p.ServerBreaker("server")
+					}
+					request := func() error {
+						ctx, cancel := context.WithCancel(r.Context())
+						defer time.AfterFunc(patience, cancel).Stop()
+						return errors.Join(b.Do(ctx, d.serve), ctx.Err())
+					}
+					traffic(250, 5*time.Second, request)
+					served, _ := traffic(1200, 20*time.Second, request)
+					between(r, served, 360, 600) // 400, and what was still queued at the end
+					equal(r, b.State(), panel.Closed)
+				})
+			})
+		}
 	}
+}
+
+func TestTheLimitRisesQuicklyWhenCapacityArrives(t *testing.T) {
+	byDefault(t, oneSecondTimeout, func(r *rig) {
+		d := newBackend()
+		r.load(d, 250, 5*time.Second)
+		r.load(d, 1200, 3*time.Second)
+		unlimited := func() error { return r.do(sleeping(20*ms, nil)) }
+		traffic(3000, 500*ms, unlimited)
+		_, shed := traffic(3000, 2*time.Second, unlimited)
+		equal(r, shed, 0)
+		equal(r, r.b.Status().Limit, 0)
+	})
 }
 
 func TestAbandonedWorkIsBounded(t *testing.T) {

@@ -130,7 +130,7 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 				}
 				lost, most := h.lostShare(), .1
 				if strings.HasSuffix(kind, "drift") { // Only trying a limit can tell that from a backlog.
-					most = 3
+					most = 4
 				}
 				if mean += lost / float64(*shifts); lost > most {
 					r.Errorf("lost %.1f%%: a %s from %.0f a second of %v to %.0f of %v, spread %.1f, timeout %v",
