@@ -193,6 +193,27 @@ func TestTheLimitLearnsHowLongCallersWaitBeforeTheyCancel(t *testing.T) {
 	}
 }
 
+// database/sql makes callers wait for a connection before the breaker sees them.
+func TestTheLimitSeesABacklogInFrontOfIt(t *testing.T) {
+	byDefault(t, "", func(r *rig) {
+		d, connections := newBackend(), make(chan struct{}, 60)
+		query := func() error {
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			defer cancel()
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case connections <- struct{}{}:
+				defer func() { <-connections }()
+				return errors.Join(r.b.Do(ctx, d.serve), ctx.Err())
+			}
+		}
+		traffic(250, 5*time.Second, query)
+		served, _ := traffic(1200, 20*time.Second, query)
+		between(r, served, 360, 440)
+	})
+}
+
 func TestTheLimitRisesQuicklyWhenCapacityArrives(t *testing.T) {
 	byDefault(t, oneSecondTimeout, func(r *rig) {
 		d := newBackend()

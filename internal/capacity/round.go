@@ -66,6 +66,8 @@ type reading struct {
 	latency, noise float64
 	// slowest is a latency that few calls exceed, and timeout how long callers wait.
 	slowest, timeout float64
+	// timeLeft is how long the successes could have taken, on average.
+	timeLeft float64
 	// spread is the standard deviation of the logarithms of the latencies.
 	spread float64
 	// hints is the share of answers that said "overloaded", and newHints the part
@@ -121,8 +123,8 @@ func (v *reading) measure(successes []timing) {
 			log := math.Log(float64(t.took))
 			n, sum, logs, squares = n+1, sum+float64(t.took), logs+log, squares+log*log
 		}
-		if i <= len(sorted)/2 { // Slow kinds of call have timeouts of their own.
-			v.timeout = max(v.timeout, float64(t.allowed))
+		if half := len(sorted) / 2; i <= half { // Slow kinds of call have timeouts of their own.
+			v.timeout, v.timeLeft = max(v.timeout, float64(t.allowed)), v.timeLeft+float64(t.allowed)/float64(half+1)
 		}
 	}
 	mean := logs / n

@@ -11,6 +11,7 @@ func (c *Controller) watch(v reading, l Load) {
 	if usual.latency == 0 {
 		// Only the quickest of the first calls have ended.
 		usual.latency, usual.goodput, usual.busy, c.usualRunning = headroom*v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
+		usual.timeLeft = v.timeLeft
 	}
 	excess := float64(l.Running) - c.usualRunning
 	crowded := excess > usual.busy+4
@@ -18,9 +19,11 @@ func (c *Controller) watch(v reading, l Load) {
 	queueing := c.followPlateau(v, excess)
 	reason := latencyRose(usual.latency, v.latency)
 	missing := c.round.misses >= leastAnswers && float64(c.round.misses) >= beyondChance(float64(c.round.successes)/2)
+	// Behind a pool of connections the backlog is out of sight, but calls come with less time left.
+	late := c.round.misses > 0 && v.timeLeft < .7*usual.timeLeft
 	shortOfCPU := 2*c.round.waitedForCPU > c.round.successes+c.round.misses
 	switch {
-	case crowded && slow && (queueing || missing), shortOfCPU && v.latency > 3*usual.latency:
+	case crowded && slow && (queueing || missing || late), shortOfCPU && v.latency > 3*usual.latency:
 	case v.newHints > .15 && l.Running >= 4:
 		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
 	default:
@@ -34,7 +37,7 @@ func (c *Controller) watch(v reading, l Load) {
 	}
 	running := max(excess+usual.busy, v.busy, 2)
 	limit := min(c.enough(v), running/2)
-	if queueing && !missing && running < beyondChance(1.3*v.busy) {
+	if (queueing || late) && !missing && running < beyondChance(1.3*v.busy) {
 		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
 	}
 	sure := missing || queueing && excess > 2.2*c.plateauExcess
@@ -76,6 +79,7 @@ func (c *Controller) learn(v reading, l Load) {
 	}
 	usual.latency *= math.Pow(v.latency/usual.latency, share)
 	usual.goodput += (v.goodput - usual.goodput) * share
+	usual.timeLeft += (v.timeLeft - usual.timeLeft) * share
 	usual.hints += (v.hints - usual.hints) * share
 	if v.latency < 2*usual.latency {
 		share = max(share, .05)
