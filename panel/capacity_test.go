@@ -200,17 +200,19 @@ func TestTheLimitSeesABacklogInFrontOfIt(t *testing.T) {
 		query := func() error {
 			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 			defer cancel()
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case connections <- struct{}{}:
-				defer func() { <-connections }()
-				return errors.Join(r.b.Do(ctx, d.serve), ctx.Err())
+			for ; ctx.Err() == nil; time.Sleep(20 * ms) { // It serves its waiters in no order.
+				select {
+				case connections <- struct{}{}:
+					defer func() { <-connections }()
+					return errors.Join(r.b.Do(ctx, d.serve), ctx.Err())
+				default:
+				}
 			}
+			return ctx.Err()
 		}
 		traffic(250, 5*time.Second, query)
 		served, _ := traffic(1200, 20*time.Second, query)
-		between(r, served, 360, 440)
+		between(r, served, 375, 440)
 	})
 }
 

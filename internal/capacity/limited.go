@@ -38,6 +38,8 @@ type limited struct {
 	backlog, drainTime float64
 	// drained is set once few of those calls still run, and sure if the backlog had doubled.
 	drained, sure bool
+	// gentle is set while the limit has only halved the calls in flight, which proves little.
+	gentle bool
 	// longCalls is how many long polls and the like, from before the limit, run without a slot.
 	longCalls float64
 	// hopeUntil is until when the trouble may turn out to be too short to lose a call.
@@ -112,7 +114,8 @@ func (c *Controller) judgeFirst(v reading) {
 	if high && before.isSpread() && v.goodput < before.goodput/6 {
 		fell = false // Calls that waited in our queue succeed only if they are quick.
 	}
-	if c.helped = c.helped || fell; fell && high {
+	c.helped, c.gentle = c.helped || fell && (!c.gentle || !high), false
+	if fell && high {
 		before.latency, before.newHints = v.latency, 0 // Queues that others feed may still be draining.
 		c.limit = min(c.limit, max(c.enough(v), c.limit/4))
 		return

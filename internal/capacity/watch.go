@@ -37,12 +37,13 @@ func (c *Controller) watch(v reading, l Load) {
 	}
 	running := max(excess+usual.busy, v.busy, 2)
 	limit := min(c.enough(v), running/2)
-	if (queueing || late) && !missing && running < beyondChance(1.3*v.busy) {
+	gentle := (queueing || late) && !missing && running < beyondChance(1.3*v.busy)
+	if gentle {
 		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
 	}
 	sure := missing || queueing && excess > 2.2*c.plateauExcess
 	c.begin(limit, v, l)
-	c.sure = sure
+	c.sure, c.gentle = sure, gentle
 	c.longCalls = max(c.usualRunning-beyondChance(usual.busy), 0)
 	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
 }
