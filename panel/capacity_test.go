@@ -2,6 +2,7 @@ package panel_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -195,24 +196,26 @@ func TestTheLimitLearnsHowLongCallersWaitBeforeTheyCancel(t *testing.T) {
 
 // database/sql makes callers wait for a connection before the breaker sees them.
 func TestTheLimitSeesABacklogInFrontOfIt(t *testing.T) {
-	byDefault(t, "", func(r *rig) {
-		d, connections := newBackend(), make(chan struct{}, 60)
+	byDefault(t, "circuit-breaker.b.isolation = inline", func(r *rig) {
+		db, err := sql.Open("sqlite", ":memory:")
+		r.is(err, nil)
+		defer db.Close()
+		db.SetMaxOpenConns(60)
+		db.SetMaxIdleConns(60)
+		d := newBackend()
 		query := func() error {
 			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 			defer cancel()
-			for ; ctx.Err() == nil; time.Sleep(20 * ms) { // It serves its waiters in no order.
-				select {
-				case connections <- struct{}{}:
-					defer func() { <-connections }()
-					return errors.Join(r.b.Do(ctx, d.serve), ctx.Err())
-				default:
-				}
+			conn, err := db.Conn(ctx)
+			if err != nil {
+				return err
 			}
-			return ctx.Err()
+			defer conn.Close()
+			return errors.Join(r.b.Do(ctx, d.serve), ctx.Err())
 		}
 		traffic(250, 5*time.Second, query)
 		served, _ := traffic(1200, 20*time.Second, query)
-		between(r, served, 375, 440)
+		between(r, served, 390, 440)
 	})
 }
 
