@@ -33,6 +33,9 @@ func (c *Controller) adjust(v reading, l Load) {
 	}
 	c.usual.hints = min(c.usual.hints, v.hints+.15)
 	if c.first != nil {
+		if v.latency < c.target(v) { // Whatever older calls still run are in no queue.
+			c.longCalls = max(c.longCalls, float64(l.Older)-beyondChance(c.usual.busy))
+		}
 		c.judgeFirst(v)
 		return
 	}

@@ -158,11 +158,9 @@ func (c *Controller) checkPace(l Load) {
 			c.Lift()
 			return
 		}
-	} else if needed := max(c.usual.busy, 1); float64(c.ended) < needed*paceLatencies/2 {
-		if c.first != nil && c.ended == 0 {
-			needed = max(needed, c.limit) // The latency to go by is still that of the backlog.
-		}
-		c.limit, c.fromLimit = c.limit+needed, 0 // Very long calls have taken nearly all the slots.
+	} else if expected := max(c.usual.busy, 1) * paceLatencies; float64(c.ended) < expected/2 {
+		// Very long calls have taken nearly all the slots.
+		c.limit, c.fromLimit = c.limit+expected-2*float64(c.ended), 0
 	}
 	c.ended, c.endedSince = 0, l.Now
 }

@@ -117,14 +117,17 @@ func (v *reading) measure(successes []timing) {
 	var buffer [mostAnswers]timing
 	sorted := buffer[:copy(buffer[:], successes)]
 	slices.SortFunc(sorted, func(a, b timing) int { return cmp.Compare(a.took, b.took) })
+	quicker := sorted[:len(sorted)/2+1] // Slow kinds of call have timeouts of their own.
+	for _, t := range quicker {
+		v.timeout, v.timeLeft = max(v.timeout, float64(t.allowed)), v.timeLeft+float64(t.allowed)/float64(len(quicker))
+	}
+	median := float64(quicker[len(quicker)-1].took)
+	longest := min(20*median, max(cmp.Or(v.timeout, math.Inf(1)), median))
 	var n, sum, logs, squares float64
-	for i, t := range sorted {
-		if t.took <= 20*sorted[len(sorted)/2].took {
-			log := math.Log(float64(t.took))
-			n, sum, logs, squares = n+1, sum+float64(t.took), logs+log, squares+log*log
-		}
-		if half := len(sorted) / 2; i <= half { // Slow kinds of call have timeouts of their own.
-			v.timeout, v.timeLeft = max(v.timeout, float64(t.allowed)), v.timeLeft+float64(t.allowed)/float64(half+1)
+	for _, t := range sorted {
+		if took := float64(t.took); took <= longest {
+			log := math.Log(took)
+			n, sum, logs, squares = n+1, sum+took, logs+log, squares+log*log
 		}
 	}
 	mean := logs / n
