@@ -184,12 +184,13 @@ func TestTheLosersOfHedgedCallsAreNoOverload(t *testing.T) {
 		h, random := &healthy{spread: .5}, rand.New(rand.NewPCG(1, 2))
 		arrivals(random, 50, 30*time.Second, func() {
 			ctx, cancel := context.WithCancel(r.Context())
+			hedge := func(latency time.Duration) {
+				defer cancel()
+				_ = r.b.Do(ctx, takes(latency))
+			}
 			for range 8 {
 				latency := h.latency(random, 100*ms)
-				h.callers.Go(func() {
-					defer cancel()
-					_ = r.b.Do(ctx, takes(latency))
-				})
+				h.callers.Go(func() { hedge(latency) })
 			}
 			equal(r, r.b.Status().Limit, 0)
 		})
