@@ -69,8 +69,8 @@ func throughAnOutage(t *testing.T, on target, begin func() (end func())) {
 	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer workers.Wait()
 	defer stop()
-	for _, l := range loads {
-		for range 3 {
+	addWorkers := func(l *load, n int) {
+		for range n {
 			work := kindsOfTraffic[l.name](l.rig)
 			workers.Go(func() {
 				for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
@@ -84,10 +84,20 @@ func throughAnOutage(t *testing.T, on target, begin func() (end func())) {
 		}
 	}
 	for _, l := range loads {
+		addWorkers(l, 3)
+	}
+	for _, l := range loads {
 		l.eventually(l.name+" to be served", func() bool { return l.served.Load() > 8 })
 	}
 	end := sync.OnceFunc(begin())
 	defer end()
+	// A freeze can catch workers in Commit, which is never interrupted. If only one
+	// were left, it would always be the probe, and nothing would be refused.
+	for _, l := range loads {
+		if l.name == "transactions" {
+			addWorkers(l, 3)
+		}
+	}
 	for _, l := range loads {
 		before := l.refused.Load()
 		l.eventually(l.name+" to be refused", func() bool { return l.refused.Load() > before+20 && l.breaker.State() != panel.Closed })
