@@ -49,8 +49,7 @@ func traffic(rate float64, length time.Duration, call func() error) (served, she
 		good, refused atomic.Int64
 		callers       sync.WaitGroup
 	)
-	random := rand.New(rand.NewPCG(3, 4))
-	for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(time.Duration(random.ExpFloat64() / rate * float64(time.Second))) {
+	arrivals(rand.New(rand.NewPCG(3, 4)), rate, length, func() {
 		callers.Go(func() {
 			if err := call(); err == nil {
 				good.Add(1)
@@ -58,7 +57,7 @@ func traffic(rate float64, length time.Duration, call func() error) (served, she
 				refused.Add(1)
 			}
 		})
-	}
+	})
 	callers.Wait()
 	return float64(good.Load()) / length.Seconds(), float64(refused.Load()) / length.Seconds()
 }
