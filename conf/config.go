@@ -74,7 +74,9 @@ func (c *Config) Settings(id string) Settings {
 	a := c.answerFor(id)
 	s := a.settings
 	if a.poolFromID {
-		s.Pool = groupOrID(id)
+		if s.Pool = groupOrID(id); s.RateLimit.Pool != "" {
+			s.RateLimit.Pool = s.Pool
+		}
 	}
 	return s.clone()
 }
@@ -100,7 +102,7 @@ func (c *Config) answerFor(id string) *answer {
 // meant for outgoing calls cannot take a route down. call-timeout, max-failures,
 // failure-rate and slow-call-duration are off unless files or code set them for
 // the id or a group around it; a preset does not turn on shed-is-failure;
-// caller-deadline is ignore, max-attempts is 1 and attempt-timeout is off.
+// caller-deadline is ignore, max-attempts is 1, and attempt-timeout and hedge-budget are off.
 func (c *Config) ForServers() *Config {
 	view := *c
 	view.forServers = true

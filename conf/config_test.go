@@ -26,6 +26,7 @@ func TestDefaults(t *testing.T) {
 		MaxFailures: conf.Auto, MaxConcurrentCalls: conf.Auto, MinimumCalls: 20, SlowCallRate: 50, Window: 10 * time.Second, WindowBuckets: 10,
 		ResetTimeout: conf.Auto, ExponentialBackoff: 1, HalfOpenProbes: 1, SuccessThreshold: 1,
 		Fallback: true, MaxAttempts: 1, RetryBackoff: 50 * time.Millisecond, RetryBudget: 10, RequestCache: true, RequestLog: true,
+		RateBurst: conf.Auto, MaxWait: conf.Auto, HedgeDelay: conf.Auto,
 		BatchDelay: 10 * time.Millisecond, Latency: true, LatencyWindow: time.Minute, LatencyBuckets: 6, FleetQuorum: 50,
 	}
 	for _, id := range []string{"a", "", "/", "default", "a//b/", "\x00\xff", strings.Repeat("x/", 1<<20)} {
@@ -54,6 +55,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		MaxResetTimeout: time.Hour, RandomFactor: 0.2, HalfOpenProbes: 8, SuccessThreshold: 9, ProbeTimeout: 11 * time.Second,
 		MaxConcurrentCalls: 12, MaxQueuedCalls: 13, Pool: "db", Fallback: true, MaxConcurrentFallbacks: 14,
 		MaxAttempts: 15, AttemptTimeout: 16 * time.Millisecond, RetryBackoff: 17 * time.Millisecond, RetryBudget: 18,
+		RateLimit: conf.RateLimit{Calls: 23, Per: time.Minute}, RateBurst: 24, MaxWait: 25 * time.Millisecond, HedgeBudget: 26, HedgeDelay: 27 * time.Millisecond,
 		RequestLog: true, BatchSize: 19, BatchDelay: 20 * time.Millisecond, LatencyWindow: 21 * time.Second, LatencyBuckets: 7, FleetQuorum: 22,
 	}
 	if got := sample(t, "every-key.conf").Settings("a"); !reflect.DeepEqual(got, want) {

@@ -33,6 +33,11 @@ const (
 	keyMaxQueuedCalls     = "max-queued-calls"
 	keyPool               = "pool"
 	keyShedIsFailure      = "shed-is-failure"
+	keyRateLimit          = "rate-limit"
+	keyRateBurst          = "rate-burst"
+	keyMaxWait            = "max-wait"
+	keyHedgeBudget        = "hedge-budget"
+	keyHedgeDelay         = "hedge-delay"
 	keyMaxFallbacks       = "max-concurrent-fallbacks"
 	keyMaxAttempts        = "max-attempts"
 	keyAttemptTimeout     = "attempt-timeout"
@@ -75,12 +80,17 @@ var keys = []*key{
 	newKey(keyMaxQueuedCalls, countOffIs(0), func(s *Settings) *int { return &s.MaxQueuedCalls }),
 	newKey(keyPool, poolName(), func(s *Settings) *string { return &s.Pool }),
 	newKey(keyShedIsFailure, flag(), func(s *Settings) *bool { return &s.ShedIsFailure }),
+	newKey(keyRateLimit, rateLimit(), func(s *Settings) *RateLimit { return &s.RateLimit }),
+	newKey(keyRateBurst, orAuto(count(1)), func(s *Settings) *int { return &s.RateBurst }),
+	newKey(keyMaxWait, orAuto(orOff(duration())), func(s *Settings) *time.Duration { return &s.MaxWait }),
 	newKey("fallback", flag(), func(s *Settings) *bool { return &s.Fallback }),
 	newKey(keyMaxFallbacks, orOff(count(1)), func(s *Settings) *int { return &s.MaxConcurrentFallbacks }),
 	newKey(keyMaxAttempts, countOffIs(1), func(s *Settings) *int { return &s.MaxAttempts }),
 	newKey(keyAttemptTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.AttemptTimeout }),
 	newKey("retry-backoff", orOff(duration()), func(s *Settings) *time.Duration { return &s.RetryBackoff }),
 	newKey("retry-budget", budget(), func(s *Settings) *float64 { return &s.RetryBudget }),
+	newKey(keyHedgeBudget, rate(), func(s *Settings) *float64 { return &s.HedgeBudget }),
+	newKey(keyHedgeDelay, orAuto(duration()), func(s *Settings) *time.Duration { return &s.HedgeDelay }),
 	newKey(keyRequestCache, flag(), func(s *Settings) *bool { return &s.RequestCache }),
 	newKey("request-log", flag(), func(s *Settings) *bool { return &s.RequestLog }),
 	newKey("batch-size", orOff(count(1)), func(s *Settings) *int { return &s.BatchSize }),

@@ -10,8 +10,8 @@ import (
 // autoPool is the value of pool that names it after the id or its group.
 const autoPool = "auto"
 
-// poolKeys are the settings that a pool has.
-var poolKeys = [...]string{keyMaxConcurrentCalls, keyMaxQueuedCalls}
+// poolKeys are the settings that a pool has. The first two are its bulkhead's.
+var poolKeys = [...]string{keyMaxConcurrentCalls, keyMaxQueuedCalls, keyRateLimit, keyRateBurst}
 
 // joinPool derives the pool and the two limits. A pool stands in the chain where
 // it was named: a limit from a stronger place gives the breaker a bulkhead of its
@@ -34,6 +34,10 @@ func (c *Config) joinPool(r *resolution) {
 		return
 	}
 
+	if c.shareRateLimit(r, name, place); c.sharesOnlyRate(name) {
+		r.derived[keyPool], r.poolFromID = pool.derive("", fmt.Sprintf("the pool %q shares its rate limit, and has no bulkhead", name)), false
+		return
+	}
 	r.derived[keyPool] = pool.derive(name, "")
 	for i, limit := range c.poolLimits(name) {
 		if own := r.get(poolKeys[i]); own.beats(place) {
@@ -81,10 +85,10 @@ func (c *Config) definesPool(name string) bool {
 	return ok
 }
 
-// poolLimits returns the values of poolKeys for a pool. They depend on its name
+// poolLimits returns the two limits of a pool's bulkhead. They depend on its name
 // alone, so all of its members agree on them. A pool that is written in Hystrix's
 // keys, or not written at all, is sized as Hystrix would size it.
-func (c *Config) poolLimits(name string) [len(poolKeys)]*entry {
+func (c *Config) poolLimits(name string) [2]*entry {
 	own, fallback := c.pools[name], c.pools[defaultID]
 	if c.definesPool(name) && own.implied == nil && fallback.implied == nil {
 		limits := chain{own.files, own.code, fallback.files, c.builtIn.standard}

@@ -90,6 +90,7 @@ func (r *resolution) restrictToServer() {
 	impose(keyCallerDeadline, CallerDeadlineIgnore, "a server does not trust its callers' deadlines")
 	impose(keyMaxAttempts, 1, "a server runs a request once")
 	impose(keyAttemptTimeout, noTime, "a server runs a request once")
+	impose(keyHedgeBudget, 0.0, "a server runs a request once")
 }
 
 // refusableKeys are those whose entries may have a refusal.
@@ -108,6 +109,10 @@ func (r *resolution) check(found *problems) {
 			found.at(strongest(r.get(bucketsKey), r.get(windowKey)).entry, fmt.Sprintf(
 				"expected buckets of at least 1ms, but %s is %v and %s is %d", windowKey, window, bucketsKey, buckets))
 		}
+	}
+	if s.HedgeBudget > 0 && s.CallTimeout > 0 && s.HedgeDelay >= s.CallTimeout {
+		found.at(strongest(r.get(keyHedgeDelay), r.get(keyCallTimeout)).entry, fmt.Sprintf(
+			"expected a hedge-delay below call-timeout, but they are %v and %v, so no hedge could start", s.HedgeDelay, s.CallTimeout))
 	}
 	checkBuckets(keyWindow, s.Window, keyWindowBuckets, s.WindowBuckets)
 	checkBuckets(keyLatencyWindow, s.LatencyWindow, keyLatencyBuckets, s.LatencyBuckets)

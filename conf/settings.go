@@ -55,6 +55,10 @@ type Settings struct {
 	Pool               string
 	ShedIsFailure      bool
 
+	RateLimit RateLimit
+	RateBurst int
+	MaxWait   time.Duration
+
 	Fallback               bool
 	MaxConcurrentFallbacks int
 
@@ -62,6 +66,9 @@ type Settings struct {
 	AttemptTimeout time.Duration
 	RetryBackoff   time.Duration
 	RetryBudget    float64
+
+	HedgeBudget float64
+	HedgeDelay  time.Duration
 
 	RequestCache bool
 	RequestLog   bool

@@ -15,7 +15,7 @@ func (c *Config) Warnings() []*Problem {
 	for name := range c.names() {
 		r := c.resolve(name)
 		s := r.settings()
-		usedPools[s.Pool] = true
+		usedPools[s.Pool], usedPools[s.RateLimit.Pool] = true, true
 		if _, written := c.ids[name]; written {
 			r.advise(&s, &found)
 		}
@@ -82,13 +82,16 @@ func (r *resolution) advise(s *Settings, found *problems) {
 		"has no effect, since reset-timeout = auto times its own probes", keyBackoff, keyMaxResetTimeout, keyRandomFactor, keyHalfOpenProbes, keyProbeTimeout)
 	warn(s.MaxQueuedCalls > 0 && s.MaxConcurrentCalls == 0,
 		"nothing ever queues, since max-concurrent-calls is off", keyMaxQueuedCalls)
+	warn(s.RateBurst != Auto && r.find(keyRateLimit).depth >= r.presetDepth() && s.RateLimit.Calls == 0, "has no effect, since rate-limit is off", keyRateBurst)
+	warn(s.HedgeDelay != Auto && r.find(keyHedgeBudget).depth >= r.presetDepth(), "has no effect, since hedge-budget is off", keyHedgeDelay)
 	whitelist, ignored := r.get(keyWhitelist), r.get(keyIgnoredErrors)
 	warn(strongest(whitelist, ignored).depth < layersPerLevel && overlap(s.ExceptionWhitelist, s.IgnoredErrors),
 		"an error is in both exception-whitelist and ignored-errors", keyIgnoredErrors, keyWhitelist)
 
-	for _, name := range poolKeys {
-		if own := r.find(name); s.Pool != "" && own.depth == r.find(keyPool).depth && own.depth < r.presetDepth() {
-			found.at(own.entry, fmt.Sprintf("has no effect: the limits are those of the pool %q", s.Pool))
+	for i, name := range poolKeys {
+		pool := [...]string{s.Pool, s.Pool, s.RateLimit.Pool, s.RateLimit.Pool}[i]
+		if own := r.find(name); pool != "" && own.depth == r.find(keyPool).depth && own.depth < r.presetDepth() {
+			found.at(own.entry, fmt.Sprintf("has no effect: the limits are those of the pool %q", pool))
 		}
 	}
 }
