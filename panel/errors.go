@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/answer"
 	"github.com/breakerpanel/breakerpanel/internal/call"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -75,9 +76,19 @@ func (s HTTPStatus) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", int(s), http.StatusText(int(s))))
 }
 
-// Is makes the statuses by which a server asks for less traffic hints of overload.
-func (s HTTPStatus) Is(target error) bool {
-	return target == outcome.ErrOverloaded && (s == http.StatusTooManyRequests || s == http.StatusServiceUnavailable)
+// StatusCode returns the status as a number.
+func (s HTTPStatus) StatusCode() int { return int(s) }
+
+// OrdinaryAnswers is a classifier, for [WithClassifier], that gives every preset
+// what the adaptive one knows by itself. The answers of a healthy dependency are
+// successes: no rows, a cache miss, a duplicate key, or a gRPC or HTTP status that
+// is the caller's fault. It never returns [Failure], so an adapter's own verdict
+// on a failure stands.
+func OrdinaryAnswers(_ string, err error) Outcome {
+	if o := Outcome(answer.Of(err).Outcome()); o == Success || o == Ignored {
+		return o
+	}
+	return NoOpinion
 }
 
 // PanicError is what a caller's panic holds when its function panicked on

@@ -159,6 +159,25 @@ func ExampleWithError() {
 	// Output: no such user 1
 }
 
+func ExampleOrdinaryAnswers() {
+	cfg, err := conf.Parse("circuit-breaker.users.preset = standard")
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg, panel.WithClassifier(panel.OrdinaryAnswers))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer p.Close()
+	b := p.Breaker("users")
+
+	for range 100 {
+		_ = b.Do(context.Background(), func(context.Context) error { return panel.HTTPStatus(404) })
+	}
+	fmt.Println(b.State())
+	// Output: closed
+}
+
 func ExampleWithClassifier() {
 	callersFault := panel.WithClassifier(func(_ string, err error) panel.Outcome {
 		if status, ok := errors.AsType[panel.HTTPStatus](err); ok && status < 500 {

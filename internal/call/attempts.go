@@ -2,7 +2,6 @@ package call
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -22,12 +21,6 @@ type Attempt struct {
 	Retryable  bool
 	Unfinished bool
 	RetryAfter time.Duration
-}
-
-// retryable is for a user's function, which must be safe to repeat.
-func (a Attempt) retryable() Attempt {
-	a.Retryable = !errors.Is(a.Err, outcome.ErrCountAsFailure)
-	return a
 }
 
 func (c *Call) makesAttempts() bool { return c.gate.Attempts && c.stripe != nil }

@@ -76,7 +76,8 @@ func runInAttempts[T any](ctx context.Context, c *Call, h *Handle, t Traits, w W
 		} else {
 			a.Err = w.ErrorOnly(ctx)
 		}
-		return a.retryable()
+		a.Retryable = c.isWorthRetrying(a.Err)
+		return a
 	})
 	endContext(last, t&outlives != 0 && mayHoldContext(h, value, err))
 	return value, err
@@ -91,10 +92,8 @@ func (c *Call) finishWork(err error) Result {
 		r := c.finish(outcome.Failure, err, true)
 		r.Err = nil
 		return r
-	case c.gate.Adaptive && c.isTimed() && errors.Is(err, outcome.ErrOverloaded):
-		return c.finish(c.classify(outcome.Overloaded, err), err, true)
 	}
-	return c.finish(c.classify(outcome.Failure, err), err, true)
+	return c.finish(c.classify(c.kindOf(err).Outcome(), err), err, true)
 }
 
 // panicked counts a panic or runtime.Goexit, which goes on its way up with its stack.

@@ -19,9 +19,6 @@ var (
 // ErrPanicked is the error with which a panic is counted.
 var ErrPanicked = errors.New("the function panicked")
 
-// ErrOverloaded matches the errors whose outcome is Overloaded.
-var ErrOverloaded = errors.New("the dependency is overloaded")
-
 // Refused reports whether err means that a breaker kept a call from running.
 func Refused(err error) bool {
 	return errors.Is(err, ErrOpen) || errors.Is(err, ErrBulkheadFull) ||

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/answer"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
-	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
 )
 
 // classify says what an RPC's error shows of the server.
@@ -19,30 +19,11 @@ func classify(err error) adapter.Verdict {
 	if err == nil {
 		return adapter.Success
 	}
-	switch s := status.Convert(err); s.Code() {
-	case codes.Canceled:
-		return adapter.Ignored
-	case codes.ResourceExhausted, codes.Internal:
-		// gRPC itself uses these codes for a message or a header that it will not carry.
-		if errtext.HasPrefix(s.Message(), "trying to send message larger than max", "grpc: received message larger than max",
-			"grpc: received message after decompression larger than max", "grpc: message after decompression larger than max",
-			"grpc: error while marshaling", "grpc: Compressor is not installed", "SendMsg called after CloseSend",
-			"header key ", "there is an empty key in the header", "header list size to send violates") {
-			return adapter.Ignored
-		}
-		if s.Code() == codes.ResourceExhausted {
-			return adapter.Overloaded
-		}
-		return adapter.Failure
-	case codes.Unavailable:
-		if !panel.Refused(err) && refusalReason(s) == reasonShed {
-			return adapter.Overloaded
-		}
-		return adapter.Failure
-	case codes.DeadlineExceeded, codes.DataLoss, codes.Unknown:
-		return adapter.Failure
+	s := status.Convert(err)
+	if s.Code() == codes.Unavailable && !panel.Refused(err) && refusalReason(s) == reasonShed {
+		return adapter.Overloaded
 	}
-	return adapter.Success
+	return adapter.Verdict(answer.OfGRPC(uint32(s.Code()), s.Message()).Outcome())
 }
 
 // finish ends a call, and returns err as the caller should see it.

@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/breakerpanel/breakerpanel/internal/errtext"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
-	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
 )
 
 // The metadata by which a server speaks of retries.

@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"sync/atomic"
 
+	"github.com/breakerpanel/breakerpanel/internal/errtext"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
-	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
 	"github.com/breakerpanel/breakerpanel/panel/internal/stream"
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )

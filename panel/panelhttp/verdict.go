@@ -8,18 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/answer"
+	"github.com/breakerpanel/breakerpanel/internal/errtext"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
-	"github.com/breakerpanel/breakerpanel/panel/internal/errtext"
 )
 
 func verdictOfStatus(status int) adapter.Verdict {
-	switch {
-	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
-		return adapter.Overloaded
-	case status >= http.StatusInternalServerError:
-		return adapter.Failure
-	}
-	return adapter.Success
+	return adapter.Verdict(answer.OfHTTP(status).Outcome())
 }
 
 // verdictOfError ignores requests that net/http would not send: the server never saw them.

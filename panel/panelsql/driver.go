@@ -59,11 +59,3 @@ func field(v reflect.Value, name string) reflect.Value {
 	}
 	return reflect.Value{}
 }
-
-// textField returns a field that is a string, or "".
-func textField(v reflect.Value, name string) string {
-	if f := field(v, name); f.Kind() == reflect.String {
-		return f.String()
-	}
-	return ""
-}
