@@ -21,8 +21,9 @@ type Config struct {
 	setsPanel bool
 
 	// answers has an *answer for default and for each id or pool, from its first use on.
-	answers    *sync.Map
-	forServers bool
+	answers *sync.Map
+	// restrict is nil except in a view, where it overrules some settings.
+	restrict func(*resolution)
 }
 
 // An answer serves one name, and the ids in its group that have none of their own.
@@ -66,9 +67,9 @@ func (c *Config) names() iter.Seq[string] {
 
 // Settings returns the values in force for an id, which may be any string.
 func (c *Config) Settings(id string) Settings {
-	if c.forServers {
+	if c.restrict != nil {
 		r := c.resolve(id)
-		r.restrictToServer()
+		c.restrict(r)
 		return r.settings().clone()
 	}
 	a := c.answerFor(id)
@@ -105,7 +106,7 @@ func (c *Config) answerFor(id string) *answer {
 // caller-deadline is ignore, max-attempts is 1, and attempt-timeout and hedge-budget are off.
 func (c *Config) ForServers() *Config {
 	view := *c
-	view.forServers = true
+	view.restrict = (*resolution).restrictToServer
 	return &view
 }
 

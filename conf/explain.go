@@ -31,8 +31,8 @@ type Explanation struct {
 // then the Hystrix properties that were written for it and do nothing.
 func (c *Config) Explain(id string) []Explanation {
 	r := c.resolve(id)
-	if c.forServers {
-		r.restrictToServer()
+	if c.restrict != nil {
+		c.restrict(r)
 	}
 	if probe := r.get(keyProbeTimeout); probe.is(noTime) {
 		follows := keyCallTimeout

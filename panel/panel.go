@@ -71,6 +71,7 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 		Rejection: func(id string, until time.Time) error { return &OpenError{id, until} },
 	})
 	p.registry = registry.New(system, rules, func(ref *gate.Ref) *Breaker { return p.newBreaker(ref.ID, ref) })
+	p.env.Hold, p.env.Life = p.registry.Hold, p.life
 	return p, nil
 }
 

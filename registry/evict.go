@@ -51,7 +51,7 @@ func (c *candidates[H]) Pop() any {
 }
 
 func (r *Registry[H]) addCandidate(e *Entry[H]) {
-	if !e.pinned.Load() && !r.rules.Config.Configured(e.Ref.ID) {
+	if !e.pinned.Load() && !e.backend && !r.rules.Config.Configured(e.Ref.ID) {
 		e.rank = e.currentRank()
 		heap.Push(&r.candidates, e)
 	}
@@ -97,15 +97,20 @@ func (r *Registry[H]) shrinkTo(size int, mayEvict func(id string) bool) bool {
 			kept = append(kept, e)
 			continue
 		}
-		r.entries.Delete(e.Ref.ID)
-		r.families.add(e.Ref.ID, -1)
-		r.pools.leave(e.pool)
+		r.forget(e)
 	}
 	for _, e := range kept {
 		e.Ref.MarkUsed(e.Ref.Clock.Now()) // Sending it to the back keeps the next search short.
 		r.addCandidate(e)
 	}
 	return r.Len() <= size
+}
+
+// forget drops the entry of an actor that has stopped.
+func (r *Registry[H]) forget(e *Entry[H]) {
+	r.entries.Delete(e.Ref.ID)
+	r.families.add(e.Ref.ID, -1)
+	r.pools.leave(e.pool)
 }
 
 // retire stops an actor unless it is busy or forced, and reports whether it did.

@@ -41,6 +41,8 @@ type Registry[H any] struct {
 	families   families
 	candidates candidates[H]
 	nextSearch time.Time // for a breaker to evict
+	// unheld are the backends' breakers whose balancers have ended.
+	unheld map[*Entry[H]]bool
 }
 
 // Entry is a live breaker.
@@ -50,12 +52,15 @@ type Entry[H any] struct {
 	server, pinned atomic.Bool
 	pool           *pool
 	rank           rank
+	// backend marks the breaker of a balancer's backend, and holders counts its balancers.
+	backend bool
+	holders int
 }
 
 // New returns an empty registry.
 func New[H any](system *actors.System, rules Rules, newHandle func(*gate.Ref) H) *Registry[H] {
 	return &Registry[H]{
-		system: system, rules: rules, newHandle: newHandle,
+		system: system, rules: rules, newHandle: newHandle, unheld: map[*Entry[H]]bool{},
 		entries: xsync.NewMap[string, *Entry[H]](), pools: pools{}, families: newFamilies(rules.Config.MaxBreakers()),
 	}
 }
@@ -93,7 +98,7 @@ func (r *Registry[H]) Get(id string, need Need) (*Entry[H], error) {
 		if !r.makeRoom(id) && !need.Urgent && !need.Pinned && !r.rules.Config.Configured(id) {
 			return nil, outcome.ErrTooManyBreakers
 		}
-		e = r.spawn(strings.Clone(id), need.Server) // The id may be a slice of something large.
+		e = r.spawn(strings.Clone(id), new(Entry[H]), need.Server) // The id may be a slice of something large.
 	}
 	if need.Server && !e.server.Load() {
 		e.Ref.Ask(gate.Reconfigure{Policy: r.policy(id, e, true)})
@@ -105,8 +110,7 @@ func (r *Registry[H]) Get(id string, need Need) (*Entry[H], error) {
 	return e, nil
 }
 
-func (r *Registry[H]) spawn(id string, server bool) *Entry[H] {
-	e := new(Entry[H])
+func (r *Registry[H]) spawn(id string, e *Entry[H], server bool) *Entry[H] {
 	e.server.Store(server)
 	e.Ref = r.system.Spawn(id, r.policy(id, e, server))
 	e.Handle = r.newHandle(e.Ref)
@@ -122,6 +126,7 @@ func (r *Registry[H]) Refs() []*gate.Ref {
 		*gate.Ref
 		firstUse uint64 // read once, since it can change during the sort
 	}
+	r.removeUnheld()
 	order := make([]ranked, 0, r.Len())
 	for _, e := range r.entries.Range {
 		order = append(order, ranked{e.Ref, e.Ref.FirstUse.Load() - 1}) // 0 wraps to last
@@ -146,7 +151,7 @@ func (r *Registry[H]) Len() int { return r.entries.Size() }
 func (r *Registry[H]) Config(e *Entry[H]) *conf.Config {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.config(e != nil && e.server.Load())
+	return r.config(e, e != nil && e.server.Load())
 }
 
 // Reload gives every breaker its new settings before it returns.
@@ -182,8 +187,11 @@ func (r *Registry[H]) Close() {
 	r.system.Close()
 }
 
-func (r *Registry[H]) config(server bool) *conf.Config {
-	if server {
+func (r *Registry[H]) config(e *Entry[H], server bool) *conf.Config {
+	switch {
+	case e != nil && e.backend:
+		return r.rules.Config.ForBackends()
+	case server:
 		return r.rules.Config.ForServers()
 	}
 	return r.rules.Config
@@ -191,7 +199,7 @@ func (r *Registry[H]) config(server bool) *conf.Config {
 
 // policy also moves the entry to the pool that its settings name.
 func (r *Registry[H]) policy(id string, e *Entry[H], server bool) *gate.Policy {
-	p := &gate.Policy{Settings: r.config(server).Settings(id), Server: server}
+	p := &gate.Policy{Settings: r.config(e, server).Settings(id), Server: server}
 	e.pool = r.pools.move(e.pool, &p.Settings)
 	p.Classify, p.Limiters = r.rules.Classifier(id, &p.Settings), e.pool.Configure(&p.Settings)
 	return p

@@ -25,6 +25,10 @@ type Env struct {
 	// Find returns a handle's actor, and spawns it if need be. A pinned one is
 	// never refused or evicted.
 	Find func(h *Handle, pin bool) (*gate.Ref, error)
+	// Hold returns the actor of a balancer's backend, as registry.Registry.Hold does.
+	Hold func(id string) (ref *gate.Ref, release func(gone bool))
+	// Life ends when the panel closes.
+	Life context.Context
 	// Raise repeats a worker's panic in the caller.
 	Raise func(*Panic)
 	// Observe returns nil if no hook or request log follows the call.

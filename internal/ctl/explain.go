@@ -15,7 +15,7 @@ import (
 )
 
 func explainCommand() *cobra.Command {
-	var asJSON, server bool
+	var asJSON, server, backend bool
 	cmd := &cobra.Command{
 		Use:   "explain ID [FILE...]",
 		Short: "Print each setting in force for a breaker, and where it comes from",
@@ -33,6 +33,8 @@ win. Settings that a program gives in code cannot be seen from here.`,
 			}
 			if server {
 				cfg = cfg.ForServers()
+			} else if backend {
+				cfg = cfg.ForBackends()
 			}
 			if asJSON {
 				return printExplanationsAsJSON(cmd.OutOrStdout(), cfg.Explain(id))
@@ -45,6 +47,8 @@ win. Settings that a program gives in code cannot be seen from here.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&server, "server", false, "show the settings as server middleware gets them")
+	cmd.Flags().BoolVar(&backend, "backend", false, "show the settings as a balancer's backend, ID/HOST:PORT, gets them")
+	cmd.MarkFlagsMutuallyExclusive("server", "backend")
 	return cmd
 }
 

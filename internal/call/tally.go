@@ -1,0 +1,51 @@
+package call
+
+import (
+	"context"
+
+	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+)
+
+// Tally counts one attempt of a call on a second breaker, that of the backend to
+// which the attempt goes. It is never refused, can be a probe, has no context, and
+// is not shown to hooks, which have seen the call itself.
+type Tally struct{ call Call }
+
+// noSuccessor is the Env of handles that never look for another actor.
+var noSuccessor = &Env{Find: func(*Handle, bool) (*gate.Ref, error) { return nil, outcome.ErrShutdown }}
+
+// TallyHandle returns a handle for tallies, which go uncounted once its actor has stopped.
+func TallyHandle(ref *gate.Ref) *Handle {
+	h := &Handle{Env: noSuccessor}
+	h.Bind(ref)
+	return h
+}
+
+// Begin counts the attempt as started.
+func (t *Tally) Begin(h *Handle) {
+	_, _ = t.call.admit(context.Background(), h, Continues) // Such a call is always let in.
+}
+
+// IsProbe reports whether the attempt is a probe.
+func (t *Tally) IsProbe() bool { return t.call.probe != 0 }
+
+// End counts the attempt, and returns the outcome with which it was counted.
+func (t *Tally) End(o outcome.Outcome, err error) outcome.Outcome {
+	return t.call.finish(o, err, true).Outcome
+}
+
+// Withdraw takes the attempt back uncounted.
+func (t *Tally) Withdraw() { t.call.takeBack() }
+
+// Classify applies the breaker's lists of errors and the user's classifier.
+func (h *Handle) Classify(presumed outcome.Outcome, err error) outcome.Outcome {
+	if err == nil {
+		return presumed
+	}
+	c := Call{gate: h.Gate()}
+	if c.gate.Policy == nil {
+		return presumed
+	}
+	return c.classify(presumed, err)
+}
