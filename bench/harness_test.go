@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"runtime"
 	"strings"
@@ -194,7 +195,7 @@ func newPanel(b *testing.B, settings string) *panel.Panel {
 	if err != nil {
 		b.Fatal(err)
 	}
-	p, err := panel.New(cfg)
+	p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		b.Fatal(err)
 	}

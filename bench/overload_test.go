@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -132,7 +133,7 @@ func overload(t *testing.T, call attempt, capacity float64) (goodput float64, re
 }
 
 func defaultPanel(t *testing.T) *panel.Panel {
-	p, err := panel.New(nil)
+	p, err := panel.New(nil, panel.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -51,13 +51,6 @@ func Run(ctx context.Context, o Options, out io.Writer, logger *slog.Logger) err
 		return err
 	}
 	defer p.Close()
-	p.Subscribe(func(e panel.Event) {
-		if e.From == e.To {
-			logger.Info("breaker limit", "breaker", e.ID, "cause", e.Cause, "reason", e.Reason)
-			return
-		}
-		logger.Info("breaker transition", "breaker", e.ID, "from", e.From, "to", e.To, "cause", e.Cause)
-	})
 
 	listener, err := net.Listen("tcp", o.Addr)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 type Breaker struct {
 	handle call.Handle
 	panel  *Panel
+	topics *topics // nil until its first transition
 }
 
 func init() { call.HandleOf = func(b any) *call.Handle { return &b.(*Breaker).handle } }

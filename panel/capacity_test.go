@@ -88,6 +88,7 @@ func TestTheLimitComesWithAnOverloadAndGoesWithIt(t *testing.T) {
 		equal(r, r.b.Status().Limit, 0)
 		equal(r, r.lastEvent().Cause, panel.CauseLimitLifted)
 		r.went(panel.Closed, panel.Closed)
+		contains(r, r.logged(), `"concurrency limit set" breaker=b cause=limit reason="limited to `, `"concurrency limit lifted"`)
 	})
 }
 

@@ -16,7 +16,8 @@ type Event struct {
 	From, To State
 	Time     time.Time
 	Cause    Cause
-	// Err is the error of the call that caused it, if there was one.
+	// Err is the error of the call that caused it, if there was one. If its text
+	// has a URL with a query or a user part, Err wraps it, and its own text has neither.
 	Err error
 	// Streak, Window and Totals are the counts just before it.
 	Streak uint64
@@ -74,8 +75,12 @@ func (ss *subscribers) change(edit func([]*subscriber) []*subscriber) {
 	ss.all.Store(new(edit(slices.Clone(ss.list()))))
 }
 
-func (ss *subscribers) publish(id string, t gate.Transition) {
-	for _, s := range ss.list() {
+// publish is called by an actor, for each of its transitions.
+func (p *Panel) publish(id string, t gate.Transition) {
+	if b, ok := p.Lookup(id); ok {
+		p.log.note(b, t)
+	}
+	for _, s := range p.subscribers.list() {
 		s.push(eventOf(id, t))
 	}
 }

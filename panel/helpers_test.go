@@ -19,7 +19,10 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // for the examples
+	goleak.VerifyTestMain(m)
+}
 
 var (
 	errDown     = errors.New("down")

@@ -59,8 +59,9 @@ func WithDefaults(id string, set func(*conf.Settings)) Option {
 	return func(o *options) { o.defaults = append(o.defaults, conf.Defaults{ID: id, Set: set}) }
 }
 
-// WithLogger sets where the panel reports what no caller can be told, such as a
-// panic in abandoned work. Without it, that is slog.Default().
+// WithLogger sets where the panel reports circuits that open and close, limits that
+// come and go, and what no caller can be told, such as a panic in abandoned work.
+// Without it, that is slog.Default().
 func WithLogger(logger *slog.Logger) Option {
 	return func(o *options) { o.logger = logger }
 }

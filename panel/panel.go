@@ -28,6 +28,7 @@ type Panel struct {
 	options     options
 	names       errorNames
 	subscribers subscribers
+	log         eventLog
 	life        context.Context // ends at Close
 	endLife     context.CancelFunc
 }
@@ -55,7 +56,7 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 		return nil, err
 	}
 	p.life, p.endLife = context.WithCancel(context.Background())
-	p.clock = clock.New()
+	p.clock, p.log.panel = clock.New(), p
 	p.env = call.Env{
 		Watch: deadline.NewWatch(p.clock), Workers: workers.New(), Logger: p.options.logger, Find: p.find, Raise: raise,
 		Observe: func(ctx context.Context, h *call.Handle) call.Observer {
@@ -67,7 +68,7 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	}
 	p.env.Observed.Store(p.observes(context.Background()))
 	system := actors.NewSystem(actors.Host{
-		Clock: p.clock, Logger: p.options.logger, Notify: p.subscribers.publish,
+		Clock: p.clock, Logger: p.options.logger, Notify: p.publish,
 		Rejection: func(id string, until time.Time) error { return &OpenError{id, until} },
 	})
 	p.registry = registry.New(system, rules, func(ref *gate.Ref) *Breaker { return p.newBreaker(ref.ID, ref) })
@@ -175,11 +176,13 @@ func (p *Panel) Reload(cfg *conf.Config) error {
 }
 
 // Close stops the panel. New and queued calls get [ErrShutdown]; running ones
-// end as usual. It never waits for users' code, and may be called again.
+// end as usual. It gives the logger up to 100 ms for lines that were held back,
+// waits for no other code of users, and may be called again.
 func (p *Panel) Close() {
 	p.registry.Close()
 	p.endLife() // second, so that a call which this wakes finds the breakers gone
 	p.env.Watch.Close()
 	p.env.Workers.Close()
 	p.clock.Close()
+	p.log.close()
 }

@@ -38,7 +38,7 @@ func (d *process) tellsTheStory() {
 	}
 	d.expect(current, 200, `"id":"user-repository-breaker"`, `"state":"open"`, `"totalSuccessCount":9`, `"totalFailureCount":4`)
 	d.expect("/metrics", 200, `user-repository-breaker`)
-	eventually(d.T, "the transition in the log", func() bool { return d.logged("to=open") })
+	eventually(d.T, "the transition in the log", func() bool { return d.logged("circuit opened") })
 }
 
 func TestInAnEmptyFolder(t *testing.T) { start(t).tellsTheStory() }

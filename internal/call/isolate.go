@@ -9,6 +9,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
+	"github.com/breakerpanel/breakerpanel/internal/redact"
 	"github.com/breakerpanel/breakerpanel/internal/workers"
 )
 
@@ -128,5 +129,5 @@ func (e *Env) Survive(where, id string) {
 }
 
 func (e *Env) logPanic(where, id string, p *Panic) {
-	e.Logger.Error("panic in "+where, "breaker", id, "panic", p.Error(), "stack", string(p.Stack))
+	e.Logger.Error("panic in "+where, "breaker", redact.Text(id), "panic", redact.Text(p.Error()), "stack", string(p.Stack))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
+	"github.com/breakerpanel/breakerpanel/internal/redact"
 )
 
 // watchedCall is a call that has moved to the heap, so that an alarm of its context
@@ -106,12 +107,13 @@ func (c *Call) explain(err error) error {
 	return c.timeoutError(err)
 }
 
-// cause is the error that an event gives for this call.
+// cause is the error that an event gives for this call. No other reaches the
+// actor, so this keeps secrets out of events, statuses and logs.
 func (c *Call) cause(err error) error {
 	if c.flags&timedOut != 0 {
 		return c.timeoutError(nil)
 	}
-	return err
+	return redact.Error(err)
 }
 
 func (c *Call) isTimedOut() bool {

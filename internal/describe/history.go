@@ -1,44 +1,15 @@
 package describe
 
 import (
-	"fmt"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-var causeInWords = map[panel.Cause]string{
-	panel.CauseResetTimeout:   "the wait is over",
-	panel.CauseProbeSucceeded: "a probe succeeded",
-	panel.CauseProbeFailed:    "a probe failed",
-	panel.CauseProbeTimeout:   "a probe did not answer",
-	panel.CauseTrip:           "tripped by hand",
-	panel.CauseReset:          "reset by hand",
-	panel.CauseForceOpen:      "forced open",
-	panel.CauseForceClosed:    "forced closed",
-	panel.CauseRelease:        "force released",
-	panel.CauseLimitLifted:    "the limit is lifted",
-	panel.CauseFleet:          "open on a quorum of other instances",
-}
-
 // Evidence puts an event's cause in words that hold no error text.
 func Evidence(e *panel.Event) string {
-	switch w := e.Window; {
-	case e.Cause == panel.CauseMaxFailures && e.Streak > 1:
-		return fmt.Sprint(e.Streak, " failures in a row")
-	case e.Cause == panel.CauseMaxFailures:
-		return "max-failures reached"
-	case e.Cause == panel.CauseLimit:
-		return e.Reason
-	case e.Cause == panel.CauseFailureRate:
-		return fmt.Sprint(w.Failures, " of ", w.Calls, " calls failed")
-	case e.Cause == panel.CauseSlowCallRate:
-		return fmt.Sprint(w.Slow, " of ", w.Calls+w.SlowCancelled, " calls were slow")
-	}
-	if words, ok := causeInWords[e.Cause]; ok {
-		return words
-	}
-	return string(e.Cause)
+	return circuit.Cause(e.Cause).InWords(e.Streak, circuit.Health(e.Window), e.Reason)
 }
 
 // Reason says why a breaker is forced, not closed or limited.

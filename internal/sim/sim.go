@@ -4,6 +4,7 @@ package sim
 
 import (
 	"context"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -46,7 +47,7 @@ var TimeoutOnly = Contender{"no breaker", func(*testing.T, Shape) Guard { return
 // Panel is the breaker id of a real panel.
 func Panel(name string, cfg *conf.Config, id string, opts ...panel.Option) Contender {
 	return Contender{name, func(t *testing.T, s Shape) Guard {
-		p, err := panel.New(cfg, opts...)
+		p, err := panel.New(cfg, append([]panel.Option{panel.WithLogger(slog.New(slog.DiscardHandler))}, opts...)...)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"flag"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -99,7 +100,7 @@ func (d Database) openEmpty(t *testing.T) *sql.DB {
 func (d Database) openWrapped(t *testing.T) (*sql.DB, *panel.Breaker) {
 	cfg, err := conf.Parse("circuit-breaker.db { max-failures = 1000, reset-timeout = 1h, max-concurrent-calls = 1, max-queued-calls = 0 }")
 	must(t, err)
-	p, err := panel.New(cfg)
+	p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
 	must(t, err)
 	t.Cleanup(p.Close)
 	db, err := panelsql.Open(p, "db", d.Driver, d.Address)

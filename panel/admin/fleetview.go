@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/redact"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
@@ -185,7 +186,7 @@ func (v *fleetView) render(trusted bool) *version {
 	case v.err == nil:
 		return &version{http.StatusOK, encode(v)}
 	case trusted && !errors.Is(v.err, errNotConnected):
-		return &version{http.StatusBadGateway, unreachable(errorText(v.err))}
+		return &version{http.StatusBadGateway, unreachable(redact.Brief(v.err))}
 	}
 	return &version{http.StatusBadGateway, unreachable(v.Fleet.Problem)}
 }

@@ -1,10 +1,10 @@
 package admin
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/describe"
+	"github.com/breakerpanel/breakerpanel/internal/redact"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
@@ -25,16 +25,8 @@ func transitions(history []panel.Event, trusted bool) []transition {
 		e := &history[i]
 		all[i] = transition{Time: e.Time.UTC(), From: e.From, To: e.To, Cause: e.Cause, Reason: describe.Evidence(e)}
 		if trusted {
-			all[i].Error = errorText(e.Err)
+			all[i].Error = redact.Brief(e.Err)
 		}
 	}
 	return all
-}
-
-// errorText goes through fmt, which survives an Error method that panics.
-func errorText(err error) string {
-	if err == nil {
-		return ""
-	}
-	return fmt.Sprintf("%.500v", err)
 }

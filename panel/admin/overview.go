@@ -6,6 +6,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
+	"github.com/breakerpanel/breakerpanel/internal/redact"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
@@ -43,7 +44,7 @@ func (h *handler) instanceOverview(now time.Time, statuses []*panel.Status, trus
 	rows := make([]row, len(statuses))
 	for i, s := range statuses {
 		if rows[i].Summary = describe.Summary(s); trusted {
-			rows[i].Error = errorText(describe.OutageError(s))
+			rows[i].Error = redact.Brief(describe.OutageError(s))
 		}
 	}
 	return h.newOverview(now, scopeInstance, trusted, rows)
@@ -62,7 +63,7 @@ func (h *handler) overviewOfFleet(now time.Time, v *fleetView, trusted bool) *ov
 		rows[i] = row{Summary: b.Summary, Tally: &b.Tally}
 		// Error texts do not travel, so this instance's stands for the fleet's.
 		if local, ok := h.panel.Lookup(idtext.Decode(b.ID)); ok && trusted && local.State() != panel.Closed {
-			rows[i].Error = errorText(describe.OutageError(new(local.Status())))
+			rows[i].Error = redact.Brief(describe.OutageError(new(local.Status())))
 		}
 	}
 	o := h.newOverview(now, scopeFleet, trusted, rows)

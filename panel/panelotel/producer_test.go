@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,7 +20,7 @@ import (
 
 func TestAReaderGetsTheBreakers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, err := panel.New(nil, panel.WithDefaults("db", func(s *conf.Settings) { s.MaxConcurrentCalls = 3 }))
+		p, err := panel.New(nil, panel.WithLogger(slog.New(slog.DiscardHandler)), panel.WithDefaults("db", func(s *conf.Settings) { s.MaxConcurrentCalls = 3 }))
 		if err != nil {
 			t.Fatal(err)
 		}

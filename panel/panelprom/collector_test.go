@@ -3,6 +3,7 @@ package panelprom_test
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -25,7 +26,7 @@ func TestScrape(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p, err := panel.New(cfg)
+		p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
 		if err != nil {
 			t.Fatal(err)
 		}

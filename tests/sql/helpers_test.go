@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"os"
 	"testing"
 	"time"
@@ -81,7 +82,7 @@ func open(t *testing.T, on target, settings string) rig {
 	r := rig{T: t}
 	cfg, err := conf.Parse("circuit-breaker { default { max-failures = 3, reset-timeout = 1h, call-timeout = 1m }, db { " + settings + " } }")
 	r.is(err, nil)
-	p, err := panel.New(cfg)
+	p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
 	r.is(err, nil)
 	t.Cleanup(p.Close)
 	r.breaker = p.Breaker("db")

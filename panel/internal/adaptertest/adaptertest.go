@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -34,7 +35,7 @@ func New(t *testing.T, settings string, opts ...panel.Option) *Rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := panel.New(cfg, opts...)
+	p, err := panel.New(cfg, append([]panel.Option{panel.WithLogger(slog.New(slog.DiscardHandler))}, opts...)...)
 	if err != nil {
 		t.Fatal(err)
 	}

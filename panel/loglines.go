@@ -1,0 +1,133 @@
+package panel
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+	"github.com/breakerpanel/breakerpanel/internal/redact"
+)
+
+type newsKind uint8
+
+const (
+	circuitOpened newsKind = iota
+	limitSet
+	circuitClosed
+	limitLifted
+)
+
+// logMessages are for one breaker, and for several.
+var logMessages = [...]struct{ one, many string }{
+	circuitOpened: {"circuit opened", "circuits opened"},
+	limitSet:      {"concurrency limit set", "concurrency limits set"},
+	circuitClosed: {"circuit closed", "circuits closed"},
+	limitLifted:   {"concurrency limit lifted", "concurrency limits lifted"},
+}
+
+func (k newsKind) isTrouble() bool { return k == circuitOpened || k == limitSet }
+
+// news is the latest change of a circuit or a limit.
+type news struct {
+	id     string
+	kind   newsKind
+	cause  circuit.Cause
+	reason string
+	time   time.Time
+	shadow bool
+	// changes counts those since the last line, this one included.
+	changes int
+	// err is the last error of the trouble, which began at began, after refusedBefore refusals.
+	err                    error
+	began                  time.Time
+	refusedBefore, refused uint64
+}
+
+func (n *news) add(b *Breaker, t gate.Transition) {
+	switch {
+	case t.Cause == circuit.CauseLimit:
+		n.kind = limitSet
+	case t.Cause == circuit.CauseLimitLifted:
+		n.kind = limitLifted
+	case t.To == circuit.Closed:
+		n.kind = circuitClosed
+	default:
+		n.kind = circuitOpened
+	}
+	n.id, n.cause, n.reason, n.time = b.ID(), t.Cause, t.Cause.InWords(t.Streak, t.Window, t.Reason), t.Time
+	n.shadow, n.refused = b.handle.Gate().Force == ForceClosed, t.Counts.Calls(outcome.Rejected)+t.Counts.Calls(outcome.Shed)
+	if n.changes++; n.kind.isTrouble() {
+		n.err, n.began, n.refusedBefore = t.Err, t.Time, n.refused
+	}
+}
+
+func (n *news) noteError(err error) {
+	if err != nil {
+		n.err = err
+	}
+}
+
+// intoLines gives each piece of news a line if there is room for that many.
+// If not, all of a kind share one, unless they are very few.
+func intoLines(all []news, room int) (lines [][]news) {
+	const veryFew = 3
+	var byKind [len(logMessages)][]news
+	for _, n := range all {
+		byKind[n.kind] = append(byKind[n.kind], n)
+	}
+	for _, alike := range byKind {
+		if len(all) > room && len(alike) > veryFew {
+			lines = append(lines, alike)
+		} else {
+			lines = slices.AppendSeq(lines, slices.Chunk(alike, 1))
+		}
+	}
+	return lines
+}
+
+// logNews writes one line, for news of one kind.
+func (p *Panel) logNews(alike []news) {
+	defer func() { _ = recover() }() // There is nowhere to report a logger that panics.
+	// Short ids first: a service's own dependencies must not be lost among hosts or tenants.
+	slices.SortStableFunc(alike, func(a, b news) int { return cmp.Compare(len(a.id), len(b.id)) })
+	first, level := &alike[0], slog.LevelInfo
+	if first.kind.isTrouble() || first.changes > 1 {
+		level = slog.LevelWarn
+	}
+	message, attrs := logMessages[first.kind].one, first.attrs()
+	if len(alike) > 1 {
+		const mostNamed = 10
+		var ids []string
+		for _, n := range alike[:min(len(alike), mostNamed)] {
+			ids = append(ids, redact.Text(n.id))
+		}
+		message = logMessages[first.kind].many
+		attrs = []slog.Attr{slog.Int("count", len(alike)), slog.Any("breakers", ids), slog.GroupAttrs("first", attrs...)}
+	}
+	p.options.logger.LogAttrs(context.Background(), level, message, attrs...)
+}
+
+func (n *news) attrs() []slog.Attr {
+	attrs := []slog.Attr{slog.String("breaker", redact.Text(n.id)), slog.String("cause", string(n.cause)), slog.String("reason", n.reason)}
+	if !n.kind.isTrouble() {
+		attrs = append(attrs, slog.Duration("lasted", n.time.Sub(n.began).Round(time.Millisecond)), slog.Uint64("refused", n.refused-n.refusedBefore))
+	}
+	if n.err != nil {
+		attrs = append(attrs, slog.String("last_error", redact.Brief(n.err)))
+	}
+	if n.shadow {
+		attrs = append(attrs, slog.Bool("shadow", true))
+	}
+	if n.changes > 1 {
+		attrs = append(attrs, slog.Int("changes", n.changes))
+	}
+	if late := time.Since(n.time); late >= time.Second {
+		attrs = append(attrs, slog.Duration("ago", late.Round(time.Second)))
+	}
+	return attrs
+}
