@@ -407,3 +407,23 @@ func ExampleBreaker_Status() {
 	fmt.Println(status.State, status.Totals.Failures, status.InFlight, status.Latency.Count)
 	// Output: closed 1 0 1
 }
+
+func ExamplePanel_Configure() {
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer p.Close()
+
+	err = p.Configure("payments", func(s *conf.Settings) {
+		s.Preset = conf.PresetHystrix
+		s.CallTimeout = 500 * time.Millisecond
+		s.MaxConcurrentCalls = 100
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	s := p.Breaker("payments").Status().Settings
+	fmt.Println(s.CallTimeout, s.MaxConcurrentCalls, s.MinimumCalls, s.FailureRate, s.ResetTimeout)
+	// Output: 500ms 100 20 50 5s
+}

@@ -26,6 +26,7 @@ type Panel struct {
 	registry *registry.Registry[*Breaker]
 
 	options     options
+	sources     sources
 	names       errorNames
 	subscribers subscribers
 	log         eventLog
@@ -51,7 +52,8 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	}
 	p.options.logger = cmp.Or(p.options.logger, slog.Default())
 	p.names = newErrorNames(p.options.names)
-	rules, err := p.rules(cfg)
+	p.sources.files, p.sources.code = cfg, p.options.defaults
+	rules, err := p.rules(cfg, p.sources.code)
 	if err != nil {
 		return nil, err
 	}
@@ -74,14 +76,6 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	p.registry = registry.New(system, rules, func(ref *gate.Ref) *Breaker { return p.newBreaker(ref.ID, ref) })
 	p.env.Hold, p.env.Life = p.registry.Hold, p.life
 	return p, nil
-}
-
-func (p *Panel) rules(cfg *conf.Config) (registry.Rules, error) {
-	cfg, err := cfg.WithDefaults(p.options.defaults...)
-	if err != nil {
-		return registry.Rules{}, err
-	}
-	return registry.Rules{Config: cfg, Classifier: p.classifiers()}, p.names.check(cfg)
 }
 
 // Breaker returns the breaker for an id, and makes it if need be. It is never
@@ -152,28 +146,11 @@ func (p *Panel) Statuses() []Status {
 	return statuses
 }
 
-// Config returns the configuration in force, with the settings from code.
-func (p *Panel) Config() *conf.Config { return p.registry.Config(nil) }
-
 // Logger returns the panel's logger.
 func (p *Panel) Logger() *slog.Logger { return p.options.logger }
 
 // Closed returns a channel that is closed by [Panel.Close].
 func (p *Panel) Closed() <-chan struct{} { return p.life.Done() }
-
-// Reload puts a new configuration in force before it returns. States, totals
-// and forces stay; calls under way end under the settings that they began with.
-// After an error nothing has changed.
-func (p *Panel) Reload(cfg *conf.Config) error {
-	if cfg == nil {
-		return errors.New("panel: Reload needs a configuration")
-	}
-	rules, err := p.rules(cfg)
-	if err != nil {
-		return err
-	}
-	return p.registry.Reload(rules)
-}
 
 // Close stops the panel. New and queued calls get [ErrShutdown]; running ones
 // end as usual. It gives the logger up to 100 ms for lines that were held back,

@@ -113,7 +113,8 @@ func TestOnlyTheTokenShowsErrorsAndPaths(t *testing.T) {
 		for _, text := range []string{
 			detail, get(h, "/current", header), open(t, server, "/stream", header).data(), open(t, server, "/dashboard.stream", header).data(),
 		} {
-			contains(t, text, "hunter2", trusted)
+			contains(t, text, "db.internal", trusted)
+			contains(t, text, "s3cret", false)
 		}
 	}
 }

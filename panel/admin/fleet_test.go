@@ -129,8 +129,8 @@ func TestTheFleetsPageShowsThisInstancesErrorWithTheToken(t *testing.T) {
 	f, h := newFleet(t, 2)
 	call(f.Panels[0], "db", 3, errDown)
 	server := serve(t, h)
-	contains(t, open(t, server, "/dashboard.stream", bearer).data(), "hunter2", true)
-	contains(t, open(t, server, "/dashboard.stream").data(), "hunter2", false)
+	contains(t, open(t, server, "/dashboard.stream", bearer).data(), "db.internal", true)
+	contains(t, open(t, server, "/dashboard.stream").data(), "db.internal", false)
 }
 
 func TestAQuickCallStillHasALatency(t *testing.T) {

@@ -28,7 +28,7 @@ const (
 	bearer = "Authorization: Bearer " + token
 )
 
-var errDown = errors.New("dial db://user:hunter2@db: refused")
+var errDown = errors.New("dial db://user:s3cret@db.internal: refused")
 
 type object = map[string]any
 

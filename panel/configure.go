@@ -1,0 +1,62 @@
+package panel
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/registry"
+)
+
+// sources are what a panel's settings are made from.
+type sources struct {
+	mu    sync.Mutex // protects the rest, and is held until a change is in force
+	files *conf.Config
+	code  []conf.Defaults
+}
+
+// Config returns the configuration in force, with the settings from code.
+func (p *Panel) Config() *conf.Config { return p.registry.Config(nil) }
+
+// Reload puts a new configuration in force before it returns. States, totals,
+// forces and settings from code stay; calls under way end under the settings that
+// they began with. After an error nothing has changed.
+func (p *Panel) Reload(cfg *conf.Config) error {
+	if cfg == nil {
+		return errors.New("panel: Reload needs a configuration")
+	}
+	p.sources.mu.Lock()
+	defer p.sources.mu.Unlock()
+	return p.apply(cfg, p.sources.code)
+}
+
+// Configure is [WithDefaults] for a panel that exists already, such as the one
+// that a library gets from its host. It acts as [Panel.Reload] does, on breakers
+// in use too. A second call for an id adds to the first.
+//
+// The panel keeps set, and runs it again at each later Configure and Reload. So it
+// should only assign values that do not change, and Configure is for setting up.
+func (p *Panel) Configure(id string, set func(*conf.Settings)) error {
+	p.sources.mu.Lock()
+	defer p.sources.mu.Unlock()
+	return p.apply(p.sources.files, append(slices.Clip(p.sources.code), conf.Defaults{ID: id, Set: set}))
+}
+
+// apply needs p.sources.mu.
+func (p *Panel) apply(files *conf.Config, code []conf.Defaults) error {
+	rules, err := p.rules(files, code)
+	if err != nil {
+		return err
+	}
+	p.sources.files, p.sources.code = files, code
+	return p.registry.Reload(rules)
+}
+
+func (p *Panel) rules(files *conf.Config, code []conf.Defaults) (registry.Rules, error) {
+	cfg, err := files.WithDefaults(code...)
+	if err != nil {
+		return registry.Rules{}, err
+	}
+	return registry.Rules{Config: cfg, Classifier: p.classifiers()}, p.names.check(cfg)
+}
