@@ -2,6 +2,7 @@ package actors
 
 import (
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -32,6 +33,7 @@ type breakerActor struct {
 	misses  circuit.Misses
 	usual   circuit.FailureShare
 	tuning  limit.Tuning
+	hedges  hedgeBudget
 	stats   statistics
 	spare   []metrics.Sample
 
@@ -66,6 +68,7 @@ func newBreakerActor(system *System, ref *gate.Ref, policy *gate.Policy) *breake
 	}
 	ref.MarkUsed(a.now)
 	a.tuneLimiters(nil, false)
+	a.setHedgeDelay()
 	a.publishGate()
 	return a
 }
@@ -126,7 +129,9 @@ func (a *breakerActor) collect(at time.Duration, lastErr error) {
 	used, health := a.stats.addCounts(&a.ref.Counters, a.generation, at, a.policy)
 	a.usual.Add(a.now, health, a.generation.Streak.Count.Load())
 	if a.spare = a.ref.Sampler.Drain(a.now, a.spare); len(a.spare) > 0 {
-		a.stats.addSamples(a.spare, at, a.policy)
+		if a.stats.addSamples(a.spare, at, a.policy); a.ref.HedgeDelay.Load() == 0 {
+			a.setHedgeDelay() // The first delay does not wait for a tick.
+		}
 	} else {
 		a.spare = nil // so that a quiet breaker keeps no buffers
 	}
@@ -156,6 +161,7 @@ func (a *breakerActor) tick() {
 	a.ref.Sampler.Restart()
 	if a.tickAt = 0; a.stats.active {
 		a.scheduleTick()
+		a.setHedgeDelay()
 	} else {
 		a.spare, a.stats.cached = nil, nil
 		a.tuneLimiters(nil, false)
@@ -219,6 +225,7 @@ func (a *breakerActor) publishGate() {
 	if a.rejectUntil = until; a.state != circuit.Closed {
 		g.Rejection = a.system.host.Rejection(a.ref.ID, until)
 	}
+	g.HasSlots = slices.ContainsFunc(g.Limiters, limit.HasSlots)
 	g.Direct = g.Mode == gate.Pass && g.Timeout == 0 && a.policy.CancelWithCaller && !g.Attempts && !g.Yields ||
 		g.Mode == gate.Reject && g.Limiters == nil && !g.Probing
 	a.ref.Publish(new(g))

@@ -12,7 +12,7 @@ import (
 // tuneLimiters passes the latest samples to the limiter that learns from them, if there is one.
 func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
 	o := limit.Observation{
-		Now: a.now, Samples: samples, InFlight: a.stats.counts.InFlight(),
+		Now: a.now, Samples: samples, InFlight: a.stats.counts.InFlight(), Queued: int(a.ref.Queued.Load()),
 		Recovered: recovered, Asleep: a.tickAt == 0, Shadow: a.force() == conf.ForceClosed,
 		WaitedForCPU: int(a.ref.WaitedForCPU.Swap(0)),
 	}

@@ -41,6 +41,8 @@ func (a *breakerActor) apply(m gate.Message) {
 		m.Time = max(a.stats.summary().median/4*5, a.tuning.Slowest)
 	case *gate.SpendRetry:
 		m.Granted = a.spendRetry()
+	case *gate.SpendHedge:
+		m.Granted = a.spendHedge()
 	case gate.Batch:
 		a.wake()
 		a.ref.Count(metrics.Batches)
@@ -148,6 +150,7 @@ func (a *breakerActor) reconfigure(p *gate.Policy) {
 	a.policy = p
 	a.tuneLimiters(nil, false)
 	a.stats.expire(a.now, p)
+	a.setHedgeDelay()
 	if a.tickAt != 0 {
 		a.tickAt = min(a.tickAt, a.now+a.stats.untilNextBucket(a.now, p))
 	}

@@ -131,17 +131,23 @@ func (s *statistics) recentSum() (sum recent) {
 	return sum
 }
 
+func (s *statistics) successes() *metrics.Histogram {
+	all := new(metrics.Histogram)
+	for bucket := range s.histograms.All() {
+		all.Merge(&bucket.successes)
+	}
+	return all
+}
+
 func (s *statistics) summary() *summary {
 	if s.cached == nil {
-		var all histograms
-		for bucket := range s.histograms.All() {
-			all.successes.Merge(&bucket.successes)
-			all.failures.Merge(&bucket.failures)
-		}
-		good := metrics.Summarise[time.Duration](&all.successes)
+		all := s.successes()
+		good := metrics.Summarise[time.Duration](all)
 		s.cached = &summary{anySuccess: good.Count > 0, median: good.P50, p99: good.P99}
-		all.successes.Merge(&all.failures)
-		s.cached.latency = metrics.Summarise[time.Duration](&all.successes)
+		for bucket := range s.histograms.All() {
+			all.Merge(&bucket.failures)
+		}
+		s.cached.latency = metrics.Summarise[time.Duration](all)
 	}
 	return s.cached
 }

@@ -24,7 +24,7 @@ func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, e
 	if g := b.handle.Gate(); g.Direct {
 		return call.RunDirect(ctx, &b.handle, g, w)
 	}
-	value, r := call.Run(ctx, &b.handle, w)
+	value, r := call.Run(ctx, &b.handle, w, nil)
 	return value, r.Err
 }
 
@@ -39,7 +39,7 @@ func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error 
 		_, err := call.RunDirect(ctx, &b.handle, g, w)
 		return err
 	}
-	_, r := call.Run(ctx, &b.handle, w)
+	_, r := call.Run(ctx, &b.handle, w, nil)
 	return r.Err
 }
 
@@ -51,7 +51,7 @@ func run[T any](ctx context.Context, b *Breaker, w call.Work[T], fallback fallba
 		ctx = o.ctx
 		defer o.report()
 	}
-	value, r := call.Run(ctx, &b.handle, w)
+	value, r := call.Run(ctx, &b.handle, w, o.Notes())
 	if o != nil {
 		o.note(r)
 	}

@@ -22,6 +22,8 @@ var (
 	ErrTimeout = outcome.ErrTimeout
 	// ErrBulkheadFull means that a limit on concurrent calls shed the call.
 	ErrBulkheadFull = outcome.ErrBulkheadFull
+	// ErrRateLimited means that the rate limit shed the call. [RetryAfter] says how long to wait.
+	ErrRateLimited = outcome.ErrRateLimited
 	// ErrTooManyBreakers means that a new id found max-breakers reached, and no
 	// breaker that could be forgotten.
 	ErrTooManyBreakers = outcome.ErrTooManyBreakers
@@ -41,6 +43,18 @@ var CountAsFailure = outcome.ErrCountAsFailure
 
 // Refused reports whether err means that a breaker kept a call from running.
 func Refused(err error) bool { return outcome.Refused(err) }
+
+// RetryAfter returns how long to wait before a call that the circuit or the rate
+// limit refused could be let in. It is 0 if that is not known, and for other errors.
+func RetryAfter(err error) time.Duration {
+	if open, ok := errors.AsType[*OpenError](err); ok {
+		return open.RetryAfter()
+	}
+	if limited, ok := errors.AsType[*outcome.RateLimitError](err); ok {
+		return limited.RetryAfter()
+	}
+	return 0
+}
 
 // OpenError is the error of a call that the circuit rejected.
 type OpenError struct {

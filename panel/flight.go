@@ -9,6 +9,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -25,6 +26,8 @@ type flight[T any] struct {
 	waiters  int        // those that have not given up
 	deadline time.Time  // the latest of theirs
 	finished atomic.Bool
+	// priority is the highest of the waiters', so that none is shed for another's sake.
+	priority atomic.Int32
 
 	// Written before it has finished.
 	value T
@@ -46,6 +49,7 @@ type flightLogKey struct{}
 func (f *flight[T]) begin(values, waiter context.Context, canGiveUp bool) {
 	f.waiters = 1
 	f.deadline, _ = waiter.Deadline()
+	f.priority.Store(int32(call.PriorityOf(waiter)))
 	f.Context, f.done = values, make(chan struct{})
 	if canGiveUp {
 		f.Context, f.cancel = context.WithCancelCause(context.WithoutCancel(values))
@@ -70,6 +74,9 @@ func (f *flight[T]) Value(key any) any {
 	if key == any(flightLogKey{}) {
 		return &f.log
 	}
+	if key == any(call.PriorityKey{}) {
+		return limit.Priority(f.priority.Load())
+	}
 	return f.Context.Value(key)
 }
 
@@ -81,6 +88,7 @@ func (f *flight[T]) join(waiter context.Context) bool {
 		return false
 	}
 	f.waiters++
+	f.priority.Store(max(f.priority.Load(), int32(call.PriorityOf(waiter))))
 	if deadline, ok := waiter.Deadline(); ok && deadline.After(f.deadline) {
 		f.deadline = deadline
 	}

@@ -16,6 +16,14 @@ type CallInfo struct {
 	Duration time.Duration
 	// Err is the call's error before any fallback.
 	Err error
+	// Attempts is how many times the work began: 0 if the call was refused, and more
+	// than 1 with retries or Hedges. HedgeWon says that a hedge gave the answer.
+	Attempts, Hedges int
+	HedgeWon         bool
+	// Queued is the part of Duration that the call waited for a slot or for the rate limit.
+	Queued time.Duration
+	// ShedBy is why a call was shed, as in [Status.ShedBy].
+	ShedBy string
 }
 
 // isObserved reports whether a hook or a request log follows a call under ctx.
@@ -34,6 +42,7 @@ type observer struct {
 	handle *call.Handle
 	start  time.Duration
 	info   CallInfo
+	notes  call.Notes
 	ends   []func(CallInfo) // from the start hooks
 
 	log    *requestLog
@@ -44,7 +53,7 @@ type observer struct {
 
 func (p *Panel) observe(ctx context.Context, h *call.Handle) *observer {
 	// All but the duration stands if the work panics.
-	o := &observer{ctx: ctx, panel: p, handle: h, info: CallInfo{h.ID, Failure, -1, outcome.ErrPanicked}}
+	o := &observer{ctx: ctx, panel: p, handle: h, info: CallInfo{ID: h.ID, Outcome: Failure, Duration: -1, Err: outcome.ErrPanicked, Attempts: 1}}
 	o.events.outcome = outcome.Failure
 	if f, ok := ctx.Value(flightLogKey{}).(*flightLog); ok && !f.taken.Swap(true) {
 		o.flight = f
@@ -71,13 +80,29 @@ func (p *Panel) observe(ctx context.Context, h *call.Handle) *observer {
 
 func (o *observer) Context() context.Context { return o.ctx }
 
+// Notes returns nil for a nil observer.
+func (o *observer) Notes() *call.Notes {
+	if o == nil {
+		return nil
+	}
+	return &o.notes
+}
+
 func (o *observer) End(r call.Result) {
 	o.note(r)
 	o.report()
 }
 
 func (o *observer) note(r call.Result) {
-	if o.info = (CallInfo{o.handle.ID, Outcome(r.Outcome.CountedAs()), o.elapsed(), r.Err}); !r.Counted {
+	n := &o.notes
+	o.info = CallInfo{
+		ID: o.handle.ID, Outcome: Outcome(r.Outcome.CountedAs()), Duration: o.elapsed(), Err: r.Err,
+		Hedges: int(n.Hedges.Load()), HedgeWon: n.HedgeWon.Load(), Queued: n.Queued, ShedBy: n.ShedBy,
+	}
+	if !n.Refused {
+		o.info.Attempts = 1 + int(n.Retries.Load()) + o.info.Hedges
+	}
+	if !r.Counted {
 		o.info.Outcome = NoOpinion
 	}
 	o.events = events{

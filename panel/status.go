@@ -6,6 +6,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -29,8 +30,10 @@ type Status struct {
 	// Totals and Activity are since the start.
 	Totals   Totals
 	Activity Activity
-	// ShedBy splits Totals.Shed by reason, such as "bulkhead-full" or "queue-timeout".
-	ShedBy map[string]uint64
+	// ShedBy splits Totals.Shed by reason, such as "bulkhead-full" or "rate-limit", and
+	// ShedByPriority by the priority of the calls.
+	ShedBy         map[string]uint64
+	ShedByPriority map[Priority]uint64
 	// Rolling and RollingActivity cover the window, and outlast a closing.
 	Rolling         Totals
 	RollingActivity Activity
@@ -47,6 +50,8 @@ type Status struct {
 	// Reason explains an adaptive limit, as in "limited to 24 calls: latency rose
 	// from 20 ms to 310 ms". It is empty while there is none.
 	Reason string
+	// HedgeDelay is after how long a call is hedged, or 0 while none is.
+	HedgeDelay time.Duration
 	// PoolRunning and PoolQueued are the load of its bulkhead, shared or not.
 	PoolRunning, PoolQueued int
 
@@ -96,6 +101,8 @@ type Activity struct {
 	CacheHits                                               uint64
 	// RetriesDenied were over retry-budget.
 	Retries, RetriesDenied uint64
+	// HedgesWon are the Hedges that answered first.
+	Hedges, HedgesWon uint64
 	// Collapsed counts the requests that Batches served.
 	Batches, Collapsed uint64
 }
@@ -153,7 +160,7 @@ func (s *Status) read(ref *gate.Ref, from *gate.Snapshot) {
 		Force: g.Force, ForcedByHand: from.ForcedByHand, FirstUse: ref.FirstUse.Load(),
 		Totals: totalsOf(&from.Counts), Activity: activityOf(&from.Counts),
 		Rolling: totalsOf(&from.Rolling), RollingActivity: activityOf(&from.Rolling),
-		Limit: max(from.Limit, g.Policy.MaxConcurrentCalls), Reason: from.Reason,
+		Limit: max(from.Limit, g.Policy.MaxConcurrentCalls), Reason: from.Reason, HedgeDelay: time.Duration(ref.HedgeDelay.Load()),
 		Streak: from.Streak, Window: Window(from.Window),
 		InFlight: max(from.Counts.InFlight()-queued, 0), Queued: queued, PeakInFlight: max(from.PeakInFlight, from.Counts.InFlight()),
 		Throughput: from.Throughput, FailedThroughput: from.FailedThroughput,
@@ -162,14 +169,19 @@ func (s *Status) read(ref *gate.Ref, from *gate.Snapshot) {
 		Transitions:  from.Transitions, Settings: g.Policy.Settings,
 	}
 	if s.Totals.Shed > 0 {
-		s.ShedBy = ref.Sheds()
+		s.ShedBy, s.ShedByPriority = map[string]uint64{}, map[Priority]uint64{}
+		ref.Sheds.Each(func(r limit.Reason, p limit.Priority, calls uint64) {
+			s.ShedBy[r.String()] += calls
+			s.ShedByPriority[Priority(p)] += calls
+		})
 	}
 	if !from.NextProbe.IsZero() {
 		s.NextProbe = s.Time.Add(from.NextProbe.Sub(s.Time)) // by today's wall clock
 	}
 	for _, l := range g.Limiters {
-		running, queued := l.Load()
-		s.PoolRunning, s.PoolQueued = max(s.PoolRunning, running), s.PoolQueued+queued
+		if limit.HasSlots(l) {
+			s.PoolRunning, s.PoolQueued = l.Load()
+		}
 	}
 	for _, t := range from.History {
 		s.History = append(s.History, eventOf(ref.ID, t))
@@ -190,6 +202,7 @@ func activityOf(c *metrics.Counts) Activity {
 		FallbackRejections: c[metrics.FallbackRejections],
 		CacheHits:          c[metrics.CacheHits],
 		Retries:            c[metrics.Retries], RetriesDenied: c[metrics.RetriesDenied],
+		Hedges: c[metrics.Hedges], HedgesWon: c[metrics.HedgesWon],
 		Batches: c[metrics.Batches], Collapsed: c[metrics.Collapsed],
 	}
 }

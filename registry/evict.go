@@ -110,7 +110,7 @@ func (r *Registry[H]) shrinkTo(size int, mayEvict func(id string) bool) bool {
 func (r *Registry[H]) forget(e *Entry[H]) {
 	r.entries.Delete(e.Ref.ID)
 	r.families.add(e.Ref.ID, -1)
-	r.pools.leave(e.pool)
+	r.pools.Configure(&e.limiters, nil)
 }
 
 // retire stops an actor unless it is busy or forced, and reports whether it did.

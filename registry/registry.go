@@ -17,6 +17,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/actors"
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -37,7 +38,7 @@ type Registry[H any] struct {
 	rules      Rules
 	closed     bool
 	pins       int
-	pools      pools
+	pools      limit.Pools
 	families   families
 	candidates candidates[H]
 	nextSearch time.Time // for a breaker to evict
@@ -50,7 +51,7 @@ type Entry[H any] struct {
 	Handle         H
 	Ref            *gate.Ref
 	server, pinned atomic.Bool
-	pool           *pool
+	limiters       limit.Set
 	rank           rank
 	// backend marks the breaker of a balancer's backend, and holders counts its balancers.
 	backend bool
@@ -61,7 +62,7 @@ type Entry[H any] struct {
 func New[H any](system *actors.System, rules Rules, newHandle func(*gate.Ref) H) *Registry[H] {
 	return &Registry[H]{
 		system: system, rules: rules, newHandle: newHandle, unheld: map[*Entry[H]]bool{},
-		entries: xsync.NewMap[string, *Entry[H]](), pools: pools{}, families: newFamilies(rules.Config.MaxBreakers()),
+		entries: xsync.NewMap[string, *Entry[H]](), pools: limit.Pools{}, families: newFamilies(rules.Config.MaxBreakers()),
 	}
 }
 
@@ -197,10 +198,9 @@ func (r *Registry[H]) config(e *Entry[H], server bool) *conf.Config {
 	return r.rules.Config
 }
 
-// policy also moves the entry to the pool that its settings name.
+// policy also gives the entry the limiters that its settings ask for.
 func (r *Registry[H]) policy(id string, e *Entry[H], server bool) *gate.Policy {
 	p := &gate.Policy{Settings: r.config(e, server).Settings(id), Server: server}
-	e.pool = r.pools.move(e.pool, &p.Settings)
-	p.Classify, p.Limiters = r.rules.Classifier(id, &p.Settings), e.pool.Configure(&p.Settings)
+	p.Classify, p.Limiters = r.rules.Classifier(id, &p.Settings), r.pools.Configure(&e.limiters, &p.Settings)
 	return p
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -19,6 +21,7 @@ import (
 type Attempt struct {
 	Err        error
 	Retryable  bool
+	Answered   bool
 	Unfinished bool
 	RetryAfter time.Duration
 }
@@ -26,19 +29,15 @@ type Attempt struct {
 func (c *Call) makesAttempts() bool { return c.gate.Attempts && c.stripe != nil }
 
 // attempts runs try until it gives an answer that is worth returning. The tries
-// share the call's timeout, its slots and its one outcome. last is the context
-// of the last try, if there is an attempt-timeout.
-func (c *Call) attempts(ctx context.Context, h *Handle, t Traits, try func(context.Context) Attempt) (last *deadline.Context, err error) {
+// share the call's timeout, its slots and its one outcome. A try returns its own
+// context if it has one, and last is that of the last.
+func (c *Call) attempts(ctx context.Context, try func() (*deadline.Context, Attempt)) (last *deadline.Context, err error) {
 	for made := 1; ; made++ {
-		own := ctx
-		if last = c.newAttempt(ctx, h, t); last != nil {
-			own = last
-		}
-		a := try(own)
+		last, a := try()
 		if last != nil {
 			last.Lift() // The rest of the answer is under call-timeout alone.
 			if a.Err != nil && last.Reason() == deadline.TimedOut && ctx.Err() == nil {
-				a.Err = &outcome.TimeoutError{ID: h.ID, Limit: fmt.Sprint("attempt-timeout = ", last.Timeout()), Err: a.Err}
+				a.Err = &outcome.TimeoutError{ID: c.gate.Ref.ID, Limit: fmt.Sprint("attempt-timeout = ", last.Timeout()), Err: a.Err}
 			}
 		}
 		if !c.waitToRetry(a, made) {
@@ -48,11 +47,20 @@ func (c *Call) attempts(ctx context.Context, h *Handle, t Traits, try func(conte
 	}
 }
 
-// newAttempt returns nil if there is no attempt-timeout.
-func (c *Call) newAttempt(ctx context.Context, h *Handle, t Traits) *deadline.Context {
+// newAttempt returns the context for an attempt. That is ctx, and own is nil, if there is no attempt-timeout.
+func (c *Call) newAttempt(ctx context.Context, h *Handle, t Traits) (_ context.Context, own *deadline.Context) {
+	if c.gate.Policy.AttemptTimeout == 0 {
+		return ctx, nil
+	}
+	own = new(deadline.Context)
+	own.Begin(ctx, h.Env.Watch, nil, c.attemptOptions(t))
+	return own, own
+}
+
+func (c *Call) attemptOptions(t Traits) deadline.Options {
 	o := deadline.Options{Timeout: c.gate.Policy.AttemptTimeout, Mode: deadline.EndsOnTimeout | deadline.EndsWithCaller}
-	if o.Timeout == 0 {
-		return nil
+	if o.Timeout != 0 {
+		o.Start = c.gate.Ref.Clock.Now()
 	}
 	if t&(outlives|ByHand) != 0 {
 		o.Mode |= deadline.Standard
@@ -64,10 +72,7 @@ func (c *Call) newAttempt(ctx context.Context, h *Handle, t Traits) *deadline.Co
 	if t&Kept != 0 {
 		o.Mode |= deadline.Provisional | deadline.Kept
 	}
-	o.Start = c.gate.Ref.Clock.Now()
-	attempt := new(deadline.Context)
-	attempt.Begin(ctx, h.Env.Watch, nil, o)
-	return attempt
+	return o
 }
 
 // longestBlindWait is the longest Retry-After that a call with no deadline sits out.
@@ -76,8 +81,8 @@ const longestBlindWait = time.Minute
 // waitToRetry decides whether to try again and, if so, waits until it is time.
 func (c *Call) waitToRetry(a Attempt, made int) bool {
 	policy, ref := c.gate.Policy, c.gate.Ref
-	if a.Err == nil || !a.Retryable || made >= policy.MaxAttempts || !c.mayRetry() ||
-		outcome.Refused(a.Err) || c.classify(outcome.Failure, a.Err) != outcome.Failure {
+	if a.Err == nil || !a.Retryable || c.stripe == nil || made >= policy.MaxAttempts || !c.mayRetry() ||
+		outcome.Refused(a.Err) || classify(c.gate, outcome.Failure, a.Err) != outcome.Failure {
 		return false
 	}
 	wait, due := max(backoff(policy.RetryBackoff, made), a.RetryAfter), c.due()
@@ -96,10 +101,14 @@ func (c *Call) waitToRetry(a Attempt, made int) bool {
 	case <-c.caller.Done():
 	case <-ref.Stopped:
 	}
-	if ref.Clock.Now() >= due || !c.mayRetry() {
+	// The call still has its slots, but each attempt needs a token of the rate limit.
+	tokens := slices.DeleteFunc(slices.Clone(ref.Gate().Limiters), limit.HasSlots)
+	if ref.Clock.Now() >= due || !c.mayRetry() || !admitAtOnce(tokens, PriorityOf(c.caller)) {
 		return false
 	}
-	ref.Count(metrics.Retries)
+	if ref.Count(metrics.Retries); c.notes != nil {
+		c.notes.Retries.Add(1)
+	}
 	return true
 }
 

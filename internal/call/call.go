@@ -22,6 +22,7 @@ type Call struct {
 	stripe  *metrics.Stripe   // nil if it is not counted
 	start   time.Duration     // a clock reading, or 0 if it is not timed
 	ctx     *deadline.Context // nil unless the call is watched
+	notes   *Notes            // nil unless the call is observed
 	probe   circuit.ProbeID
 	weight  uint16 // of its latency sample
 	outcome outcome.Outcome

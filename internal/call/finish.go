@@ -16,11 +16,11 @@ import (
 
 // classify says what the work's error means, if it came in time. The lists
 // decide, then the user's classifier, and else it is as presumed.
-func (c *Call) classify(presumed outcome.Outcome, err error) outcome.Outcome {
+func classify(g *gate.Gate, presumed outcome.Outcome, err error) outcome.Outcome {
 	if err == nil {
 		return presumed
 	}
-	if classify := c.gate.Policy.Classify; classify != nil {
+	if classify := g.Policy.Classify; classify != nil {
 		// Overloaded is a failure too, and keeps its hint.
 		if o := classify(err); o != outcome.None && (o != outcome.Failure || presumed != outcome.Overloaded) {
 			return o

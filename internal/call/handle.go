@@ -41,6 +41,7 @@ type Env struct {
 type Observer interface {
 	// Context replaces the caller's.
 	Context() context.Context
+	Notes() *Notes
 	End(Result)
 }
 

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync/atomic"
@@ -27,7 +28,7 @@ type Permit struct {
 func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 	if h.Env.Observed.Load() {
 		if p.observer = h.Env.Observe(ctx, h); p.observer != nil {
-			ctx = p.observer.Context()
+			ctx, p.call.notes = p.observer.Context(), p.observer.Notes()
 		}
 	}
 	p.handle, p.traits, p.ctx = h, t, ctx
@@ -37,7 +38,7 @@ func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 	waited, err := p.call.admit(ctx, h, t)
 	if err != nil {
 		p.ended.Store(true)
-		p.observe(p.call.result(err))
+		p.observe(p.call.refused(err))
 		return err
 	}
 	if o := p.call.prepare(h, t, waited); p.call.needsWatch(o, t) {
@@ -46,9 +47,7 @@ func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 		p.ctx = p.call.caller
 	}
 	if t&ByHand != 0 && p.call.makesAttempts() {
-		if p.attempt = p.call.newAttempt(p.ctx, h, t); p.attempt != nil {
-			p.ctx = p.attempt
-		}
+		p.ctx, p.attempt = p.call.newAttempt(p.ctx, h, t)
 	}
 	return nil
 }
@@ -77,22 +76,53 @@ func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
 	unfinished := false
 	if p.call.makesAttempts() {
 		endContext(p.attempt, false)
-		p.attempt, err = p.call.attempts(p.ctx, p.handle, p.traits, func(ctx context.Context) Attempt {
+		p.attempt, err = p.call.attempts(p.ctx, func() (*deadline.Context, Attempt) {
+			ctx, own := p.call.newAttempt(p.ctx, p.handle, p.traits)
 			a := try(ctx)
 			unfinished = a.Unfinished
-			return a
+			return own, a
 		})
 	} else {
 		a := try(p.ctx)
 		err, unfinished = a.Err, a.Unfinished
 	}
-	returned = true
-	if ctx := p.call.ctx; ctx != nil && p.traits&InParts != 0 && !unfinished {
+	if returned = true; !unfinished && p.traits&InParts != 0 {
+		p.answered()
+	}
+	return err
+}
+
+// MayHedge reports whether Hedge could run two attempts at once.
+func (p *Permit) MayHedge() bool { return p.call.makesAttempts() && p.call.hedgeDelay() != 0 }
+
+// Hedge is Try for work that may be hedged. A retry discards the result before it.
+func Hedge[T any](p *Permit, work Hedgeable[T]) (value T, err error) {
+	returned, retrying, delay := false, false, time.Duration(math.MaxInt64)
+	defer p.failUnless(&returned)
+	if p.MayHedge() {
+		delay = cmp.Or(p.call.hedgeDelay(), delay)
+	}
+	p.attempt, err = p.call.attempts(p.ctx, func() (own *deadline.Context, a Attempt) {
+		if retrying {
+			work.Discard(value, *new(T))
+		}
+		retrying = true
+		value, own, a = hedged(p.ctx, &p.call, p.handle, p.traits, delay, work)
+		return own, a
+	})
+	if returned = true; p.traits&InParts != 0 {
+		p.answered()
+	}
+	return value, err
+}
+
+// answered begins the wait for the parts of an answer.
+func (p *Permit) answered() {
+	if ctx := p.call.ctx; ctx != nil {
 		if ctx.Answered(); ctx.Renewable() && p.call.gate.Policy.IdleTimeout == 0 {
 			ctx.Lift()
 		}
 	}
-	return err
 }
 
 // Done is End for a user's work.
@@ -139,7 +169,7 @@ func (p *Permit) Withdraw() { p.observe(p.call.takeBack()) }
 func (p *Permit) count(o outcome.Outcome, err error, leave bool) error {
 	returned := false
 	defer p.failUnless(&returned)
-	o = p.call.classify(o, err)
+	o = classify(p.call.gate, o, err)
 	returned = true
 	r := p.call.finish(o, err, leave)
 	p.observe(r)

@@ -127,6 +127,20 @@ func Discard[T any](h *Handle, value T) {
 	}
 }
 
+// discardLoser is Discard for an attempt that has lost to another. If the two differ,
+// they are no shared value, so anything that can be closed is.
+func discardLoser[T any](h *Handle, loser, winner T) {
+	lost, won := reflect.ValueOf(loser), reflect.ValueOf(winner)
+	if traitsOf[T](h) == 0 || isNil(lost) || lost.Comparable() && lost.Equal(won) {
+		return
+	}
+	if closer, ok := any(loser).(io.Closer); ok && releaser(loser) == nil && lost.Comparable() && !isNil(won) {
+		_ = closer.Close() // The error has nobody to go to.
+		return
+	}
+	Discard(h, loser)
+}
+
 // ReadOnce reports whether a result is used up by whoever reads it.
 func ReadOnce[T any](h *Handle, value T) bool {
 	switch any(value).(type) {

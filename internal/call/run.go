@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -13,12 +15,20 @@ type Work[T any] struct {
 	ErrorOnly func(context.Context) error
 }
 
-// Run takes a function through the breaker.
-func Run[T any](ctx context.Context, h *Handle, w Work[T]) (value T, r Result) {
-	var (
-		c Call
-		t Traits
-	)
+// try makes one of several attempts.
+func (w Work[T]) try(ctx context.Context, g *gate.Gate) (value T, _ Attempt) {
+	var err error
+	if w.WithValue != nil {
+		value, err = w.WithValue(ctx)
+	} else {
+		err = w.ErrorOnly(ctx)
+	}
+	return value, attemptOf(g, err)
+}
+
+// Run takes a function through the breaker. notes may be nil.
+func Run[T any](ctx context.Context, h *Handle, w Work[T], notes *Notes) (value T, r Result) {
+	c, t := Call{notes: notes}, Traits(0)
 	if g := h.Gate(); g.Direct && c.admitDirect(ctx, h, g) {
 		return perform(ctx, &c, h, t, w)
 	}
@@ -27,7 +37,7 @@ func Run[T any](ctx context.Context, h *Handle, w Work[T]) (value T, r Result) {
 	}
 	waited, err := c.admit(ctx, h, t)
 	if err != nil {
-		return value, c.result(err)
+		return value, c.refused(err)
 	}
 	o := c.prepare(h, t, waited)
 	if c.flags&walksAway != 0 {
@@ -69,15 +79,19 @@ func perform[T any](ctx context.Context, c *Call, h *Handle, t Traits, w Work[T]
 }
 
 func runInAttempts[T any](ctx context.Context, c *Call, h *Handle, t Traits, w Work[T]) (value T, err error) {
-	last, err := c.attempts(ctx, h, t, func(ctx context.Context) (a Attempt) {
+	last, err := c.attempts(ctx, func() (own *deadline.Context, a Attempt) {
 		Discard(h, value) // of the attempt before
-		if w.WithValue != nil {
-			value, a.Err = w.WithValue(ctx)
-		} else {
-			a.Err = w.ErrorOnly(ctx)
+		if delay := c.hedgeDelay(); delay != 0 {
+			g := c.gate
+			value, own, a = hedged(ctx, c, h, t, delay, Hedgeable[T]{
+				Try:     func(ctx context.Context) (T, Attempt) { return w.try(ctx, g) },
+				Discard: func(loser, winner T) { discardLoser(h, loser, winner) },
+			})
+			return own, a
 		}
-		a.Retryable = c.isWorthRetrying(a.Err)
-		return a
+		ctx, own := c.newAttempt(ctx, h, t)
+		value, a = w.try(ctx, c.gate)
+		return own, a
 	})
 	endContext(last, t&outlives != 0 && mayHoldContext(h, value, err))
 	return value, err
@@ -93,7 +107,7 @@ func (c *Call) finishWork(err error) Result {
 		r.Err = nil
 		return r
 	}
-	return c.finish(c.classify(c.kindOf(err).Outcome(), err), err, true)
+	return c.finish(classify(c.gate, kindOf(c.gate, err).Outcome(), err), err, true)
 }
 
 // panicked counts a panic or runtime.Goexit, which goes on its way up with its stack.

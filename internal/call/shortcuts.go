@@ -31,8 +31,8 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 		return value, g.Rejection
 	}
 	c := Call{caller: ctx, gate: g}
-	if _, bounded := ctx.Deadline(); bounded || h.Env.overridden.Load() || g.Limiters != nil && Nested(ctx, g) || !c.enter() {
-		value, r := Run(ctx, h, w)
+	if _, bounded := ctx.Deadline(); bounded || h.Env.overridden.Load() || Nested(ctx, g) || !c.enter() {
+		value, r := Run(ctx, h, w, nil)
 		return value, r.Err
 	}
 	if g.Limiters != nil {

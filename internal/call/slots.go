@@ -13,12 +13,12 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// takeSlots gets a slot from each of the gate's limiters, and returns how long
+// takeSlots takes the call past each of the gate's limiters, and returns how long
 // that took. If it fails, the call has been counted.
 func (c *Call) takeSlots(timeout time.Duration, t Traits) (waited time.Duration, err error) {
 	// Marking the context costs an allocation. A run of very quick calls does
 	// without while slots are plenty: a call nested in one then takes its own.
-	mark := c.start != 0 || c.probe != 0 || timeout != 0
+	mark := c.start != 0 || timeout != 0
 	for i, l := range c.gate.Limiters {
 		ok, crowded := l.Admit()
 		if mark = mark || crowded; !ok {
@@ -27,14 +27,16 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits) (waited time.Duration,
 			}
 		}
 	}
-	if c.flags |= holdsSlots; mark {
-		c.caller = &slotContext{Context: c.caller, ref: c.gate.Ref}
-		c.flags |= marked
+	if c.flags |= holdsSlots; c.gate.HasSlots || c.probe != 0 {
+		if priority := PriorityOf(c.caller); mark || priority != limit.Normal || c.probe != 0 {
+			c.caller, c.flags = &slotContext{Context: c.caller, ref: c.gate.Ref, priority: priority}, c.flags|marked
+			c.hold(priority, 1)
+		}
 	}
 	return waited, nil
 }
 
-// whenFull gets a slot from limiter i, which has none free.
+// whenFull takes the call past limiter i, whose Admit has not let it in.
 func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits) (time.Duration, error) {
 	l := c.gate.Limiters[i]
 	_, tuned := l.(limit.Tuner)
@@ -44,18 +46,63 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits) (time.Du
 		}
 		return waited, nil
 	}
-	waited, err := c.queue(l, timeout, waited, t)
+	r := limit.Request{TimeLeft: clock.Never, MaxWait: c.gate.Policy.MaxWait, Priority: PriorityOf(c.caller), Connects: t&Connects != 0}
+	if deadline, ok := c.caller.Deadline(); ok {
+		r.TimeLeft = time.Until(deadline)
+	}
+	callersTime := r.TimeLeft
+	if timeout > 0 {
+		r.TimeLeft = min(r.TimeLeft, timeout-waited)
+	}
+	if r.MaxWait > 0 {
+		r.MaxWait = max(r.MaxWait-waited, 0)
+	}
+	var err error
+	switch waiter, refusal := l.Enqueue(r); {
+	case refusal != nil:
+		err = c.shed(refusal, r.Priority)
+	case waiter != nil:
+		joined := c.gate.Ref.Clock.Now()
+		err = c.wait(l, waiter, r, callersTime, joined)
+		if waited += c.start - joined; c.notes != nil {
+			c.notes.Queued = waited
+		}
+	}
 	if err != nil {
-		releaseAll(c.gate.Limiters[:i])
+		abandonAll(c.gate.Limiters[:i])
 		c.flags |= left
 		c.record(err, 0, 0)
 	}
 	return waited, err
 }
 
+// admitAtOnce takes an extra attempt past all of the limiters or none, with no waiting.
+func admitAtOnce(limiters []limit.Limiter, p limit.Priority) bool {
+	for i, l := range limiters {
+		if ok, _ := l.Admit(); !ok {
+			if _, refusal := l.Enqueue(limit.Request{Priority: p}); refusal != nil {
+				abandonAll(limiters[:i])
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// hold tells the limiters who has their slots.
+func (c *Call) hold(p limit.Priority, slots int) {
+	for i := 0; p != limit.Normal && i < len(c.gate.Limiters); i++ {
+		if l, ok := c.gate.Limiters[i].(limit.Slots); ok {
+			l.Hold(p, slots)
+		}
+	}
+}
+
 func (c *Call) releaseSlots() {
 	if c.flags&marked != 0 {
-		c.caller.(*slotContext).released.Store(true)
+		mark := c.caller.(*slotContext)
+		mark.released.Store(true)
+		c.hold(mark.priority, -1)
 	}
 	releaseAll(c.gate.Limiters)
 }
@@ -66,25 +113,19 @@ func releaseAll(limiters []limit.Limiter) {
 	}
 }
 
-// queue waits for a slot, and adds that time to what the call has waited before.
-// If it gets none, it sets the call's outcome.
-func (c *Call) queue(l limit.Limiter, timeout, before time.Duration, t Traits) (time.Duration, error) {
-	callersTime := clock.Never
-	if deadline, ok := c.caller.Deadline(); ok {
-		callersTime = time.Until(deadline)
+func abandonAll(limiters []limit.Limiter) {
+	for _, l := range limiters {
+		l.Abandon(nil)
 	}
-	timeLeft := callersTime
-	if timeout > 0 {
-		timeLeft = min(timeLeft, timeout-before)
-	}
-	waiter, refusal := l.Enqueue(limit.Request{TimeLeft: timeLeft, Connects: t&Connects != 0})
-	if waiter == nil {
-		return 0, c.shed(refusal)
-	}
+}
+
+// wait stays in a limiter's queue, and leaves the call's start at the end of that.
+// If the call may not run, it sets its outcome.
+func (c *Call) wait(l limit.Limiter, waiter *limit.Waiter, r limit.Request, callersTime, joined time.Duration) error {
 	ref := c.gate.Ref
 	ref.Queued.Add(1)
 	defer ref.Queued.Add(-1)
-	joined, maxWait := ref.Clock.Now(), clock.Never
+	maxWait := clock.Never
 	var expired <-chan time.Time
 	if waiter.MaxWait < callersTime {
 		timer := time.NewTimer(waiter.MaxWait)
@@ -97,18 +138,22 @@ func (c *Call) queue(l limit.Limiter, timeout, before time.Duration, t Traits) (
 		c.start = ref.Clock.Now()
 		waited := c.start - joined
 		err := c.turnedAway()
-		if ready && waited > timeLeft/10 {
+		if ready && waited > r.TimeLeft/10 {
 			c.flags |= shortened
 		}
-		if err == nil && (waited >= maxWait || c.flags&shortened != 0 && c.shouldGiveWay(l, timeLeft-waited)) {
-			err = c.shed(waiter.Expired)
+		switch {
+		case err != nil:
+		case ready && waiter.PushedOut != nil:
+			err = c.shed(waiter.PushedOut, r.Priority)
+		case waited >= maxWait, c.flags&shortened != 0 && c.shouldGiveWay(l, r.TimeLeft-waited):
+			err = c.shed(waiter.Expired, r.Priority)
 		}
 		if err != nil {
 			l.Abandon(waiter)
-			return 0, err
+			return err
 		}
 		if ready {
-			return before + waited, nil
+			return nil
 		}
 		select {
 		case <-waiter.Ready:
@@ -133,9 +178,11 @@ func (c *Call) shouldGiveWay(l limit.Limiter, timeLeft time.Duration) bool {
 	return timeLeft < needed.Time
 }
 
-func (c *Call) shed(why *limit.Refusal) error {
-	c.outcome = outcome.Shed
-	c.gate.Ref.CountShed(why.Reason)
+func (c *Call) shed(why *limit.Refusal, p limit.Priority) error {
+	c.outcome = why.Outcome
+	if c.gate.Ref.Sheds.Count(why.Reason, p); c.notes != nil {
+		c.notes.ShedBy = why.Reason.String()
+	}
 	return why.Err
 }
 
@@ -164,6 +211,7 @@ type slotContext struct {
 	context.Context
 	ref      *gate.Ref
 	released atomic.Bool
+	priority limit.Priority
 }
 
 type slotKey struct{ ref *gate.Ref }
@@ -183,5 +231,5 @@ func (s *slotContext) AfterFunc(f func()) (stop func() bool) { return context.Af
 // Nested reports whether a call would wait for a slot that its own caller holds.
 // Such a call runs as part of the outer one, with a timeout but no slot and no count.
 func Nested(ctx context.Context, g *gate.Gate) bool {
-	return (g.Limiters != nil || g.Probing) && ctx.Value(slotKey{g.Ref}) != nil
+	return (g.HasSlots || g.Probing) && ctx.Value(slotKey{g.Ref}) != nil
 }

@@ -47,5 +47,5 @@ func (h *Handle) Classify(presumed outcome.Outcome, err error) outcome.Outcome {
 	if c.gate.Policy == nil {
 		return presumed
 	}
-	return c.classify(presumed, err)
+	return classify(c.gate, presumed, err)
 }

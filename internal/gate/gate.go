@@ -44,6 +44,8 @@ type Gate struct {
 	Yields bool
 	// Direct is set if calls are simply rejected, or run once under their callers' own contexts.
 	Direct bool
+	// HasSlots is set if one of the Limiters counts running calls.
+	HasSlots bool
 	// Rules are a copy of the policy's, so that a call reads one cache line less.
 	Rules
 
@@ -84,7 +86,7 @@ type Rules struct {
 func (p *Policy) Rules() Rules {
 	r := Rules{
 		Inline:   p.Isolation == conf.IsolationInline,
-		Attempts: p.MaxAttempts > 1 || p.AttemptTimeout > 0, TimeAll: p.SlowCallDuration > 0, Timeout: p.CallTimeout,
+		Attempts: p.MaxAttempts > 1 || p.AttemptTimeout > 0 || p.HedgeBudget > 0, TimeAll: p.SlowCallDuration > 0, Timeout: p.CallTimeout,
 		Adaptive: p.MaxConcurrentCalls == conf.Auto,
 	}
 	if p.CancelOnTimeout {

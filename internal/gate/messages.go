@@ -59,6 +59,8 @@ type (
 	TimeNeeded struct{ Time time.Duration }
 	// SpendRetry asks whether the retry budget has room for one more.
 	SpendRetry struct{ Granted bool }
+	// SpendHedge asks whether a slow call may have a second attempt.
+	SpendHedge struct{ Granted bool }
 	// Batch notes a collapser's batch, which served Requests.
 	Batch struct{ Size, Requests int }
 )

@@ -1,11 +1,11 @@
 package gate
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/clock"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
 
@@ -19,15 +19,16 @@ type Ref struct {
 	Counters metrics.Counters
 
 	// Fallbacks counts those that run under a limit, Queued the waiting calls, and
-	// Abandoned those that run on after their callers have walked away.
+	// Abandoned those that run on after their callers have walked away, with the hedges.
 	Fallbacks, Queued, Abandoned atomic.Int32
 	// WaitedForCPU counts the calls that yielded and had to wait long. See Gate.Yields.
 	WaitedForCPU atomic.Int32
 	// FirstUse numbers breakers in order of first use, from 1; 0 is unused.
 	FirstUse atomic.Uint64
 	replaced atomic.Pointer[chan struct{}]
-	// sheds counts shed calls by reason.
-	sheds sync.Map
+	Sheds    limit.Sheds
+	// HedgeDelay is when a call's second attempt starts, or 0 while none should.
+	HedgeDelay atomic.Int64
 
 	ID string
 	// Deliver puts a request in the actor's mailbox.
@@ -89,24 +90,6 @@ func (r *Ref) Count(c metrics.Counter) {
 		r.Clock.Now() // which takes long enough for another user of the stripe to show
 		r.Counters.CheckAlone(stripe, c, n)
 	}
-}
-
-// CountShed notes why a call was shed.
-func (r *Ref) CountShed(reason string) {
-	count, ok := r.sheds.Load(reason)
-	if !ok {
-		count, _ = r.sheds.LoadOrStore(reason, new(atomic.Uint64))
-	}
-	count.(*atomic.Uint64).Add(1)
-}
-
-// Sheds returns the shed calls by reason.
-func (r *Ref) Sheds() map[string]uint64 {
-	byReason := map[string]uint64{}
-	for reason, count := range r.sheds.Range {
-		byReason[reason.(string)] = count.(*atomic.Uint64).Load()
-	}
-	return byReason
 }
 
 // InFlight is how many calls are queued or running.

@@ -13,15 +13,12 @@ import (
 
 func init() {
 	kinds = append(kinds, kind{
-		wanted: func(s *conf.Settings) bool { return s.MaxConcurrentCalls == conf.Auto },
+		wanted: func(s *conf.Settings) (bool, string) { return s.MaxConcurrentCalls == conf.Auto, s.Pool },
 		build:  func() Limiter { return new(adaptive) },
 	})
 }
 
-var overCapacity = &Refusal{"adaptive-limit", outcome.ErrBulkheadFull}
-
-// mostQueued bounds the goroutines that wait for one adaptive limit.
-const mostQueued = 100_000
+var overCapacity = &Refusal{newReason("adaptive-limit"), outcome.Shed, outcome.ErrBulkheadFull}
 
 // mostIdleConnections keeps a queue from using up all the connections of a database.
 const mostIdleConnections = 40
@@ -67,6 +64,9 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 		timeLeft = min(timeLeft, d.Patience)
 		w.MaxWait = min(w.MaxWait, max(d.Patience-d.Slowest, d.Patience/4))
 	}
+	if r.MaxWait != conf.Auto {
+		timeLeft = min(timeLeft, r.MaxWait+d.Slowest)
+	}
 	if room == 0 {
 		room = mostQueued
 	}
@@ -81,11 +81,11 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	if r.Connects && a.maxQueued == 0 {
 		room = min(room, max(d.Limit, mostIdleConnections))
 	}
-	if a.join(w, room) {
-		return w, nil
+	joined, shed := a.join(w, r, room, overCapacity)
+	if a.refused = a.refused || shed; !joined {
+		return nil, overCapacity
 	}
-	a.refused = true
-	return nil, overCapacity
+	return w, nil
 }
 
 func (a *adaptive) Tune(o Observation) Tuning {
@@ -99,10 +99,10 @@ func (a *adaptive) Tune(o Observation) Tuning {
 	}
 	running, queued := a.Load()
 	if !a.shared && a.decision.Limit == 0 {
-		running = o.InFlight
+		running = max(o.InFlight-o.Queued, 0)
 	}
 	c, now := a.controller, max(o.Now, a.tunedAt)
-	load := capacity.Load{Now: now, Running: running, Queued: queued, Older: max(o.InFlight-running-queued, 0), QueueWait: a.longestWait(), Refused: a.refused, Shadow: o.Shadow}
+	load := capacity.Load{Now: now, Running: running, Queued: queued, Older: max(o.InFlight-running-max(queued, o.Queued), 0), QueueWait: a.longestWait(), Refused: a.refused, Shadow: o.Shadow}
 	for _, s := range o.Samples {
 		c.Add(s)
 	}

@@ -10,14 +10,14 @@ import (
 
 func init() {
 	kinds = append(kinds, kind{
-		wanted: func(s *conf.Settings) bool { return s.MaxConcurrentCalls > 0 },
+		wanted: func(s *conf.Settings) (bool, string) { return s.MaxConcurrentCalls > 0, s.Pool },
 		build:  func() Limiter { return new(bulkhead) },
 	})
 }
 
 var (
-	bulkheadFull = &Refusal{"bulkhead-full", outcome.ErrBulkheadFull}
-	queueTimeout = &Refusal{"queue-timeout", fmt.Errorf("%w in the queue: %w", outcome.ErrTimeout, outcome.ErrBulkheadFull)}
+	bulkheadFull = &Refusal{newReason("bulkhead-full"), outcome.Shed, outcome.ErrBulkheadFull}
+	queueTimeout = &Refusal{newReason("queue-timeout"), outcome.Shed, fmt.Errorf("%w in the queue: %w", outcome.ErrTimeout, outcome.ErrBulkheadFull)}
 )
 
 // bulkhead is a fixed max-concurrent-calls, with a queue of max-queued-calls.
@@ -36,10 +36,19 @@ func (b *bulkhead) Configure(s *conf.Settings) {
 }
 
 func (b *bulkhead) Enqueue(r Request) (*Waiter, *Refusal) {
-	if maxQueued := int(b.maxQueued.Load()); maxQueued > 0 {
-		if w := (&Waiter{MaxWait: r.TimeLeft, Expired: queueTimeout}); b.join(w, maxQueued) {
-			return w, nil
-		}
+	room, maxWait := int(b.maxQueued.Load()), r.TimeLeft
+	switch {
+	case room > 0:
+	case r.MaxWait > 0:
+		room = mostQueued
+	case b.runningBelow(r.Priority) == 0:
+		return nil, bulkheadFull
+	default:
+		maxWait = min(maxWait, conf.AutoTimeout) // Nobody has asked for a queue.
 	}
-	return nil, bulkheadFull
+	w := &Waiter{MaxWait: maxWait, Expired: queueTimeout}
+	if joined, _ := b.join(w, r, room, bulkheadFull); !joined {
+		return nil, bulkheadFull
+	}
+	return w, nil
 }

@@ -28,8 +28,8 @@ func TestBulkheadAgainstACounterAndAList(t *testing.T) {
 		var (
 			random  = rand.New(rand.NewPCG(seed, 0))
 			s       = conf.Settings{MaxConcurrentCalls: 2, MaxQueuedCalls: 3}
-			group   limit.Group
-			l       = group.Configure(&s)[0]
+			set     limit.Set
+			l       = limit.Pools{}.Configure(&set, &s)[0]
 			running int
 			queue   []*limit.Waiter
 		)
@@ -42,7 +42,7 @@ func TestBulkheadAgainstACounterAndAList(t *testing.T) {
 				}
 				if admitted {
 					running++
-				} else if w, _ := l.Enqueue(limit.Request{TimeLeft: time.Second}); (w != nil) != (len(queue) < s.MaxQueuedCalls) {
+				} else if w, _ := l.Enqueue(limit.Request{MaxWait: conf.Auto, TimeLeft: time.Second}); (w != nil) != (len(queue) < s.MaxQueuedCalls) {
 					t.Fatalf("seed %d, step %d: Enqueue gave %v", seed, step, w)
 				} else if w != nil {
 					queue = append(queue, w)
@@ -59,7 +59,7 @@ func TestBulkheadAgainstACounterAndAList(t *testing.T) {
 				running++
 			case act == 9:
 				s.MaxConcurrentCalls, s.MaxQueuedCalls = 1+random.IntN(4), random.IntN(4)
-				group.Configure(&s)
+				limit.Pools{}.Configure(&set, &s)
 			}
 			for ; len(queue) > 0 && isReady(queue[0]); queue = queue[1:] {
 				running++
@@ -69,7 +69,7 @@ func TestBulkheadAgainstACounterAndAList(t *testing.T) {
 				t.Fatalf("seed %d, step %d: %d run and %d wait, want %d and %d", seed, step, gotRunning, gotQueued, running, len(queue))
 			}
 		}
-		if group.Configure(nil); slices.ContainsFunc(queue, func(w *limit.Waiter) bool { return !isReady(w) }) {
+		if (limit.Pools{}).Configure(&set, nil); slices.ContainsFunc(queue, func(w *limit.Waiter) bool { return !isReady(w) }) {
 			t.Fatalf("seed %d: a call still waits for a limit that is gone", seed)
 		}
 	}
@@ -78,8 +78,8 @@ func TestBulkheadAgainstACounterAndAList(t *testing.T) {
 func TestBulkheadHoldsAndStrandsNobodyUnderContention(t *testing.T) {
 	const slots = 3
 	var (
-		group   limit.Group
-		l       = group.Configure(&conf.Settings{MaxConcurrentCalls: slots, MaxQueuedCalls: 100})[0]
+		set     limit.Set
+		l       = limit.Pools{}.Configure(&set, &conf.Settings{MaxConcurrentCalls: slots, MaxQueuedCalls: 100})[0]
 		running atomic.Int32
 		callers sync.WaitGroup
 	)
@@ -87,7 +87,7 @@ func TestBulkheadHoldsAndStrandsNobodyUnderContention(t *testing.T) {
 		callers.Go(func() {
 			for i := range 2000 {
 				if admitted, _ := l.Admit(); !admitted {
-					w, _ := l.Enqueue(limit.Request{TimeLeft: time.Hour})
+					w, _ := l.Enqueue(limit.Request{MaxWait: conf.Auto, TimeLeft: time.Hour})
 					if i%5 == 0 {
 						l.Abandon(w)
 						continue

@@ -1,28 +1,35 @@
 package limit
 
 import (
-	"container/list"
 	"math"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
 )
 
 // unlimited is the size of a semaphore that never makes a call wait.
 const unlimited = math.MaxInt32
 
+// mostQueued bounds the goroutines that wait for one limiter, where no setting does.
+const mostQueued = 100_000
+
 // oneQueued is the unit of the high half of semaphore.load.
 const oneQueued = 1 << 32
 
-// semaphore is a number of slots with a first-in-first-out queue. Its size can
+// semaphore is a number of slots with a queue. Its size can
 // change while it is in use. The limiters that count running calls embed it.
 type semaphore struct {
 	// load counts running calls in its low half and queued ones in its high half.
 	// One comparison with size so tells that a slot is free and that nobody waits.
 	load, size atomic.Int64
 
+	// held counts the running calls of each priority but Normal, which has the rest.
+	held ByPriority[atomic.Int32]
+
 	mu    sync.Mutex // protects queue, and the high half of load
-	queue list.List  // of *Waiter
+	queue queue
 }
 
 func (s *semaphore) Admit() (ok, crowded bool) {
@@ -48,23 +55,34 @@ func (s *semaphore) Release() {
 func (s *semaphore) Abandon(w *Waiter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if w.element != nil {
-		s.queue.Remove(w.element)
+	switch {
+	case w != nil && s.queue.remove(w):
 		s.load.Add(-oneQueued)
-	} else {
+	case w == nil || w.PushedOut == nil:
 		s.load.Add(-1)
 	}
 	s.serveQueue()
 }
 
-// longestWait is how long the first in the queue has waited, or 0.
+// longestWait is 0 if nobody waits.
 func (s *semaphore) longestWait() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first := s.queue.Front(); first != nil {
-		return time.Since(first.Value.(*Waiter).joined)
+	return s.queue.longestWait()
+}
+
+func (s *semaphore) Hold(p Priority, slots int) { s.held.At(p).Add(int32(slots)) }
+
+// runningBelow counts the slots that calls of a priority below p hold.
+func (s *semaphore) runningBelow(p Priority) (slots int) {
+	if p == Critical {
+		running, _ := s.Load()
+		return max(running-int(s.held.At(Critical).Load()), 0)
 	}
-	return 0
+	for lower := Background; lower < p; lower++ {
+		slots += int(s.held.At(lower).Load())
+	}
+	return slots
 }
 
 func (s *semaphore) Load() (running, queued int) {
@@ -80,25 +98,37 @@ func (s *semaphore) resize(size int) {
 	s.serveQueue()
 }
 
-// join adds w to the queue, unless that already has maxQueued calls.
-func (s *semaphore) join(w *Waiter, maxQueued int) bool {
+// join adds w to a queue that has room for so many calls, and reports whether it has
+// and whether any call was shed. A call is refused only if it would have been with no
+// calls of lower priority: it pushes out one that waits, or waits for one that runs.
+func (s *semaphore) join(w *Waiter, r Request, room int, full *Refusal) (joined, shed bool) {
+	if r.MaxWait == 0 {
+		return false, true
+	}
+	if r.MaxWait != conf.Auto {
+		w.MaxWait = min(w.MaxWait, r.MaxWait)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.queue.Len() >= maxQueued {
-		return false
+	if beyond := s.queue.len() - room; beyond >= 0 {
+		if last := s.queue.lastBelow(r.Priority); last != nil {
+			last.PushedOut, shed = full, true
+			s.queue.wake(last)
+			s.load.Add(-oneQueued)
+		} else if beyond >= s.runningBelow(r.Priority) {
+			return false, true
+		}
 	}
-	w.Ready, w.element, w.joined = make(chan struct{}), s.queue.PushBack(w), time.Now()
+	s.queue.push(w, r.Priority)
 	s.load.Add(oneQueued)
 	// A Release between Admit and here saw no queue, and so woke nobody.
 	s.serveQueue()
-	return true
+	return true, shed
 }
 
 func (s *semaphore) serveQueue() {
-	for s.queue.Len() > 0 && s.load.Load()%oneQueued < s.size.Load() {
+	for w := s.queue.first(); w != nil && s.load.Load()%oneQueued < s.size.Load(); w = s.queue.first() {
 		s.load.Add(1 - oneQueued)
-		w := s.queue.Remove(s.queue.Front()).(*Waiter)
-		w.element = nil
-		close(w.Ready)
+		s.queue.wake(w)
 	}
 }

@@ -28,6 +28,8 @@ const (
 	Retries
 	RetriesGranted
 	RetriesDenied
+	Hedges
+	HedgesWon
 	Batches
 	Collapsed
 	numCounters
@@ -70,6 +72,12 @@ func (c *Counts) Ended() (all, failed uint64) {
 		}
 	}
 	return all, failed
+}
+
+// Admitted is how many calls have been let in, the running ones included.
+func (c *Counts) Admitted() uint64 {
+	notRun := c[Withdrawn] + c[outcome.Shed]
+	return max(c[Started], notRun) - notRun
 }
 
 // InFlight is how many calls have started and not ended.

@@ -80,6 +80,16 @@ func (h *Histogram) note(count uint64, sum float64, least, most int64) {
 // Empty reports whether nothing was recorded.
 func (h *Histogram) Empty() bool { return h.count == 0 }
 
+// Count is the sum of the weights.
+func (h *Histogram) Count() uint64 { return h.count }
+
+// Quantile returns the value that the given share of all are at or below.
+func (h *Histogram) Quantile(share float64) int64 {
+	var value [1]int64
+	h.quantiles([]float64{share}, value[:])
+	return value[0]
+}
+
 // quantiles finds rising shares in one pass.
 func (h *Histogram) quantiles(shares []float64, values []int64) {
 	if h.Empty() {

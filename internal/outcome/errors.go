@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf"
 )
 
 // The errors that package panel exports and documents.
@@ -11,6 +14,7 @@ var (
 	ErrOpen                  = errors.New("circuit breaker is open")
 	ErrTimeout         error = &TimeoutError{}
 	ErrBulkheadFull          = errors.New("circuit breaker is at its concurrency limit")
+	ErrRateLimited           = errors.New("circuit breaker is at its rate limit")
 	ErrTooManyBreakers       = errors.New("too many circuit breakers: breaker-panel.max-breakers is reached and none is idle")
 	ErrShutdown              = errors.New("circuit breaker panel is closed")
 	ErrCountAsFailure        = errors.New("counted as a failure")
@@ -21,9 +25,24 @@ var ErrPanicked = errors.New("the function panicked")
 
 // Refused reports whether err means that a breaker kept a call from running.
 func Refused(err error) bool {
-	return errors.Is(err, ErrOpen) || errors.Is(err, ErrBulkheadFull) ||
+	return errors.Is(err, ErrOpen) || errors.Is(err, ErrBulkheadFull) || errors.Is(err, ErrRateLimited) ||
 		errors.Is(err, ErrTooManyBreakers) || errors.Is(err, ErrShutdown)
 }
+
+// RateLimitError matches ErrRateLimited.
+type RateLimitError struct {
+	Limit conf.RateLimit
+	// Until is when the call would have had its turn.
+	Until time.Time
+}
+
+func (e *RateLimitError) Error() string { return fmt.Sprintf("%v of %v", ErrRateLimited, e.Limit) }
+
+// Is implements errors.Is.
+func (*RateLimitError) Is(target error) bool { return target == ErrRateLimited }
+
+// RetryAfter is the time left until then.
+func (e *RateLimitError) RetryAfter() time.Duration { return max(time.Until(e.Until), 0) }
 
 // TimeoutError matches ErrTimeout, context.DeadlineExceeded and Err.
 type TimeoutError struct {

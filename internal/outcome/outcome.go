@@ -28,6 +28,9 @@ const (
 	PartialFailure
 	// Overloaded is a failure in which the dependency said that it has too much to do.
 	Overloaded
+	// RateLimited is a shed call that shed-is-failure leaves alone, since it says
+	// nothing of the dependency.
+	RateLimited
 )
 
 // Evidence is what a call says about its dependency.
@@ -60,6 +63,7 @@ var table = [...]struct {
 	Excused:        {"excused", Ignored, NoEvidence, true, "TIMEOUT"},
 	PartialFailure: {"partial failure", Failure, Healthy, true, "FAILURE"},
 	Overloaded:     {"overloaded", Failure, Unhealthy, true, "FAILURE"},
+	RateLimited:    {"rate limited", Shed, NoEvidence, true, "RATE_LIMITED"},
 }
 
 // String returns the outcome's name in lower case.

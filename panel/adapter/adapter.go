@@ -95,6 +95,9 @@ type Attempt struct {
 	Err error
 	// Retryable says that another try might succeed, and that repeating is safe.
 	Retryable bool
+	// Answered says that Err is the answer of a healthy dependency, such as "not
+	// found", so that [Hedge] need not wait for another.
+	Answered bool
 	// Unfinished says that the answer has not begun, and another Try will follow.
 	Unfinished bool
 	// RetryAfter is the least wait that the dependency has asked for.
@@ -114,6 +117,26 @@ func (c *Call) Try(try func(context.Context) Attempt) error {
 // MayRetry reports whether Try could make a second attempt, so that an adapter
 // prepares to repeat a request only when it may have to.
 func (c *Call) MayRetry() bool { return c.permit.MayRetry() }
+
+// MayHedge reports whether [Hedge] could run two attempts at once.
+func (c *Call) MayHedge() bool { return c.permit.MayHedge() }
+
+// Hedge is [Call.Try] for work that changes nothing, and so can run twice at once.
+// If the settings allow, a slow attempt is joined by a second, on another goroutine.
+// The first good answer wins, and the other's context ends. Hedge returns when both
+// have, and gives every result but the one that it returns to discard.
+//
+// It costs more than Try, so use it only if [Call.MayHedge], and not with [Kept]. A
+// panic in try is raised again as a [*panel.PanicError].
+func Hedge[T any](c *Call, try func(context.Context) (T, Attempt), discard func(T)) (T, error) {
+	return call.Hedge(&c.permit, call.Hedgeable[T]{
+		Try: func(ctx context.Context) (T, call.Attempt) {
+			value, a := try(ctx)
+			return value, call.Attempt(a)
+		},
+		Discard: func(loser, _ T) { discard(loser) },
+	})
+}
 
 // End counts the call unless that is done, frees its slots and ends its context.
 // It returns err as [Call.Err] does. A second End changes nothing.

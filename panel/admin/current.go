@@ -27,20 +27,21 @@ type record struct {
 	ThroughputOneMinute       float64     `json:"throughputOneMinute"`
 	FailedThroughputOneMinute float64     `json:"failedThroughputOneMinute"`
 
-	Totals      ops.Counts        `json:"totals"`
-	Rolling     ops.Counts        `json:"rolling"`
-	Activity    activity          `json:"activity,omitzero"`
-	InFlight    int               `json:"inFlight"`
-	Queued      int               `json:"queued"`
-	Limit       int               `json:"limit,omitempty"`
-	ShedBy      map[string]uint64 `json:"shedBy,omitempty"`
-	Streak      uint64            `json:"streak"`
-	Force       panel.Force       `json:"force"`
-	Since       time.Time         `json:"since"`
-	OutageSince time.Time         `json:"outageSince,omitzero"`
-	NextProbe   time.Time         `json:"nextProbe,omitzero"`
-	Reason      string            `json:"reason,omitempty"`
-	Transitions []transition      `json:"transitions"`
+	Totals         ops.Counts                `json:"totals"`
+	Rolling        ops.Counts                `json:"rolling"`
+	Activity       activity                  `json:"activity,omitzero"`
+	InFlight       int                       `json:"inFlight"`
+	Queued         int                       `json:"queued"`
+	Limit          int                       `json:"limit,omitempty"`
+	ShedBy         map[string]uint64         `json:"shedBy,omitempty"`
+	ShedByPriority map[panel.Priority]uint64 `json:"shedByPriority,omitempty"`
+	Streak         uint64                    `json:"streak"`
+	Force          panel.Force               `json:"force"`
+	Since          time.Time                 `json:"since"`
+	OutageSince    time.Time                 `json:"outageSince,omitzero"`
+	NextProbe      time.Time                 `json:"nextProbe,omitzero"`
+	Reason         string                    `json:"reason,omitempty"`
+	Transitions    []transition              `json:"transitions"`
 }
 
 type latency struct {
@@ -61,6 +62,8 @@ type activity struct {
 	CacheHits          uint64 `json:"cacheHits"`
 	Retries            uint64 `json:"retries"`
 	RetriesDenied      uint64 `json:"retriesDenied"`
+	Hedges             uint64 `json:"hedges"`
+	HedgesWon          uint64 `json:"hedgesWon"`
 	Batches            uint64 `json:"batches"`
 	Collapsed          uint64 `json:"collapsed"`
 }
@@ -68,7 +71,7 @@ type activity struct {
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
 func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
-	l, a := &s.Latency, &s.Activity
+	l := &s.Latency
 	r := record{
 		ID: idtext.Encode(s.ID), Timestamp: s.Time.UTC(), State: s.State,
 		TotalSuccessCount: s.Totals.Successes, TotalFailureCount: s.Totals.Failed(),
@@ -80,12 +83,8 @@ func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 		ThroughputOneMinute: s.Throughput, FailedThroughputOneMinute: s.FailedThroughput,
 
 		Totals: ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling),
-		Activity: activity{
-			WouldReject: a.WouldReject, FallbackSuccesses: a.FallbackSuccesses, FallbackFailures: a.FallbackFailures,
-			FallbackRejections: a.FallbackRejections, CacheHits: a.CacheHits,
-			Retries: a.Retries, RetriesDenied: a.RetriesDenied, Batches: a.Batches, Collapsed: a.Collapsed,
-		},
-		InFlight: s.InFlight, Queued: s.Queued, Limit: s.Limit, ShedBy: s.ShedBy, Streak: s.Streak, Force: s.Force,
+		Activity: activity(s.Activity),
+		InFlight: s.InFlight, Queued: s.Queued, Limit: s.Limit, ShedBy: s.ShedBy, ShedByPriority: s.ShedByPriority, Streak: s.Streak, Force: s.Force,
 		Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: describe.Reason(s),
 		Transitions: transitions(history, trusted),
 	}

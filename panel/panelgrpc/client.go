@@ -5,18 +5,21 @@ import (
 	"slices"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
 // UnaryClientInterceptor sends each RPC through the breaker id. A call that is
-// kept from running is Unavailable and a timeout is DeadlineExceeded; both still
-// match the panel's errors.
+// kept from running is Unavailable, or ResourceExhausted for the rate limit, and a
+// timeout is DeadlineExceeded; all still match the panel's errors.
 //
 // With max-attempts, a method that has an idempotency_level is retried after a
 // failure. Any other is retried only if it is known not to have run: it was never
-// sent, or [UnaryServerInterceptor] refused it.
+// sent, or [UnaryServerInterceptor] refused it. With hedge-budget, methods whose
+// idempotency_level is NO_SIDE_EFFECTS are hedged.
 func UnaryClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.UnaryClientInterceptor {
 	breakers := newBreakers(p.Breaker, id, opts)
 	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
@@ -28,7 +31,11 @@ func UnaryClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 			return finished(opts, panelError{err})
 		}
 		each := withoutOnFinish(opts)
-		if call.MayRetry() {
+		if message, ok := reply.(proto.Message); ok && call.MayHedge() && idempotencyOf(method) == descriptorpb.MethodOptions_NO_SIDE_EFFECTS {
+			err = hedge(call, method, message, each, func(ctx context.Context, reply any, opts []grpc.CallOption) error {
+				return invoke(ctx, method, req, reply, cc, opts...)
+			})
+		} else if call.MayRetry() {
 			err = retry(call, method, reply, each, func(ctx context.Context, opts []grpc.CallOption) error {
 				return invoke(ctx, method, req, reply, cc, opts...)
 			})

@@ -37,9 +37,10 @@ func finish(call *adapter.Call, verdict adapter.Verdict, err error) error {
 
 // The status of a refusal has an ErrorInfo, by which it is known when a handler passes it on.
 const (
-	errorDomain   = "breakerpanel"
-	reasonShed    = "SHED"
-	reasonRefused = "REFUSED"
+	errorDomain       = "breakerpanel"
+	reasonShed        = "SHED"
+	reasonRateLimited = "RATE_LIMITED"
+	reasonRefused     = "REFUSED"
 )
 
 // panelError is one of the panel's errors, or a context's, that has a status too.
@@ -57,6 +58,9 @@ func (e panelError) GRPCStatus() *status.Status {
 		info.Reason = reasonShed
 	}
 	s := status.New(codes.Unavailable, e.Error())
+	if errors.Is(e.error, panel.ErrRateLimited) {
+		s, info.Reason = status.New(codes.ResourceExhausted, e.Error()), reasonRateLimited
+	}
 	if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(waitAfter(e.error))}, info); err == nil {
 		return detailed
 	}
@@ -65,10 +69,10 @@ func (e panelError) GRPCStatus() *status.Status {
 
 // waitAfter is how long to ask the caller of a refused call to stay away.
 func waitAfter(refusal error) time.Duration {
-	if open, ok := errors.AsType[*panel.OpenError](refusal); ok {
-		return max(time.Second, open.RetryAfter())
+	if errors.Is(refusal, panel.ErrRateLimited) {
+		return max(time.Millisecond, panel.RetryAfter(refusal))
 	}
-	return time.Second
+	return max(time.Second, panel.RetryAfter(refusal))
 }
 
 // refusalReason is empty unless s is the status of a refusal.

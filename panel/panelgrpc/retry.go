@@ -42,20 +42,8 @@ func retry(call *adapter.Call, method string, reply any, opts []grpc.CallOption,
 		if last != nil && last.mayHaveBeenSent() {
 			restore()
 		}
-		own := new(attempt)
-		last = own
-		err := invoke(ctx, append(slices.Clip(opts), grpc.Peer(&own.peer), grpc.Trailer(&own.trailer),
-			grpc.OnFinish(func(error) { own.finished = true })))
-		if err == nil {
-			return adapter.Attempt{}
-		}
-		s := status.Convert(err)
-		wait, allowed := own.pushback()
-		return adapter.Attempt{
-			Err:        err,
-			Retryable:  allowed && isTransient(s) && (own.didNotRun(method) || isIdempotent(method)),
-			RetryAfter: max(wait, retryDelay(s)),
-		}
+		last = new(attempt)
+		return last.judge(method, invoke(ctx, last.listen(opts)))
 	})
 }
 
@@ -64,6 +52,26 @@ type attempt struct {
 	peer     peer.Peer // set if the try got as far as a stream
 	trailer  metadata.MD
 	finished bool // false if an inner interceptor kept our options from gRPC
+}
+
+// listen adds the options that fill in a.
+func (a *attempt) listen(opts []grpc.CallOption) []grpc.CallOption {
+	return append(slices.Clip(opts), grpc.Peer(&a.peer), grpc.Trailer(&a.trailer), grpc.OnFinish(func(error) { a.finished = true }))
+}
+
+// judge says whether and when a try that ended with err may be repeated.
+func (a *attempt) judge(method string, err error) adapter.Attempt {
+	if err == nil {
+		return adapter.Attempt{}
+	}
+	s := status.Convert(err)
+	wait, allowed := a.pushback()
+	return adapter.Attempt{
+		Err:        err,
+		Retryable:  allowed && isTransient(s) && (a.didNotRun(method) || isIdempotent(method)),
+		Answered:   classify(err) == adapter.Success,
+		RetryAfter: max(wait, retryDelay(s)),
+	}
 }
 
 func (a *attempt) mayHaveBeenSent() bool { return !a.finished || a.peer.Addr != nil }
@@ -105,13 +113,17 @@ func isTransient(s *status.Status) bool {
 func methodName(method string) string { return strings.TrimPrefix(method, "/") }
 
 func isIdempotent(method string) bool {
+	return idempotencyOf(method) != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+}
+
+func idempotencyOf(method string) descriptorpb.MethodOptions_IdempotencyLevel {
 	name := strings.ReplaceAll(methodName(method), "/", ".")
 	descriptor, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
 	if err != nil {
-		return false
+		return descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
 	}
 	options, _ := descriptor.Options().(*descriptorpb.MethodOptions)
-	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+	return options.GetIdempotencyLevel()
 }
 
 // saveResults returns a function that takes out what an attempt has put in the

@@ -21,7 +21,8 @@ import (
 
 // UnaryServerInterceptor guards a server's methods with the breaker id.
 //
-// An RPC that is shed or rejected is Unavailable, and is told how long to wait.
+// An RPC that is shed or rejected is Unavailable, or ResourceExhausted if it is over
+// the rate limit, and is told how long to wait.
 // Methods time out or trip only if settings for the id or its group say so. A
 // timeout ends the handler's context, and a reply that this may have cut short
 // becomes DeadlineExceeded.
@@ -125,7 +126,7 @@ func passOnRefusal(ctx context.Context, method string, err error) error {
 		return err
 	}
 	s := status.Convert(err)
-	if s.Code() != codes.Unavailable || refusalReason(s) == "" && !panel.Refused(err) {
+	if s.Code() != codes.Unavailable && s.Code() != codes.ResourceExhausted || refusalReason(s) == "" && !panel.Refused(err) {
 		return err
 	}
 	if isIdempotent(method) {

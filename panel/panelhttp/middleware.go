@@ -10,7 +10,8 @@ import (
 
 // Middleware guards a handler with the breaker id.
 //
-// A request that is shed or rejected gets 503 with Retry-After. The handler
+// A request that is shed or rejected gets 503 with Retry-After, or 429 if it is
+// over the rate limit. The handler
 // times out or trips only if settings for id or its group say so; then 5xx
 // replies and panics are failures.
 //
@@ -35,7 +36,7 @@ func Middleware(p *panel.Panel, id string) func(http.Handler) http.Handler {
 
 // WriteError answers with JSON, {"name": …, "detail": …}, if err is or wraps one
 // of the panel's errors, and reports whether it did. A timeout is 504; a call
-// that was kept from running is 503 with Retry-After.
+// that was kept from running is 503, or 429 for the rate limit, with Retry-After.
 //
 // Behind [Middleware], a successful reply that is under way is broken off.
 func WriteError(w http.ResponseWriter, err error) bool {

@@ -23,6 +23,9 @@ var closeDrains = version.Compare(runtime.Version(), "go1.27") >= 0
 // connection, but does not wait for a server that has stalled.
 func discard(resp *http.Response) {
 	const mostRead, longestWait = 4 << 10, 50 * time.Millisecond
+	if resp == nil || resp.Body == nil {
+		return
+	}
 	closeOnce := sync.OnceFunc(func() { closeBody(resp.Body) })
 	defer closeOnce()
 	if !closeDrains && 0 < resp.ContentLength && resp.ContentLength <= mostRead {

@@ -23,6 +23,7 @@ import (
 // still gets the reply. The call, and so its timeout, lasts until the body is
 // read or closed, but an upgrade or an event stream has no call-timeout after its
 // headers. With max-attempts, idempotent requests that can be replayed are retried.
+// With hedge-budget, requests that only read, such as GET, are hedged.
 func Transport(p *panel.Panel, id string, next http.RoundTripper) http.RoundTripper {
 	b := adapter.Pin(p.Breaker(id))
 	return &transport{next: next, breaker: func(*url.URL) *panel.Breaker { return b }}
@@ -72,7 +73,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	b.upload = watchUpload(req, &b.call, b.traffic)
-	resp, err := t.send(req, &b.call, b.upload, b.traffic)
+	var resp *http.Response
+	var err error
+	if s := (sender{t, req, &b.call, b.upload, b.traffic}); b.call.MayHedge() && b.upload == nil && isHedgeable(req) {
+		resp, err = new(s).hedge()
+	} else {
+		resp, err = s.send()
+	}
 	if err != nil {
 		return nil, b.call.End(unlessCancelled(req, verdictOfError(err)), err)
 	}
@@ -81,41 +88,57 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-// send makes the call's attempts. up and others may be nil.
-func (t *transport) send(req *http.Request, call *adapter.Call, up *upload, others *traffic) (resp *http.Response, err error) {
-	retrying := false
-	err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
-		if others != nil && call.NeedsProgress() {
-			var stop func()
-			ctx, stop = others.sustain(ctx, t.breaker(req.URL), call)
-			defer stop()
-		}
-		attempt := req.WithContext(ctx)
-		if resp != nil && resp.Body != nil {
-			discard(resp)
-		}
-		if resp = nil; retrying && hasBody(req) {
-			if attempt.Body, a.Err = req.GetBody(); a.Err != nil {
-				return a
-			}
-		}
-		if retrying = call.MayRetry(); retrying {
-			hideBlankKeys(attempt)
-		}
-		if resp, a.Err = up.send(t.base(), attempt); resp != nil {
-			resp.Request = handBack(req, attempt, resp.Request)
-		}
-		if retrying && isTransient(resp, a.Err) && web.IsIdempotent(req) && canReplay(req) {
-			if a.Retryable = true; a.Err == nil {
-				a.Err, a.RetryAfter = panel.HTTPStatus(resp.StatusCode), retryAfter(resp.Header)
-			}
-		}
+// sender makes the attempts of one request. upload and others may be nil.
+type sender struct {
+	*transport
+	req    *http.Request
+	call   *adapter.Call
+	upload *upload
+	others *traffic
+}
+
+func (s *sender) send() (resp *http.Response, err error) {
+	again := false
+	err = s.call.Try(func(ctx context.Context) (a adapter.Attempt) {
+		discard(resp)
+		resp, a = s.attempt(ctx, again, false)
+		again = true
 		return a
 	})
 	if resp != nil {
 		return resp, nil
 	}
 	return nil, err
+}
+
+// attempt sends the request once. With hedging, another attempt may be running.
+func (s *sender) attempt(ctx context.Context, again, hedging bool) (resp *http.Response, a adapter.Attempt) {
+	if s.others != nil && s.call.NeedsProgress() {
+		var stop func()
+		ctx, stop = s.others.sustain(ctx, s.breaker(s.req.URL), s.call)
+		defer stop()
+	}
+	req, attempt := s.req, s.req.WithContext(ctx)
+	if hedging {
+		attempt.Header = req.Header.Clone() // Some transports write to it.
+	}
+	if again && hasBody(req) {
+		if attempt.Body, a.Err = req.GetBody(); a.Err != nil {
+			return nil, a
+		}
+	}
+	retrying := s.call.MayRetry()
+	if retrying {
+		hideBlankKeys(attempt)
+	}
+	if resp, a.Err = s.upload.send(s.base(), attempt); resp != nil {
+		resp.Request = handBack(req, attempt, resp.Request)
+	}
+	a.Retryable = retrying && isTransient(resp, a.Err) && web.IsIdempotent(req) && canReplay(req)
+	if a.Err == nil && (a.Retryable || hedging && verdictOfStatus(resp.StatusCode) != adapter.Success) {
+		a.Err, a.RetryAfter = panel.HTTPStatus(resp.StatusCode), retryAfter(resp.Header)
+	}
+	return resp, a
 }
 
 // handBack returns the request for a reply to name. The attempt will not do, nor

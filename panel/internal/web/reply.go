@@ -27,10 +27,11 @@ type Reply struct {
 
 // ReplyFor returns the reply for err, if that is one of the panel's errors.
 func ReplyFor(err error) (r Reply, ok bool) {
-	if open, ok := errors.AsType[*panel.OpenError](err); ok {
-		return Reply{"CircuitBreakerOpen", panel.ErrOpen.Error(), http.StatusServiceUnavailable, open.RetryAfter()}, true
-	}
 	switch {
+	case errors.Is(err, panel.ErrOpen):
+		return Reply{"CircuitBreakerOpen", panel.ErrOpen.Error(), http.StatusServiceUnavailable, panel.RetryAfter(err)}, true
+	case errors.Is(err, panel.ErrRateLimited):
+		return Reply{"RateLimited", panel.ErrRateLimited.Error(), http.StatusTooManyRequests, panel.RetryAfter(err)}, true
 	case errors.Is(err, panel.ErrTimeout):
 		return timeoutReply(), true
 	case errors.Is(err, panel.ErrBulkheadFull):
@@ -70,7 +71,7 @@ func (r Reply) Write(w http.ResponseWriter, encoding []string) {
 	if header.Set("Content-Type", "application/json; charset=utf-8"); encoding != nil {
 		header["Content-Encoding"] = encoding
 	}
-	if r.status == http.StatusServiceUnavailable {
+	if r.status == http.StatusServiceUnavailable || r.status == http.StatusTooManyRequests {
 		seconds := int64((r.retryAfter-1)/time.Second) + 1
 		header.Set("Retry-After", strconv.FormatInt(seconds, 10))
 	}

@@ -1,0 +1,26 @@
+package call
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// Notes are what a call tells its observer beyond its result. Most calls have none.
+type Notes struct {
+	// Refused is set if the work never began.
+	Refused bool
+	// Queued is the time spent waiting for limiters, and ShedBy the reason of a refusal.
+	Queued time.Duration
+	ShedBy string
+	// These can change after the caller has walked away.
+	Retries, Hedges atomic.Int32
+	HedgeWon        atomic.Bool
+}
+
+// refused is the result of a call that admit did not let in.
+func (c *Call) refused(err error) Result {
+	if c.notes != nil {
+		c.notes.Refused = true
+	}
+	return c.result(err)
+}
