@@ -142,7 +142,7 @@ func (a *breakerActor) collect(at time.Duration, lastErr error) {
 		a.ref.MarkUsed(a.now)
 	}
 	if health != (circuit.Health{}) && a.state == circuit.Closed {
-		if cause := a.stats.healthSum().Tripped(&a.policy.Settings); cause != "" {
+		if cause := a.stats.healthSum().Tripped(a.policy.Settings); cause != "" {
 			a.moved(a.machine.Open(a.moment(), cause), lastErr)
 		}
 	}
@@ -203,7 +203,7 @@ func (a *breakerActor) publish() {
 // setAllowances reports whether it has just set AlwaysAsk.
 func (a *breakerActor) setAllowances() bool {
 	g := a.generation
-	failures, slow := a.stats.healthSum().Allowance(&a.policy.Settings)
+	failures, slow := a.stats.healthSum().Allowance(a.policy.Settings)
 	g.Failures.Limit.Store(a.stats.drained.Failures + failures)
 	g.Slow.Limit.Store(a.stats.drained.Slow + slow)
 	g.Streak.Limit.Store(a.longestStreak())
@@ -241,7 +241,7 @@ func (a *breakerActor) mode() gate.Mode {
 		return gate.Asleep
 	case a.state == circuit.Closed:
 		return gate.Pass
-	case a.force() != conf.ForceOpen && a.machine.WantsProbe(&a.policy.Settings):
+	case a.force() != conf.ForceOpen && a.machine.WantsProbe(a.policy.Settings):
 		return gate.Probe
 	case a.force() == conf.ForceClosed:
 		return gate.Shadow
@@ -255,7 +255,7 @@ type timerFired struct{}
 func (a *breakerActor) setTimer() {
 	due := clock.Never
 	if a.force() != conf.ForceOpen {
-		due = a.machine.Due(&a.policy.Settings)
+		due = a.machine.Due(a.policy.Settings)
 	}
 	if a.tickAt != 0 {
 		due = min(due, a.tickAt)

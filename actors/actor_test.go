@@ -36,7 +36,7 @@ func TestFaultsNeitherResetNorStopTheActor(t *testing.T) {
 			Rejection: func(string, time.Time) error { return outcome.ErrOpen },
 		})
 		defer system.Close()
-		b := system.Spawn("b", &gate.Policy{Settings: cfg.Settings("b")})
+		b := system.Spawn("b", &gate.Policy{Settings: new(cfg.Settings("b"))})
 		defer b.Ask(gate.Stop{})
 		for range 20 {
 			b.Ask(gate.Record{Outcome: outcome.Failure})

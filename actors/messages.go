@@ -139,7 +139,7 @@ func (a *breakerActor) recordByHand(o outcome.Outcome) {
 	a.ref.Count(metrics.Started)
 	a.ref.Count(counter)
 	a.collect(a.now, nil)
-	if a.force() != conf.ForceOpen && (a.state == circuit.HalfOpen || a.machine.WantsProbe(&a.policy.Settings)) {
+	if a.force() != conf.ForceOpen && (a.state == circuit.HalfOpen || a.machine.WantsProbe(a.policy.Settings)) {
 		a.probed(healthy, 0, nil)
 	}
 	a.checkStreak(check)

@@ -21,7 +21,7 @@ func (a *breakerActor) force() conf.Force {
 }
 
 func (a *breakerActor) moment() circuit.Moment {
-	return circuit.Moment{Now: a.now, Chance: rand.Float64(), Settings: &a.policy.Settings}
+	return circuit.Moment{Now: a.now, Chance: rand.Float64(), Settings: a.policy.Settings}
 }
 
 // longestStreak is how many failures in a row open the circuit.
@@ -40,7 +40,7 @@ func (a *breakerActor) nextProbe() time.Time {
 	if a.state != circuit.Open || a.force() == conf.ForceOpen {
 		return time.Time{}
 	}
-	return a.ref.Clock.Time(a.machine.ProbeAt(&a.policy.Settings))
+	return a.ref.Clock.Time(a.machine.ProbeAt(a.policy.Settings))
 }
 
 // advance lets time pass for the machine, which stands still while forced open.

@@ -210,9 +210,9 @@ func TestCallHook(t *testing.T) {
 		timeout := r.do(sleeping(time.Hour, nil))
 		rejection := r.do(heeding)
 		for i, want := range []panel.CallInfo{
-			{ID: "b", Outcome: panel.Success, Duration: 5 * ms},
-			{ID: "b", Outcome: panel.Failure, Err: errDown},
-			{ID: "b", Outcome: panel.Timeout, Duration: 1010 * ms, Err: timeout},
+			{ID: "b", Outcome: panel.Success, Duration: 5 * ms, Attempts: 1},
+			{ID: "b", Outcome: panel.Failure, Err: errDown, Attempts: 1},
+			{ID: "b", Outcome: panel.Timeout, Duration: 1010 * ms, Err: timeout, Attempts: 1},
 			{ID: "b", Outcome: panel.Rejected, Err: rejection},
 		} {
 			equal(r, got[i], want)

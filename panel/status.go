@@ -166,7 +166,7 @@ func (s *Status) read(ref *gate.Ref, from *gate.Snapshot) {
 		Throughput: from.Throughput, FailedThroughput: from.FailedThroughput,
 		Latency: Distribution[time.Duration](from.Latency), BatchSizes: Distribution[int](from.BatchSizes),
 		LatencyTotal: Histogram{from.LatencyTotal.Count, from.LatencyTotal.Seconds, from.LatencyTotal.Counts},
-		Transitions:  from.Transitions, Settings: g.Policy.Settings,
+		Transitions:  from.Transitions, Settings: *g.Policy.Settings,
 	}
 	if s.Totals.Shed > 0 {
 		s.ShedBy, s.ShedByPriority = map[string]uint64{}, map[Priority]uint64{}

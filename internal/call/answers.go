@@ -28,6 +28,8 @@ func attemptOf(g *gate.Gate, err error) Attempt {
 	if err == nil || errors.Is(err, outcome.ErrCountAsFailure) {
 		return Attempt{Err: err}
 	}
-	failed := classify(g, kindOf(g, err).Outcome(), err).CountedAs() == outcome.Failure
-	return Attempt{Err: err, Retryable: failed, Answered: !failed}
+	kind := kindOf(g, err)
+	failed := classify(g, kind.Outcome(), err).CountedAs() == outcome.Failure
+	final := !failed && (kind == answer.Ordinary || kind == answer.Irrelevant)
+	return Attempt{Err: err, Retryable: !final, Answered: !failed}
 }

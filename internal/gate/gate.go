@@ -67,7 +67,8 @@ type Policy struct {
 	Classify func(error) outcome.Outcome
 	// Server is set for a breaker that guards incoming requests.
 	Server bool
-	conf.Settings
+	// Settings may be shared with other breakers.
+	*conf.Settings
 }
 
 // Rules are the settings that every call reads.
