@@ -62,7 +62,7 @@ func TestHOCONBlocksLoad(t *testing.T) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	pages := read(t, ".md")
-	anchor := strings.NewReplacer(" ", "-", "`", "", ",", "", "'", "", ":", "", ".", "")
+	anchor := strings.NewReplacer(" ", "-", "`", "", ",", "", "'", "", ":", "", ".", "", "/", "")
 	for page, text := range pages {
 		for _, link := range regexp.MustCompile(`(?:^|\W)\[[^]]*\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(text, -1) {
 			target := page

@@ -5,6 +5,7 @@ go 1.26.0
 replace github.com/breakerpanel/breakerpanel => ../
 
 require (
+	connectrpc.com/connect v1.21.1
 	github.com/breakerpanel/breakerpanel v0.0.0
 	github.com/chromedp/chromedp v0.25.0
 	github.com/go-sql-driver/mysql v1.11.0
@@ -16,6 +17,7 @@ require (
 	github.com/nats-io/nats-server/v2 v2.12.6
 	github.com/nats-io/nkeys v0.4.15
 	go.uber.org/goleak v1.3.0
+	google.golang.org/protobuf v1.36.11
 )
 
 require (
@@ -71,5 +73,4 @@ require (
 	golang.org/x/sys v0.48.0 // indirect
 	golang.org/x/text v0.42.0 // indirect
 	golang.org/x/time v0.15.0 // indirect
-	google.golang.org/protobuf v1.36.11 // indirect
 )

@@ -26,11 +26,12 @@ func OfGRPC(code uint32, message string) Kind {
 	case grpcAborted:
 		return Conflict
 	case grpcResourceExhausted, grpcInternal:
-		// gRPC itself uses these codes for a message or a header that it will not carry.
+		// gRPC and connect-go themselves use these codes for a message or a header that they will not carry.
 		if errtext.HasPrefix(message, "trying to send message larger than max", "grpc: received message larger than max",
 			"grpc: received message after decompression larger than max", "grpc: message after decompression larger than max",
 			"grpc: error while marshaling", "grpc: Compressor is not installed", "SendMsg called after CloseSend",
-			"header key ", "there is an empty key in the header", "header list size to send violates") {
+			"header key ", "there is an empty key in the header", "header list size to send violates",
+			"message size ", "compressed message size ", "message is larger than configured max") {
 			return Irrelevant
 		}
 		if code == grpcResourceExhausted {

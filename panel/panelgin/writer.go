@@ -31,14 +31,7 @@ func (w *writer) WriteHeaderNow() {
 	}
 }
 
-func (w *writer) Write(p []byte) (int, error) {
-	if !w.maySend() {
-		return 0, http.ErrHandlerTimeout
-	}
-	n, err := w.ResponseWriter.Write(p)
-	w.exchange.Wrote(int64(n))
-	return n, err
-}
+func (w *writer) Write(p []byte) (int, error) { return w.exchange.Write(w.Status(), p) }
 
 func (w *writer) WriteString(s string) (int, error) { return w.exchange.WriteString(w.Status(), s) }
 

@@ -19,7 +19,8 @@ type body struct {
 	call    adapter.Call
 	request *http.Request
 	upload  *upload       // nil if the request's body is not watched
-	stream  *stream.Watch // nil unless the reply is an event stream
+	stream  *stream.Watch // nil unless the reply is an event stream, or an RPC's that is a probe
+	rpc     *rpcReply     // nil unless the reply's real status is still to come
 	traffic *traffic      // may be nil
 	next    io.ReadCloser
 	err     error // what Read returns from now on
@@ -30,6 +31,20 @@ type body struct {
 	inSteps bool
 	// feed is set until the first bytes of a reply that its caller may follow until its deadline.
 	feed bool
+}
+
+// rpcReply is a reply whose status is in its last frame or in its trailers.
+type rpcReply struct {
+	response *http.Response
+	frames   *web.Frames // may be nil
+}
+
+// read takes the result of a Read, and returns any error that has come with it.
+func (r *rpcReply) read(p []byte, err error) *web.RPCError {
+	if status := r.frames.Scan(p); status != nil || err != io.EOF { //nolint:errorlint // Trailers come only with a clean end.
+		return status
+	}
+	return web.RPCErrorIn(r.response.Trailer)
 }
 
 const (
@@ -43,6 +58,10 @@ const step = 32 << 10
 // follow judges a reply now if it can, and otherwise becomes its body.
 func (b *body) follow(resp *http.Response) {
 	call, verdict, status := &b.call, verdictOfStatus(resp.StatusCode), web.StatusError(resp.StatusCode)
+	isRPC := resp.StatusCode == http.StatusOK && web.IsRPC(resp.Header)
+	if isRPC {
+		b.report(web.RPCErrorIn(resp.Header)) // A reply with no messages may have its trailers there.
+	}
 	switch {
 	case isEmpty(b.request, resp), resp.StatusCode == http.StatusSwitchingProtocols:
 		_ = call.End(verdict, status) // An upgraded connection no longer heeds the context.
@@ -55,14 +74,18 @@ func (b *body) follow(resp *http.Response) {
 		b.stream = stream.New(call)
 		b.stream.Began()
 		call.Release()
+	case isRPC:
+		if b.rpc = (&rpcReply{resp, web.FramesOf(resp.Header)}); call.IsProbe() {
+			b.stream = stream.Probe(call)
+		}
+		if call.NeedsProgress() { // It may be a stream, which can be quiet for long.
+			call.Lift()
+		}
 	case verdict != adapter.Success || call.IsProbe():
 		call.Report(verdict, status)
 	}
-	if call.NeedsProgress() && isRPC(resp.Header) {
-		call.Lift()
-	}
 	b.inSteps = resp.TransferEncoding != nil && (call.NeedsProgress() || call.IdleTimeout() > 0)
-	b.feed = b.stream == nil && resp.ContentLength < 0 && isFeed(resp.Header)
+	b.feed = resp.ContentLength < 0 && (isRPC || isFeed(resp.Header))
 	b.next, b.status, resp.Body = resp.Body, uint16(resp.StatusCode), b
 	if b.upload == nil {
 		call.Pause()
@@ -82,14 +105,9 @@ func isEmpty(req *http.Request, resp *http.Response) bool {
 	return resp.ProtoMajor == 2 && (resp.ContentLength == 0 || req.Method == http.MethodHead) && reflect.TypeOf(resp.Body).Size() == 0
 }
 
-// isRPC reports whether a reply may be a stream of gRPC or Connect, which can be quiet for long.
-func isRPC(header http.Header) bool {
-	return errtext.HasPrefix(web.MediaType(header), "application/grpc", "application/connect+")
-}
-
-// isFeed reports whether a reply is a sequence of messages, which need have no end.
+// isFeed reports whether a reply is a sequence of JSON messages, which need have no end.
 func isFeed(header http.Header) bool {
-	return isRPC(header) || errtext.HasPrefix(web.MediaType(header),
+	return errtext.HasPrefix(web.MediaType(header),
 		"application/x-ndjson", "application/ndjson", "application/jsonl", "application/json-seq", "application/stream+json")
 }
 
@@ -114,6 +132,9 @@ func (b *body) Read(p []byte) (n int, err error) {
 	if b.feed && n > 0 {
 		b.feed = false
 		b.call.StreamBegan()
+	}
+	if b.rpc != nil {
+		b.report(b.rpc.read(p[:n], err))
 	}
 	if err == nil {
 		if b.traffic.note(); b.stream != nil {
@@ -148,6 +169,13 @@ func (b *body) Close() error {
 		defer b.succeed()
 	}
 	return b.next.Close()
+}
+
+// report counts the call by an RPC's status, unless that is nil.
+func (b *body) report(status *web.RPCError) {
+	if status != nil {
+		b.call.Report(status.Verdict(), status)
+	}
 }
 
 func (b *body) succeed() {

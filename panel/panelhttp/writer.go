@@ -59,21 +59,14 @@ func (w *writer) WriteHeader(status int) {
 	}
 }
 
-func (w *writer) Write(p []byte) (int, error) {
-	if !w.exchange.MaySend(http.StatusOK) {
-		return 0, http.ErrHandlerTimeout
-	}
-	n, err := w.Unwrap().Write(p)
-	w.exchange.Wrote(int64(n))
-	return n, err
-}
+func (w *writer) Write(p []byte) (int, error) { return w.exchange.Write(http.StatusOK, p) }
 
 func (w *writer) WriteString(s string) (int, error) { return w.exchange.WriteString(http.StatusOK, s) }
 
 // ReadFrom keeps files on the way to sendfile.
 func (w *writer) ReadFrom(r io.Reader) (int64, error) {
 	first := w.exchange.Status() == 0
-	if w.exchange.NeedsProgress() || !w.exchange.MaySend(http.StatusOK) {
+	if w.exchange.WatchesWrites() || !w.exchange.MaySend(http.StatusOK) {
 		return io.Copy(struct{ io.Writer }{w}, r)
 	}
 	n, err := io.Copy(w.Unwrap(), r)

@@ -37,6 +37,14 @@ func New(call *adapter.Call) *Watch {
 	return &Watch{call: call}
 }
 
+// Probe is for a probe whose answer has begun, and may or may not be a stream. It
+// keeps its timeout, and is a success if its end does not come soon.
+func Probe(call *adapter.Call) *Watch {
+	w := &Watch{call: call}
+	w.Opened(func() {})
+	return w
+}
+
 // Opened is for a stream that is open but has had no answer. If it stays quiet, it
 // is ignored and then is called. A quiet probe is a success, or a circuit that
 // only quiet streams use would never close.

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -24,12 +25,19 @@ type Exchange struct {
 	writer   http.ResponseWriter
 	request  *http.Request
 	stream   *stream.Watch
-	encoding *[]string // what outer middleware applies; seldom any
+	rpc      *rpcStatus // nil unless the reply is an RPC's
+	encoding *[]string  // what outer middleware applies; seldom any
 	// unsent is what is left of the Content-Length. It is negative if there is none.
 	unsent    int64
 	status    int32 // 0 until the reply has begun
 	phase     phase
 	renewable bool
+}
+
+// rpcStatus is what the body of an RPC's reply has shown so far.
+type rpcStatus struct {
+	frames *Frames // may be nil
+	err    *RPCError
 }
 
 type phase uint8
@@ -102,6 +110,7 @@ func (e *Exchange) MaySend(status int) bool {
 }
 
 func (e *Exchange) beginReply(status int) {
+	e.noticeRPC()
 	e.status, e.phase, e.unsent = int32(status), sending, -1
 	switch late := e.call.MayBeCut(); {
 	case late && promisesContent(status):
@@ -118,6 +127,21 @@ func (e *Exchange) beginReply(status int) {
 	}
 }
 
+// noticeRPC looks at the header of a reply that has not begun.
+func (e *Exchange) noticeRPC() {
+	if e.phase == notBegun && IsRPC(e.writer.Header()) {
+		e.rpc = &rpcStatus{frames: FramesOf(e.writer.Header())}
+	}
+}
+
+// rpcError returns the status of an RPC's finished reply, or nil.
+func (e *Exchange) rpcError() *RPCError {
+	if e.noticeRPC(); e.rpc == nil {
+		return nil
+	}
+	return cmp.Or(e.rpc.err, RPCErrorIn(e.writer.Header()))
+}
+
 // promisesContent reports whether a status says that the body is all that was
 // asked for. With any other, such as 201 or 500, the status itself is the answer.
 func promisesContent(status int) bool {
@@ -128,13 +152,29 @@ func promisesContent(status int) bool {
 // SentNothing takes back the MaySend of a first step that turned out to be empty.
 func (e *Exchange) SentNothing() { e.status, e.phase = 0, notBegun }
 
-// NeedsProgress reports whether writes renew the timeout, so that a long copy must be seen in parts.
-func (e *Exchange) NeedsProgress() bool { return e.renewable }
+// WatchesWrites reports whether a long copy must go through Write, since writes
+// renew the timeout or hold an RPC's status.
+func (e *Exchange) WatchesWrites() bool {
+	e.noticeRPC()
+	return e.renewable || e.rpc != nil
+}
 
-// WriteString sends part of the body, unless MaySend forbids it.
-func (e *Exchange) WriteString(status int, s string) (int, error) {
+// Write sends part of the body, unless MaySend forbids it.
+func (e *Exchange) Write(status int, p []byte) (int, error) {
 	if !e.MaySend(status) {
 		return 0, http.ErrHandlerTimeout
+	}
+	n, err := e.writer.Write(p)
+	if e.Wrote(int64(n)); e.rpc != nil && e.rpc.err == nil {
+		e.rpc.err = e.rpc.frames.Scan(p[:n])
+	}
+	return n, err
+}
+
+// WriteString is Write for a string.
+func (e *Exchange) WriteString(status int, s string) (int, error) {
+	if !e.MaySend(status) || e.rpc != nil {
+		return e.Write(status, []byte(s))
 	}
 	n, err := io.WriteString(e.writer, s)
 	e.Wrote(int64(n))
@@ -196,6 +236,8 @@ func (e *Exchange) Finish(status int, cause error) (answered bool) {
 	verdict, err := adapter.Success, StatusError(status)
 	if status >= http.StatusInternalServerError || e.phase == spoilt {
 		verdict = adapter.Failure
+	} else if rpcErr := e.rpcError(); rpcErr != nil {
+		verdict, err = rpcErr.serversVerdict(e.request), rpcErr
 	}
 	if err != nil && cause != nil {
 		err = errors.Join(err, cause)
