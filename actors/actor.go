@@ -63,6 +63,7 @@ func newBreakerActor(system *System, ref *gate.Ref, policy *gate.Policy) *breake
 		generation: new(gate.Generation), since: time.Now(), now: ref.Clock.Now(),
 	}
 	a.stats.born = a.now
+	a.stats.emptyWindow(policy)
 	if policy.Force == conf.ForceOpen {
 		a.state = circuit.Open
 	}
@@ -141,8 +142,8 @@ func (a *breakerActor) collect(at time.Duration, lastErr error) {
 	if used && a.ref.LastUsed() < at { // No timed call has said when.
 		a.ref.MarkUsed(a.now)
 	}
-	if health != (circuit.Health{}) && a.state == circuit.Closed {
-		if cause := a.stats.healthSum().Tripped(a.policy.Settings); cause != "" {
+	if a.state == circuit.Closed {
+		if cause := a.stats.tripped(health, a.policy); cause != "" {
 			a.moved(a.machine.Open(a.moment(), cause), lastErr)
 		}
 	}
@@ -203,7 +204,7 @@ func (a *breakerActor) publish() {
 // setAllowances reports whether it has just set AlwaysAsk.
 func (a *breakerActor) setAllowances() bool {
 	g := a.generation
-	failures, slow := a.stats.healthSum().Allowance(a.policy.Settings)
+	failures, slow := a.stats.healthSum(a.policy).Allowance(a.policy.Settings)
 	g.Failures.Limit.Store(a.stats.drained.Failures + failures)
 	g.Slow.Limit.Store(a.stats.drained.Slow + slow)
 	g.Streak.Limit.Store(a.longestStreak())
@@ -215,11 +216,11 @@ func (a *breakerActor) publishGate() {
 	old, until := a.ref.Gate(), a.nextProbe()
 	g := gate.Gate{
 		Mode: a.mode(), State: a.state, Probing: a.force() != conf.ForceOpen && a.machine.Probing(), Force: a.force(),
-		Ref: a.ref, Generation: a.generation, Policy: a.policy, Rules: a.policy.Rules(), Limiters: a.limiters(),
+		Ref: a.ref, Generation: a.generation, Policy: a.policy, Rules: a.policy.Rules(), Limiters: a.limiters(), BadCalls: a.stats.badCalls(),
 		Yields: a.policy.Server && a.tuning.Usual >= worthYielding,
 	}
 	if old != nil && old.Mode == g.Mode && old.Probing == g.Probing && old.Force == g.Force && old.Yields == g.Yields &&
-		old.Generation == g.Generation && old.Policy == g.Policy && len(old.Limiters) == len(g.Limiters) && a.rejectUntil.Equal(until) {
+		old.Generation == g.Generation && old.BadCalls == g.BadCalls && old.Policy == g.Policy && len(old.Limiters) == len(g.Limiters) && a.rejectUntil.Equal(until) {
 		return
 	}
 	if a.rejectUntil = until; a.state != circuit.Closed {

@@ -3,7 +3,6 @@ package actors
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
@@ -29,7 +28,7 @@ func (a *breakerActor) apply(m gate.Message) {
 		if current := a.machine.EndProbe(m.ID); current && m.Ignored {
 			a.machine.ReturnTurn()
 		} else if current && m.Evidence != outcome.NoEvidence {
-			a.probed(m.Evidence == outcome.Healthy, m.Took, m.Err)
+			a.probed(m)
 		}
 	case *gate.MissedDeadline:
 		usual := a.stats.summary()
@@ -59,7 +58,7 @@ func (a *breakerActor) apply(m gate.Message) {
 		a.commanded(a.machine.Close(circuit.CauseReset))
 		a.generation.Streak.Count.Store(0)
 		a.usual = circuit.FailureShare{}
-		a.stats.health.Clear()
+		a.stats.emptyWindow(a.policy)
 	case gate.Record:
 		a.recordByHand(m.Outcome)
 	case gate.Force:
@@ -95,14 +94,14 @@ func (a *breakerActor) checkStreak(m gate.Check) {
 	a.moved(a.machine.Open(at, circuit.CauseMaxFailures), m.Err)
 }
 
-func (a *breakerActor) probed(healthy bool, took time.Duration, err error) {
-	at := a.moment()
-	at.Took = took
+func (a *breakerActor) probed(m gate.EndProbe) {
+	at, healthy := a.moment(), m.Evidence == outcome.Healthy
+	at.Took, at.Slow = m.Took, m.Slow
 	// An open circuit's probes are not recorded, but for the one that confirms a borrowed trip.
 	if n := len(a.history); !healthy && n > 0 && a.history[n-1].Cause == circuit.CauseFleet {
-		a.addToHistory(a.state, circuit.CauseProbeFailed, err)
+		a.addToHistory(a.state, circuit.CauseProbeFailed, m.Err)
 	}
-	a.moved(a.machine.Probed(at, healthy), err)
+	a.moved(a.machine.Probed(at, healthy), m.Err)
 }
 
 // retryReserve is how many retries a window has beyond its share, so that a
@@ -134,19 +133,25 @@ func (a *breakerActor) recordByHand(o outcome.Outcome) {
 	case healthy:
 		counter = metrics.LateSuccesses
 	case closed:
+		if bad := a.stats.badCalls(); bad != nil {
+			bad.Add(circuit.BadCall{Failed: true}, &a.ref.Counters)
+		}
 		_, check.Streak = a.generation.Fail()
 	}
 	a.ref.Count(metrics.Started)
 	a.ref.Count(counter)
 	a.collect(a.now, nil)
 	if a.force() != conf.ForceOpen && (a.state == circuit.HalfOpen || a.machine.WantsProbe(a.policy.Settings)) {
-		a.probed(healthy, 0, nil)
+		a.probed(gate.EndProbe{Evidence: o.Evidence()})
 	}
 	a.checkStreak(check)
 }
 
 func (a *breakerActor) reconfigure(p *gate.Policy) {
 	before := a.force()
+	if p.WindowCalls != a.policy.WindowCalls {
+		a.stats.emptyWindow(p)
+	}
 	a.policy = p
 	a.tuneLimiters(nil, false)
 	a.stats.expire(a.now, p)
@@ -189,7 +194,7 @@ func (a *breakerActor) describe(into *gate.Snapshot) {
 		Gate: a.ref.Gate(), Since: a.since, NextProbe: a.nextProbe(), ForcedByHand: a.byHand != conf.ForceNone,
 		Limit: a.tuning.Limit, Reason: a.tuning.Reason,
 		Counts: s.counts, Rolling: recent.counts, PeakInFlight: recent.peak,
-		Streak: a.generation.Streak.Count.Load(), Window: s.healthSum(),
+		Streak: a.generation.Streak.Count.Load(), Window: s.healthSum(a.policy),
 		Throughput: s.calls.PerSecond(now, age), FailedThroughput: s.failedCalls.PerSecond(now, age),
 		BatchSizes: s.batchSizes(), Transitions: a.transitions, History: slices.Clone(a.history),
 	}

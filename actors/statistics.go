@@ -20,12 +20,18 @@ type statistics struct {
 	drained circuit.Health // the generation's counts at the last drain
 
 	health     metrics.Window[circuit.Health] // emptied on closing
+	lastCalls  *lastCalls                     // takes the place of health under a window of calls
 	recent     metrics.Window[recent]
 	histograms metrics.Window[histograms]
 	cumulative metrics.Cumulative
 	cached     *summary
 
 	calls, failedCalls metrics.Rate
+}
+
+type lastCalls struct {
+	circuit.LastCalls
+	pending gate.BadCalls
 }
 
 type recent struct {
@@ -116,7 +122,36 @@ func (s *statistics) untilNextBucket(now time.Duration, p *gate.Policy) time.Dur
 	return min(window(p).UntilNext(now-s.born), latencyWindow(p).UntilNext(now-s.born))
 }
 
-func (s *statistics) healthSum() (sum circuit.Health) {
+// tripped names the rate rule that the window breaks, if addCounts has just added to it.
+func (s *statistics) tripped(added circuit.Health, p *gate.Policy) circuit.Cause {
+	switch {
+	case s.lastCalls != nil:
+		return s.lastCalls.Add(s.lastCalls.pending.Drain(), s.counts[outcome.Success], p.Settings)
+	case added == circuit.Health{}:
+		return ""
+	}
+	return s.healthSum(p).Tripped(p.Settings)
+}
+
+// emptyWindow forgets what the rate rules judge.
+func (s *statistics) emptyWindow(p *gate.Policy) {
+	s.health.Clear()
+	if s.lastCalls = nil; p.WindowCalls > 0 {
+		s.lastCalls = &lastCalls{LastCalls: circuit.NewLastCalls(s.counts[outcome.Success])}
+	}
+}
+
+func (s *statistics) badCalls() *gate.BadCalls {
+	if s.lastCalls == nil {
+		return nil
+	}
+	return &s.lastCalls.pending
+}
+
+func (s *statistics) healthSum(p *gate.Policy) (sum circuit.Health) {
+	if s.lastCalls != nil {
+		return s.lastCalls.Health(p.Settings)
+	}
 	for bucket := range s.health.All() {
 		sum.Add(*bucket)
 	}

@@ -77,7 +77,7 @@ func (a *breakerActor) announce(cause circuit.Cause) {
 func (a *breakerActor) addToHistory(to circuit.State, cause circuit.Cause, err error) gate.Transition {
 	t := gate.Transition{
 		From: a.state, To: to, Time: time.Now(), Cause: cause, Err: err,
-		Streak: a.generation.Streak.Count.Load(), Window: a.stats.healthSum(), Counts: a.stats.counts,
+		Streak: a.generation.Streak.Count.Load(), Window: a.stats.healthSum(a.policy), Counts: a.stats.counts,
 		Limit: a.tuning.Limit, Reason: a.tuning.Reason,
 	}
 	if len(a.history) == historyLength {
@@ -113,7 +113,7 @@ func (a *breakerActor) record(cause circuit.Cause, err error) {
 	a.stats.drained, a.misses = circuit.Health{}, circuit.Misses{}
 	a.usual.ForgetStreak()
 	if t.To == circuit.Closed {
-		a.stats.health.Clear()
+		a.stats.emptyWindow(a.policy)
 	}
 	a.unsent = append(a.unsent, t)
 }

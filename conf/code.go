@@ -99,7 +99,8 @@ func (l level) withCode(more block) level {
 func (c *Config) assignments(d Defaults, found *problems) block {
 	before := c.resolve(d.ID).settings()
 	decoy, after := before.clone(), before.clone()
-	for _, k := range keys {
+	fields := append([]*key{windowTime}, keys...)
+	for _, k := range fields {
 		k.vary(&decoy)
 	}
 	d.Set(&decoy)
@@ -107,7 +108,7 @@ func (c *Config) assignments(d Defaults, found *problems) block {
 	after = after.clone()
 
 	assigned := block{}
-	for _, k := range keys {
+	for _, k := range fields {
 		value := k.get(&after)
 		if equal(value, k.get(&before)) && !equal(value, k.get(&decoy)) {
 			continue

@@ -122,7 +122,7 @@ func (c *Config) IDs() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.ids)), func(id string) bool { return id == defaultID })
 }
 
-// ErrorName is one element of an exception-whitelist or of ignored-errors.
+// ErrorName is one element of exception-whitelist, ignored-errors or counted-errors.
 type ErrorName struct {
 	Name string
 	// Key is the list's key in full, as it was written.
@@ -138,7 +138,7 @@ func (c *Config) ErrorNames() []ErrorName {
 	seen := map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(c.ids)) {
 		l := c.ids[id]
-		for _, e := range []*entry{l.files[keyWhitelist], l.files[keyIgnoredErrors], l.code[keyWhitelist], l.code[keyIgnoredErrors]} {
+		for _, e := range []*entry{l.files[keyWhitelist], l.files[keyIgnoredErrors], l.files[keyCountedErrors], l.code[keyWhitelist], l.code[keyIgnoredErrors], l.code[keyCountedErrors]} {
 			if e == nil {
 				continue
 			}

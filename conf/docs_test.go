@@ -43,8 +43,8 @@ func TestManualGivesTheDefaultsOfReferenceConf(t *testing.T) {
 			t.Errorf("no row begins %q", row)
 		}
 	}
-	if want := keyNames()[:len(keys)]; !slices.Equal(inReference, want) || len(keys) != reflect.TypeFor[Settings]().NumField() {
-		t.Errorf("reference.conf has %v, but the keys are %v, and each needs a field", inReference, want)
+	if want := keyNames()[:len(keys)]; !slices.Equal(inReference, want) || len(keys)+1 != reflect.TypeFor[Settings]().NumField() {
+		t.Errorf("reference.conf has %v, but the keys are %v, and each needs a field, and window two", inReference, want)
 	}
 
 	defaults, _, err := readReference()

@@ -17,6 +17,10 @@ const (
 	keyCallerDeadline     = "caller-deadline"
 	keyWhitelist          = "exception-whitelist"
 	keyIgnoredErrors      = "ignored-errors"
+	keyCountedErrors      = "counted-errors"
+	keyMinimumCalls       = "minimum-calls"
+	keySlowCallRate       = "slow-call-rate"
+	keyHalfOpenRule       = "half-open-rule"
 	keyMaxFailures        = "max-failures"
 	keyFailureRate        = "failure-rate"
 	keySlowCallDuration   = "slow-call-duration"
@@ -62,18 +66,20 @@ var keys = []*key{
 	newKey(keyCallerDeadline, oneOf(CallerDeadlineFailure, CallerDeadlineIgnore), func(s *Settings) *CallerDeadline { return &s.CallerDeadline }),
 	newKey(keyWhitelist, errorNames(), func(s *Settings) *[]string { return &s.ExceptionWhitelist }),
 	newKey(keyIgnoredErrors, errorNames(), func(s *Settings) *[]string { return &s.IgnoredErrors }),
+	newKey(keyCountedErrors, countedErrors(), func(s *Settings) *[]string { return &s.CountedErrors }),
 	newKey(keyMaxFailures, orAuto(orOff(count(1))), func(s *Settings) *int { return &s.MaxFailures }),
 	newKey(keyFailureRate, rate(), func(s *Settings) *float64 { return &s.FailureRate }),
-	newKey("minimum-calls", count(1), func(s *Settings) *int { return &s.MinimumCalls }),
+	newKey(keyMinimumCalls, count(1), func(s *Settings) *int { return &s.MinimumCalls }),
 	newKey(keySlowCallDuration, orOff(duration()), func(s *Settings) *time.Duration { return &s.SlowCallDuration }),
-	newKey("slow-call-rate", rate(), func(s *Settings) *float64 { return &s.SlowCallRate }),
-	newKey(keyWindow, duration(), func(s *Settings) *time.Duration { return &s.Window }),
+	newKey(keySlowCallRate, rate(), func(s *Settings) *float64 { return &s.SlowCallRate }),
+	windowKey(),
 	newKey(keyWindowBuckets, buckets(), func(s *Settings) *int { return &s.WindowBuckets }),
 	newKey(keyResetTimeout, orAuto(duration()), func(s *Settings) *time.Duration { return &s.ResetTimeout }),
 	newKey(keyBackoff, number("a number of at least 1", 1, math.MaxFloat64), func(s *Settings) *float64 { return &s.ExponentialBackoff }),
 	newKey(keyMaxResetTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.MaxResetTimeout }),
 	newKey(keyRandomFactor, number("a number from 0 to 1", 0, 1), func(s *Settings) *float64 { return &s.RandomFactor }),
 	newKey(keyHalfOpenProbes, count(1), func(s *Settings) *int { return &s.HalfOpenProbes }),
+	newKey(keyHalfOpenRule, oneOf(HalfOpenBySuccesses, HalfOpenByRate), func(s *Settings) *HalfOpenRule { return &s.HalfOpenRule }),
 	newKey(keySuccessThreshold, count(1), func(s *Settings) *int { return &s.SuccessThreshold }),
 	newKey(keyProbeTimeout, durationOrAuto(), func(s *Settings) *time.Duration { return &s.ProbeTimeout }),
 	newKey(keyMaxConcurrentCalls, orAuto(orOff(count(1))), func(s *Settings) *int { return &s.MaxConcurrentCalls }),
@@ -172,5 +178,6 @@ func equal(a, b any) bool {
 func (s Settings) clone() Settings {
 	s.ExceptionWhitelist = slices.Clone(s.ExceptionWhitelist)
 	s.IgnoredErrors = slices.Clone(s.IgnoredErrors)
+	s.CountedErrors = slices.Clone(s.CountedErrors)
 	return s
 }

@@ -247,6 +247,26 @@ func errorNames() kind[[]string] {
 	}
 }
 
+// countedErrors is a list that stands for all errors when it is empty.
+func countedErrors() kind[[]string] {
+	const all = "all"
+	k, list := errorNames(), errorNames()
+	k.want += ", or all"
+	k.read = func(v *hocon.Value) ([]string, bool) {
+		if word(v) == all {
+			return nil, true
+		}
+		return list.read(v)
+	}
+	k.show = func(names []string) any {
+		if len(names) == 0 {
+			return all
+		}
+		return list.show(names)
+	}
+	return k
+}
+
 // describe shows a value in a message.
 func describe(v *hocon.Value) string {
 	switch v.Kind() {

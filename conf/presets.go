@@ -7,8 +7,8 @@ const inJVMDialect = " JVM dialect"
 // tuningKeys are the trip rules and the keys of recovery. Whoever sets one has
 // chosen how the breaker is to trip and recover.
 var tuningKeys = []string{
-	keyMaxFailures, keyFailureRate, "minimum-calls", keySlowCallDuration, "slow-call-rate", keyWindow, keyWindowBuckets, keyShedIsFailure,
-	keyResetTimeout, keyBackoff, keyMaxResetTimeout, keyRandomFactor, keyHalfOpenProbes, keySuccessThreshold, keyProbeTimeout,
+	keyMaxFailures, keyFailureRate, keyMinimumCalls, keySlowCallDuration, keySlowCallRate, keyWindow, keyWindowBuckets, keyShedIsFailure,
+	keyResetTimeout, keyBackoff, keyMaxResetTimeout, keyRandomFactor, keyHalfOpenProbes, keyHalfOpenRule, keySuccessThreshold, keyProbeTimeout,
 }
 
 // markJVM notes that n is in a JVM dialect, and returns its block.

@@ -36,6 +36,7 @@ func (c *Config) resolve(id string) *resolution {
 	r.choosePreset(&c.builtIn)
 
 	r.applyHystrixSwitches()
+	r.fitMinimumToWindow()
 	c.joinPool(r)
 	return r
 }

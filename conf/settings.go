@@ -29,6 +29,7 @@ type Settings struct {
 
 	ExceptionWhitelist []string
 	IgnoredErrors      []string
+	CountedErrors      []string
 
 	MaxFailures      int
 	FailureRate      float64
@@ -37,12 +38,17 @@ type Settings struct {
 	SlowCallRate     float64
 	Window           time.Duration
 	WindowBuckets    int
+	// WindowCalls is 100 for window = 100 calls, and 0 for a window of time. If it is
+	// set, Window is only the time that recent statistics and retry-budget cover.
+	// Code that assigns Window alone gets a window of time.
+	WindowCalls int
 
 	ResetTimeout       time.Duration
 	ExponentialBackoff float64
 	MaxResetTimeout    time.Duration
 	RandomFactor       float64
 	HalfOpenProbes     int
+	HalfOpenRule       HalfOpenRule
 	SuccessThreshold   int
 	// ProbeTimeout is zero unless set: a probe then has its call's timeout, or
 	// ResetTimeout if the call has none.
@@ -104,6 +110,16 @@ const (
 	ForceNone   Force = "none"
 	ForceOpen   Force = "open"
 	ForceClosed Force = "closed"
+)
+
+// HalfOpenRule says how probes decide whether a half-open circuit closes.
+type HalfOpenRule string
+
+// Under HalfOpenBySuccesses one failed probe reopens the circuit, and SuccessThreshold
+// good ones close it. Under HalfOpenByRate the rate rules judge the probes together.
+const (
+	HalfOpenBySuccesses HalfOpenRule = "successes"
+	HalfOpenByRate      HalfOpenRule = "rate"
 )
 
 // Isolation says on which goroutine a call with a timeout runs.

@@ -78,8 +78,12 @@ func (r *resolution) advise(s *Settings, found *problems) {
 		"attempt-timeout is not below call-timeout, which covers all attempts", keyAttemptTimeout, keyCallTimeout)
 	warn(s.MaxResetTimeout > 0 && s.MaxResetTimeout < s.ResetTimeout,
 		"max-reset-timeout is below reset-timeout", keyMaxResetTimeout, keyResetTimeout)
-	warn(s.ResetTimeout == Auto && (s.ExponentialBackoff != 1 || s.MaxResetTimeout != 0 || s.RandomFactor != 0 || s.HalfOpenProbes != 1 || s.ProbeTimeout != 0),
-		"has no effect, since reset-timeout = auto times its own probes", keyBackoff, keyMaxResetTimeout, keyRandomFactor, keyHalfOpenProbes, keyProbeTimeout)
+	warn(s.ResetTimeout == Auto && (s.ExponentialBackoff != 1 || s.MaxResetTimeout != 0 || s.RandomFactor != 0 || s.HalfOpenProbes != 1 || s.HalfOpenRule == HalfOpenByRate || s.ProbeTimeout != 0),
+		"has no effect, since reset-timeout = auto times its own probes", keyBackoff, keyMaxResetTimeout, keyRandomFactor, keyHalfOpenProbes, keyHalfOpenRule, keyProbeTimeout)
+	warn(s.HalfOpenRule == HalfOpenByRate && s.FailureRate == 0 && s.MaxFailures != 0,
+		"failure-rate is off, so under half-open-rule = rate any failed probe reopens the circuit", keyHalfOpenRule, keyFailureRate)
+	warn(s.WindowCalls > 0 && s.FailureRate == 0 && !slowRule && s.MaxFailures != 0,
+		"has no effect, since failure-rate and slow-call-duration are off", keyWindow)
 	warn(s.MaxQueuedCalls > 0 && s.MaxConcurrentCalls == 0,
 		"nothing ever queues, since max-concurrent-calls is off", keyMaxQueuedCalls)
 	warn(s.RateBurst != Auto && r.find(keyRateLimit).depth >= r.presetDepth() && s.RateLimit.Calls == 0, "has no effect, since rate-limit is off", keyRateBurst)

@@ -14,6 +14,8 @@ type sources struct {
 	mu    sync.Mutex // protects the rest, and is held until a change is in force
 	files *conf.Config
 	code  []conf.Defaults
+	// warned has the warnings about the settings in force, which have been logged.
+	warned map[string]bool
 }
 
 // Config returns the configuration in force, with the settings from code.
@@ -21,7 +23,7 @@ func (p *Panel) Config() *conf.Config { return p.registry.Config(nil) }
 
 // Reload puts a new configuration in force before it returns. States, totals,
 // forces and settings from code stay; calls under way end under the settings that
-// they began with. After an error nothing has changed.
+// they began with. After an error nothing has changed. New warnings are logged.
 func (p *Panel) Reload(cfg *conf.Config) error {
 	if cfg == nil {
 		return errors.New("panel: Reload needs a configuration")
@@ -50,7 +52,20 @@ func (p *Panel) apply(files *conf.Config, code []conf.Defaults) error {
 		return err
 	}
 	p.sources.files, p.sources.code = files, code
+	p.logWarnings(rules.Config)
 	return p.registry.Reload(rules)
+}
+
+// logWarnings logs each warning once, however many reloads it lasts.
+func (p *Panel) logWarnings(cfg *conf.Config) {
+	warned := map[string]bool{}
+	for _, warning := range cfg.Warnings() {
+		text := warning.Error()
+		if warned[text] = true; !p.sources.warned[text] {
+			p.options.logger.Warn("check the circuit breaker settings", "warning", text)
+		}
+	}
+	p.sources.warned = warned
 }
 
 func (p *Panel) rules(files *conf.Config, code []conf.Defaults) (registry.Rules, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -41,6 +42,7 @@ func (p callPlan) err(attempt int) error {
 	}
 	return map[string]error{
 		"failure": errDown, "panic": errDown, "whitelisted": errNotFound, "ignored": errSkipped, "stale": panel.CountAsFailure,
+		"listed": io.EOF,
 	}[p.Returns]
 }
 
@@ -59,7 +61,10 @@ func drawSettings(random *rand.Rand, limited bool) string {
 	add("caller-deadline", "failure", "failure", "ignore")
 	add("reset-timeout", "2s", "450ms")
 	add("exponential-backoff", "1", "2")
-	add("half-open-probes", "1", "2")
+	add("half-open-probes", "1", "2", "5")
+	add("half-open-rule", "successes", "rate")
+	add("window", "10s", "10s", "3 calls", "6 calls")
+	add("counted-errors", "all", "all", "[io.EOF]")
 	add("success-threshold", "1", "2")
 	add("probe-timeout", "off", "off", "130ms")
 	add("force", "none", "none", "none", "none", "none", "none", "closed", "open")
@@ -88,7 +93,7 @@ func drawScript(random *rand.Rand) (settings string, script []step) {
 		case "call":
 			s.Call = callPlan{
 				Via:     pick(random, "Do", "CallWithFallback", "Acquire"),
-				Returns: pick(random, "nil", "failure", "nil", "failure", "whitelisted", "ignored", "stale", "panic"),
+				Returns: pick(random, "nil", "failure", "nil", "failure", "whitelisted", "ignored", "stale", "panic", "listed"),
 				Takes:   pick(random, 0, 20*ms, 200*ms, 0, 700*ms, 5*time.Second), Heeds: pick(random, false, true),
 				LeavesAfter: pick(random, 0, 0, 0, 10*ms, 170*ms), ByDeadline: pick(random, false, true),
 				FailsFirst: pick(random, 0, 0, 1, 2, 5),
@@ -136,7 +141,7 @@ func predict(t *testing.T, settings string, script []step) (told story, sure boo
 		case "open", "closed", "none":
 			m.changeForce(func() { m.byHand = panel.Force(s.Act) }, true)
 		case "reload":
-			m.changeForce(func() { m.s = settingsOf(s.Settings) }, false)
+			m.reload(settingsOf(s.Settings))
 			// A slot that a reload frees is taken while the new settings arrive.
 			m.unsure = m.unsure || len(m.queue) > 0 && len(m.running) < m.s.MaxConcurrentCalls
 		}

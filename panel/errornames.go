@@ -21,7 +21,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// errorNames gives meaning to the names in exception-whitelist and ignored-errors.
+// errorNames gives meaning to the names in exception-whitelist, ignored-errors and counted-errors.
 type errorNames struct {
 	registered map[string]func(error) bool
 	builtIn    map[string]error
@@ -96,16 +96,18 @@ func (p *Panel) classifiers() func(string, *conf.Settings) func(error) outcome.O
 			}
 			known[key] = l
 		}
-		*names = l.names
+		if len(l.names) > 0 && &l.names[0] != &(*names)[0] { // Settings that are shared already are being read.
+			*names = l.names
+		}
 		return l.tests
 	}
 	return func(id string, s *conf.Settings) func(error) outcome.Outcome {
-		return classifier(id, share(&s.ExceptionWhitelist), share(&s.IgnoredErrors), p.options.classifier)
+		return classifier(id, share(&s.ExceptionWhitelist), share(&s.IgnoredErrors), share(&s.CountedErrors), p.options.classifier)
 	}
 }
 
-func classifier(id string, whitelist, ignored []func(error) bool, users func(string, error) Outcome) func(error) outcome.Outcome {
-	if whitelist == nil && ignored == nil && users == nil {
+func classifier(id string, whitelist, ignored, counted []func(error) bool, users func(string, error) Outcome) func(error) outcome.Outcome {
+	if whitelist == nil && ignored == nil && counted == nil && users == nil {
 		return nil
 	}
 	return func(err error) outcome.Outcome {
@@ -115,6 +117,8 @@ func classifier(id string, whitelist, ignored []func(error) bool, users func(str
 			return outcome.Success
 		case slices.ContainsFunc(ignored, matches):
 			return outcome.Ignored
+		case slices.ContainsFunc(counted, matches):
+			return outcome.Failure
 		case users != nil:
 			if o := users(id, err); o == Success || o == Failure || o == Ignored {
 				return outcome.Outcome(o)

@@ -20,8 +20,9 @@ import (
 // lines returns what has been logged, without the times.
 func (r *rig) lines() (lines []string) {
 	for line := range strings.Lines(r.logged()) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		lines = append(lines, rest)
+		if _, rest, _ := strings.Cut(strings.TrimSpace(line), " "); !strings.Contains(rest, " warning=") {
+			lines = append(lines, rest)
+		}
 	}
 	return lines
 }

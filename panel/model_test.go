@@ -1,6 +1,7 @@
 package panel_test
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -26,6 +27,7 @@ type model struct {
 	reopens    int
 	probes     []*modelCall
 	goodProbes int
+	reported   []evidence // the probes that a rate is to judge
 
 	running, queue []*modelCall
 	totals         panel.Totals
@@ -73,7 +75,7 @@ func (m *model) force() panel.Force {
 func (m *model) show(cause panel.Cause) {
 	to := m.circuit
 	if m.force() == panel.ForceOpen {
-		to, m.probes, m.goodProbes = panel.Open, nil, 0
+		to, m.probes, m.goodProbes, m.reported = panel.Open, nil, 0, nil
 	}
 	if to != m.shown {
 		m.events = append(m.events, transition{m.shown, to, cause, m.now})
@@ -96,7 +98,7 @@ func (m *model) move(to panel.State, cause panel.Cause) {
 			m.reopens++
 		}
 	}
-	m.circuit, m.probes, m.goodProbes = to, nil, 0
+	m.circuit, m.probes, m.goodProbes, m.reported = to, nil, 0, nil
 	m.show(cause)
 }
 
@@ -130,6 +132,13 @@ func (m *model) changeForce(change func(), announce bool) {
 	}[named])
 }
 
+func (m *model) reload(s conf.Settings) {
+	if s.WindowCalls != m.s.WindowCalls {
+		m.window = nil
+	}
+	m.changeForce(func() { m.s = s }, false)
+}
+
 func (m *model) weigh(e evidence) {
 	e.at = m.now
 	m.window = append(m.window, e)
@@ -138,23 +147,31 @@ func (m *model) weigh(e evidence) {
 	} else if !e.onlyForSlow {
 		m.streak = 0
 	}
-	var calls, failed, timed, slow float64
-	for _, e := range m.window {
-		if e.at/time.Second > m.now/time.Second-10 {
-			timed++
-			calls += number(!e.onlyForSlow)
-			failed += number(e.failed)
-			slow += number(e.slow)
-		}
+	window := slices.DeleteFunc(slices.Clone(m.window), func(e evidence) bool { return e.at/time.Second <= m.now/time.Second-10 })
+	if m.s.WindowCalls > 0 {
+		window = m.window[max(len(m.window)-m.s.WindowCalls, 0):]
 	}
-	switch least := float64(m.s.MinimumCalls); {
-	case m.s.FailureRate > 0 && calls >= least && failed*100 >= m.s.FailureRate*calls:
-		m.move(panel.Open, panel.CauseFailureRate)
-	case m.s.SlowCallDuration > 0 && timed >= least && slow*100 >= m.s.SlowCallRate*timed:
-		m.move(panel.Open, panel.CauseSlowCallRate)
-	case e.failed && m.s.MaxFailures > 0 && m.streak >= m.s.MaxFailures:
+	if cause := m.brokenRate(window, m.s.MinimumCalls); cause != "" {
+		m.move(panel.Open, cause)
+	} else if e.failed && m.s.MaxFailures > 0 && m.streak >= m.s.MaxFailures {
 		m.move(panel.Open, panel.CauseMaxFailures)
 	}
+}
+
+func (m *model) brokenRate(window []evidence, least int) panel.Cause {
+	var calls, failed, slow float64
+	for _, e := range window {
+		calls += number(!e.onlyForSlow || m.s.WindowCalls > 0)
+		failed += number(e.failed)
+		slow += number(e.slow)
+	}
+	switch {
+	case m.s.FailureRate > 0 && calls >= float64(least) && failed*100 >= m.s.FailureRate*calls:
+		return panel.CauseFailureRate
+	case m.s.SlowCallDuration > 0 && len(window) >= least && slow*100 >= m.s.SlowCallRate*float64(len(window)):
+		return panel.CauseSlowCallRate
+	}
+	return ""
 }
 
 func number(b bool) float64 {
@@ -164,10 +181,27 @@ func number(b bool) float64 {
 	return 0
 }
 
-func (m *model) probed(healthy bool) {
-	if m.goodProbes++; !healthy {
+func (m *model) wantsProbe() bool {
+	if m.s.HalfOpenRule == conf.HalfOpenByRate && len(m.probes) > 0 {
+		return len(m.probes)+len(m.reported) < m.s.HalfOpenProbes
+	}
+	return len(m.probes) < m.s.HalfOpenProbes
+}
+
+func (m *model) probed(e evidence) {
+	reopens, closes := e.failed, false
+	if m.s.HalfOpenRule == conf.HalfOpenByRate {
+		m.reported = append(m.reported, e)
+		closes = len(m.reported) >= min(m.s.HalfOpenProbes, m.s.MinimumCalls)
+		anyFailed := slices.ContainsFunc(m.reported, func(e evidence) bool { return e.failed })
+		reopens = closes && (m.brokenRate(m.reported, 1) != "" || m.s.FailureRate == 0 && anyFailed)
+	} else {
+		m.goodProbes++
+		closes = m.goodProbes >= m.s.SuccessThreshold
+	}
+	if reopens {
 		m.move(panel.Open, panel.CauseProbeFailed)
-	} else if m.goodProbes >= m.s.SuccessThreshold {
+	} else if closes {
 		m.move(panel.Closed, panel.CauseProbeSucceeded)
 	}
 }
@@ -191,7 +225,7 @@ func (m *model) tell(o panel.Outcome) {
 	case panel.Closed:
 		m.weigh(evidence{failed: o == panel.Failure})
 	case panel.HalfOpen:
-		m.probed(o == panel.Success)
+		m.probed(evidence{failed: o != panel.Success})
 	}
 }
 
@@ -210,7 +244,7 @@ func (m *model) count(c *modelCall, o panel.Outcome, callerLeft bool) {
 	switch i := slices.Index(m.probes, c); {
 	case i >= 0:
 		if m.probes = slices.Delete(m.probes, i, i+1); bad || o == panel.Success {
-			m.probed(!bad)
+			m.probed(evidence{failed: bad, slow: slow})
 		}
 	case c.generation != m.generation:
 	case bad, o == panel.Success, o == panel.Shed && m.s.ShedIsFailure:
@@ -225,7 +259,7 @@ func (m *model) call(plan callPlan) {
 	switch {
 	case m.shown == panel.Closed:
 		c.generation = m.generation
-	case m.shown == panel.HalfOpen && len(m.probes) < m.s.HalfOpenProbes:
+	case m.shown == panel.HalfOpen && m.wantsProbe():
 		m.probes, c.wasProbe = append(m.probes, c), true
 		if m.s.ProbeTimeout > 0 {
 			c.probeDue = m.now + m.s.ProbeTimeout
@@ -250,10 +284,14 @@ func (m *model) serveQueue() {
 	for len(m.queue) > 0 && len(m.running) < m.s.MaxConcurrentCalls {
 		c := m.queue[0]
 		m.queue, c.began, c.attemptBegan = m.queue[1:], m.now, m.now
+		had := cmp.Or(c.s.CallTimeout, never)
+		if c.plan.ByDeadline && c.plan.LeavesAfter > 0 {
+			had = min(had, c.plan.LeavesAfter)
+		}
 		switch waited := m.now - c.start; {
 		case m.shown != panel.Closed && m.force() != panel.ForceClosed && (!c.wasProbe || m.shown != panel.HalfOpen):
 			m.count(c, panel.Rejected, false)
-		case c.s.CallTimeout > 0 && waited > c.s.CallTimeout/10 && len(m.queue) > 0 && !m.exceeds((c.s.CallTimeout-waited)/5*4, 50, 0):
+		case waited > had/10 && len(m.queue) > 0 && !m.exceeds((had-waited)/5*4, 50, 0):
 			m.count(c, panel.Shed, false)
 		default:
 			m.running = append(m.running, c)
@@ -313,10 +351,13 @@ func (m *model) blames(had time.Duration) bool {
 	return m.now-m.missingSince >= map[bool]time.Duration{true: 5 * time.Second, false: time.Second}[m.shown == panel.Closed]
 }
 
+func (c *modelCall) panics() bool {
+	return c.plan.Returns == "panic" && c.plan.Via != "Acquire" && c.attempt >= c.plan.FailsFirst
+}
+
 // mayRetry decides on another attempt, and pays for it.
 func (m *model) mayRetry(c *modelCall) bool {
-	panicked := c.plan.Returns == "panic" && c.attempt >= c.plan.FailsFirst
-	if c.plan.Via == "Acquire" || panicked || c.attempt+1 >= c.s.MaxAttempts || c.generation != m.generation && m.force() != panel.ForceClosed {
+	if c.plan.Via == "Acquire" || c.panics() || c.attempt+1 >= c.s.MaxAttempts || c.generation != m.generation && m.force() != panel.ForceClosed {
 		return false
 	}
 	if c.s.RetryBudget == 0 {
@@ -344,7 +385,9 @@ func (m *model) end(c *modelCall) {
 		m.count(c, panel.Success, false)
 	case errors.Is(err, errSkipped):
 		m.count(c, panel.Ignored, false)
-	case errors.Is(err, errDown) && m.mayRetry(c):
+	case c.s.CountedErrors != nil && errors.Is(err, errDown) && !c.panics():
+		m.count(c, panel.Success, false)
+	case !errors.Is(err, panel.CountAsFailure) && m.mayRetry(c):
 		c.attempt, c.attemptBegan = c.attempt+1, m.now
 		m.retries++
 		return

@@ -35,7 +35,8 @@ type Panel struct {
 }
 
 // New returns a panel with the given configuration; nil gives the defaults. It
-// fails if a list of errors has a name that matches nothing.
+// fails if a list of errors has a name that matches nothing, and logs the
+// configuration's warnings.
 func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	p := &Panel{options: options{names: map[string]func(error) bool{}}}
 	for _, opt := range opts {
@@ -57,6 +58,7 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.logWarnings(rules.Config)
 	p.life, p.endLife = context.WithCancel(context.Background())
 	p.clock, p.log.panel = clock.New(), p
 	p.env = call.Env{

@@ -15,7 +15,8 @@ import (
 )
 
 // classify says what the work's error means, if it came in time. The lists
-// decide, then the user's classifier, and else it is as presumed.
+// decide, then the user's classifier, and else it is as presumed, unless
+// only counted-errors are failures.
 func classify(g *gate.Gate, presumed outcome.Outcome, err error) outcome.Outcome {
 	if err == nil {
 		return presumed
@@ -24,6 +25,10 @@ func classify(g *gate.Gate, presumed outcome.Outcome, err error) outcome.Outcome
 		// Overloaded is a failure too, and keeps its hint.
 		if o := classify(err); o != outcome.None && (o != outcome.Failure || presumed != outcome.Overloaded) {
 			return o
+		}
+		if len(g.Policy.CountedErrors) > 0 && presumed.CountedAs() == outcome.Failure &&
+			!errors.Is(err, outcome.ErrCountAsFailure) && !errors.Is(err, outcome.ErrTimeout) {
+			return outcome.Success
 		}
 	}
 	return presumed
@@ -191,23 +196,28 @@ func (c *Call) record(err error, start, end time.Duration) {
 		c.stripe.Count(metrics.Of(o))
 	}
 	if c.probe != 0 {
-		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Ignored: o == outcome.Ignored, Err: c.cause(err), Took: end - start})
+		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Ignored: o == outcome.Ignored, Slow: slow, Err: c.cause(err), Took: end - start})
 	}
 	if !current {
 		return
+	}
+	failed := o.Evidence() == outcome.Unhealthy || o == outcome.Shed && g.Policy.ShedIsFailure
+	slow = slow && (failed || o == outcome.Success || o == outcome.Cancelled)
+	if (failed || slow) && g.BadCalls != nil { // before the allowances, so that the actor sets none too high
+		g.BadCalls.Add(circuit.BadCall{Failed: failed, Slow: slow, Cancelled: o == outcome.Cancelled}, &ref.Counters)
 	}
 	ask, streak := false, uint64(0)
 	switch {
 	case o.Evidence() == outcome.Healthy:
 		ask = g.Generation.Succeed()
-	case o.Evidence() == outcome.Unhealthy, o == outcome.Shed && g.Policy.ShedIsFailure:
+	case failed:
 		ask, streak = g.Generation.Fail()
 	case o == outcome.Cancelled && slow:
 		g.Generation.SlowCancelled.Add(1)
 	default:
 		return
 	}
-	if slow && o != outcome.PartialFailure {
+	if slow {
 		_, usedUp := g.Generation.Slow.Use()
 		ask = ask || usedUp || g.Generation.AlwaysAsk.Load()
 	}

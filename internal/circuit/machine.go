@@ -16,6 +16,8 @@ type Moment struct {
 	Settings *conf.Settings
 	// Took is how long the failure that has just come took, if that is known.
 	Took time.Duration
+	// Slow is set if the probe that has just ended was slow.
+	Slow bool
 }
 
 // Machine starts closed. Methods that can move it return the cause if they did.
@@ -35,6 +37,8 @@ type Machine struct {
 	probes    []probe
 	lastProbe ProbeID
 	successes int
+	// reported are the probes of this half-open period that have given a verdict.
+	reported Health
 }
 
 // mostProbes is how many unanswered probes an open circuit remembers.
@@ -122,6 +126,10 @@ func (m *Machine) Advance(at Moment) Cause {
 
 // WantsProbe reports whether a call would be let in as a probe.
 func (m *Machine) WantsProbe(s *conf.Settings) bool {
+	if m.state == HalfOpen && s.HalfOpenRule == conf.HalfOpenByRate {
+		// With none running one is always wanted, since a reload may have lowered their number.
+		return len(m.probes) == 0 || len(m.probes)+int(m.reported.Calls) < s.HalfOpenProbes
+	}
 	return m.state == HalfOpen && len(m.probes) < s.HalfOpenProbes || m.state == Open && m.turn && s.ResetTimeout == conf.Auto
 }
 
@@ -168,6 +176,9 @@ func (m *Machine) Probed(at Moment, healthy bool) Cause {
 	if m.state == Closed {
 		return ""
 	}
+	if m.state == HalfOpen && at.Settings.HalfOpenRule == conf.HalfOpenByRate {
+		return m.judgeByRate(at, healthy)
+	}
 	if !healthy {
 		m.successes = 0
 		return m.Open(at, CauseProbeFailed)
@@ -178,8 +189,22 @@ func (m *Machine) Probed(at Moment, healthy bool) Cause {
 	return m.Close(CauseProbeSucceeded)
 }
 
+// judgeByRate waits for enough probes, and then applies the rate rules to them.
+func (m *Machine) judgeByRate(at Moment, healthy bool) Cause {
+	m.reported.Add(Health{Calls: 1, Failures: oneIf(!healthy), Slow: oneIf(at.Slow)})
+	s := at.Settings
+	if m.reported.Calls < uint64(min(s.HalfOpenProbes, s.MinimumCalls)) {
+		return ""
+	}
+	failures, slow := m.reported.rules(s)
+	if failures.reached() || slow.reached() || s.FailureRate == 0 && m.reported.Failures > 0 {
+		return m.Open(at, CauseProbeFailed)
+	}
+	return m.Close(CauseProbeSucceeded)
+}
+
 // DropProbes forgets the probes under way and what earlier ones found.
-func (m *Machine) DropProbes() { m.probes, m.successes = nil, 0 }
+func (m *Machine) DropProbes() { m.probes, m.successes, m.reported = nil, 0, Health{} }
 
 func (m *Machine) period(s *conf.Settings) time.Duration {
 	if m.borrowed { // The jitter keeps the instances from all probing at once.

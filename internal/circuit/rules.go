@@ -37,9 +37,9 @@ func (h *Health) Add(other Health) {
 func (h Health) Tripped(s *conf.Settings) Cause {
 	failures, slow := h.rules(s)
 	switch minimum := uint64(s.MinimumCalls); {
-	case failures.calls >= minimum && failures.allowance() == 0:
+	case failures.calls >= minimum && failures.reached():
 		return CauseFailureRate
-	case slow.calls >= minimum && slow.allowance() == 0:
+	case slow.calls >= minimum && slow.reached():
 		return CauseSlowCallRate
 	}
 	return ""
@@ -55,31 +55,44 @@ func (h Health) Allowance(s *conf.Settings) (failures, slow uint64) {
 type rule struct {
 	bad, calls uint64
 	percent    float64
+	// room is the most calls that the window holds, or 0 for a window of time.
+	room uint64
 }
 
 func (h Health) rules(s *conf.Settings) (failures, slow rule) {
-	failures = rule{h.Failures, h.Calls, s.FailureRate}
+	room := uint64(s.WindowCalls)
+	failures = rule{h.Failures, h.Calls, s.FailureRate, room}
+	if room > 0 { // Cancelled calls take up room, so without them minimum-calls could be out of reach.
+		failures.calls += h.SlowCancelled
+	}
 	if s.SlowCallDuration > 0 {
-		slow = rule{h.Slow, h.Calls + h.SlowCancelled, s.SlowCallRate}
+		slow = rule{h.Slow, h.Calls + h.SlowCancelled, s.SlowCallRate, room}
 	}
 	return failures, slow
 }
 
-// allowance solves (bad+n) / (calls+n) >= rate for the least n.
+func (r rule) rate() uint64 { return uint64(r.percent*(million/100) + .5) }
+
+func (r rule) reached() bool { return r.percent > 0 && r.bad > 0 && r.bad*million >= r.calls*r.rate() }
+
+// allowance solves (bad+n) / min(calls+n, room) >= rate for the least n.
 func (r rule) allowance() uint64 {
-	if r.percent == 0 {
-		return Unlimited
-	}
-	rate := uint64(math.Round(r.percent * million / 100))
+	rate := r.rate()
 	have, need := r.bad*million, r.calls*rate
 	switch {
-	case have >= need && r.bad == 0:
-		return 1
-	case have >= need:
-		return 0
-	case rate >= million:
+	case r.percent == 0:
 		return Unlimited
+	case r.reached():
+		return 0
+	case need == 0:
+		return 1
 	}
-	gain := million - rate
-	return (need - have + gain - 1) / gain
+	least := uint64(Unlimited)
+	if gain := million - rate; gain > 0 {
+		least = (need - have + gain - 1) / gain
+	}
+	if r.room > 0 {
+		least = min(least, (r.room*rate-have+million-1)/million)
+	}
+	return least
 }

@@ -46,6 +46,7 @@ type (
 		Evidence outcome.Evidence
 		// Ignored says that it was not a test of the dependency, so another may follow at once.
 		Ignored bool
+		Slow    bool
 		Err     error
 		Took    time.Duration
 	}

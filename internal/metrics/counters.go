@@ -144,6 +144,17 @@ func (c *Counters) CheckAlone(s *Stripe, counter Counter, n uint64) {
 	}
 }
 
+// Sum reads one counter.
+func (c *Counters) Sum(counter Counter) uint64 {
+	sum := c.first[counter].Load()
+	if s := c.spread.Load(); s != nil {
+		for i := range s.stripes {
+			sum += s.stripes[i].Stripe[counter].Load()
+		}
+	}
+	return sum
+}
+
 // Read sums the stripes.
 func (c *Counters) Read() (sum Counts) {
 	c.first.readInto(&sum)
