@@ -40,6 +40,15 @@ func (b *Breaker) State() State {
 	return Closed
 }
 
+// Wait blocks until a call under ctx may be let in: the circuit is closed or wants
+// a probe, and its limits have room. It is for a queue's consumer, which should not
+// take work that it cannot do. It returns nil, ctx's error or [ErrShutdown].
+//
+// Wait reserves nothing, so the call can still be refused; then wait again. Waiters
+// go on in order, and only as many as there is room for, unless those ahead make no
+// call within 50 ms.
+func (b *Breaker) Wait(ctx context.Context) error { return b.handle.Wait(ctx) }
+
 // Status describes the breaker. It includes every call that has returned.
 func (b *Breaker) Status() Status {
 	status := Status{ID: b.ID()}

@@ -427,3 +427,55 @@ func ExamplePanel_Configure() {
 	fmt.Println(s.CallTimeout, s.MaxConcurrentCalls, s.MinimumCalls, s.FailureRate, s.ResetTimeout)
 	// Output: 500ms 100 20 50 5s
 }
+
+func ExampleBreaker_Wait() {
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer p.Close()
+	b := p.Breaker("mail")
+	b.Trip()
+
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	queue := &mailQueue{waiting: []string{"welcome", "receipt"}, whenEmpty: stop}
+	send := func(_ context.Context, message string) error {
+		fmt.Println("sent", message)
+		return nil
+	}
+	for b.Wait(ctx) == nil { // until ctx ends or the panel is closed
+		message, err := queue.Receive(ctx)
+		if err != nil {
+			break
+		}
+		deliver := func(ctx context.Context) error { return send(ctx, message) }
+		err = b.Do(ctx, deliver)
+		for panel.Refused(err) && b.Wait(ctx) == nil { // It did not run, so keep the message.
+			err = b.Do(ctx, deliver)
+		}
+		queue.Settle(message, err) // Acknowledge it, or have it delivered again.
+	}
+	// Output:
+	// sent welcome
+	// sent receipt
+}
+
+type mailQueue struct {
+	waiting   []string
+	whenEmpty func()
+}
+
+func (q *mailQueue) Receive(ctx context.Context) (string, error) {
+	if len(q.waiting) == 0 {
+		q.whenEmpty()
+		return "", ctx.Err()
+	}
+	return q.waiting[0], nil
+}
+
+func (q *mailQueue) Settle(_ string, err error) {
+	if err == nil {
+		q.waiting = q.waiting[1:]
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/workers"
 )
 
@@ -54,6 +55,7 @@ type Handle struct {
 	ID        string
 	// Server marks a breaker that guards incoming requests.
 	Server atomic.Bool
+	lines  atomic.Pointer[limit.ByPriority[line]] // nil until somebody waits
 }
 
 // HandleOf returns the handle inside a *panel.Breaker. Package panel sets it, so

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/broadcast"
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
@@ -25,7 +26,7 @@ type Ref struct {
 	WaitedForCPU atomic.Int32
 	// FirstUse numbers breakers in order of first use, from 1; 0 is unused.
 	FirstUse atomic.Uint64
-	replaced atomic.Pointer[chan struct{}]
+	replaced broadcast.Signal
 	Sheds    limit.Sheds
 	// HedgeDelay is when a call's second attempt starts, or 0 while none should.
 	HedgeDelay atomic.Int64
@@ -44,20 +45,11 @@ func (r *Ref) Gate() *Gate { return r.gate.Load() }
 // Publish is for the actor.
 func (r *Ref) Publish(g *Gate) {
 	r.gate.Store(g)
-	if replaced := r.replaced.Swap(nil); replaced != nil {
-		close(*replaced)
-	}
+	r.replaced.Send()
 }
 
 // Replaced returns a channel that is closed when a new gate is published.
-func (r *Ref) Replaced() <-chan struct{} {
-	for {
-		if replaced := r.replaced.Load(); replaced != nil {
-			return *replaced
-		}
-		r.replaced.CompareAndSwap(nil, new(make(chan struct{})))
-	}
-}
+func (r *Ref) Replaced() <-chan struct{} { return r.replaced.Next() }
 
 // Awake returns the gate, after waking the actor if it slept.
 func (r *Ref) Awake() *Gate {

@@ -25,6 +25,8 @@ type Limiter interface {
 	Overdraw()
 	// Release is for a call that has ended.
 	Release()
+	// Room is for a caller who would wait outside until a call may be let in.
+	Room(Priority) Room
 	// Load reports how many calls hold slots, and how many are queued.
 	Load() (running, queued int)
 	// Configure applies new settings. With nil the limiter is no longer in use,

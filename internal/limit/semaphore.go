@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/broadcast"
 )
 
 // unlimited is the size of a semaphore that never makes a call wait.
@@ -24,6 +25,8 @@ type semaphore struct {
 	// load counts running calls in its low half and queued ones in its high half.
 	// One comparison with size so tells that a slot is free and that nobody waits.
 	load, size atomic.Int64
+	// freed is sent when there may be more room.
+	freed broadcast.Signal
 
 	// held counts the running calls of each priority but Normal, which has the rest.
 	held ByPriority[atomic.Int32]
@@ -49,6 +52,8 @@ func (s *semaphore) Release() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.serveQueue()
+	} else {
+		s.freed.Send()
 	}
 }
 
@@ -131,4 +136,5 @@ func (s *semaphore) serveQueue() {
 		s.load.Add(1 - oneQueued)
 		s.queue.wake(w)
 	}
+	s.freed.Send()
 }
