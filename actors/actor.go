@@ -11,6 +11,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/hedge"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 )
@@ -33,7 +34,7 @@ type breakerActor struct {
 	misses  circuit.Misses
 	usual   circuit.FailureShare
 	tuning  limit.Tuning
-	hedges  hedgeBudget
+	hedging *hedge.Planner // nil while hedging is off
 	stats   statistics
 	spare   []metrics.Sample
 
@@ -130,8 +131,9 @@ func (a *breakerActor) collect(at time.Duration, lastErr error) {
 	used, health := a.stats.addCounts(&a.ref.Counters, a.generation, at, a.policy)
 	a.usual.Add(a.now, health, a.generation.Streak.Count.Load())
 	if a.spare = a.ref.Sampler.Drain(a.now, a.spare); len(a.spare) > 0 {
-		if a.stats.addSamples(a.spare, at, a.policy); a.ref.HedgeDelay.Load() == 0 {
-			a.setHedgeDelay() // The first delay does not wait for a tick.
+		if a.stats.addSamples(a.spare, at, a.policy); a.hedging != nil {
+			a.hedging.Add(a.spare)
+			a.setHedgeDelay()
 		}
 	} else {
 		a.spare = nil // so that a quiet breaker keeps no buffers
@@ -162,7 +164,6 @@ func (a *breakerActor) tick() {
 	a.ref.Sampler.Restart()
 	if a.tickAt = 0; a.stats.active {
 		a.scheduleTick()
-		a.setHedgeDelay()
 	} else {
 		a.spare, a.stats.cached = nil, nil
 		a.tuneLimiters(nil, false)

@@ -166,17 +166,12 @@ func (s *statistics) recentSum() (sum recent) {
 	return sum
 }
 
-func (s *statistics) successes() *metrics.Histogram {
-	all := new(metrics.Histogram)
-	for bucket := range s.histograms.All() {
-		all.Merge(&bucket.successes)
-	}
-	return all
-}
-
 func (s *statistics) summary() *summary {
 	if s.cached == nil {
-		all := s.successes()
+		all := new(metrics.Histogram)
+		for bucket := range s.histograms.All() {
+			all.Merge(&bucket.successes)
+		}
 		good := metrics.Summarise[time.Duration](all)
 		s.cached = &summary{anySuccess: good.Count > 0, median: good.P50, p99: good.P99}
 		for bucket := range s.histograms.All() {

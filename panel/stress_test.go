@@ -25,7 +25,8 @@ func stressConfig(t *testing.T, maxBreakers int, isolation string, maxFailures i
 		circuit-breaker.default {
 			call-timeout = 3ms, reset-timeout = 1ms, window = 20ms, isolation = %s, max-failures = %d
 			failure-rate = 60%%, half-open-probes = 2, max-concurrent-calls = %d, max-queued-calls = 3
-		}`, maxBreakers, isolation, maxFailures, stressLimit))
+			hedge-budget = 50%%, hedge-delay = 1ms, rate-limit = %d/s, rate-burst = 200, max-wait = 2ms
+		}`, maxBreakers, isolation, maxFailures, stressLimit, 5000*maxFailures))
 }
 
 // storm is many callers doing everything at once, in real time.
@@ -44,7 +45,7 @@ func (s *storm) call(random *rand.Rand) {
 		b = s.p.Breaker(b.ID())
 	}
 	var ran atomic.Bool
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(panel.WithPriority(context.Background(), panel.Background+panel.Priority(random.IntN(4))))
 	defer cancel()
 	fn := func(ctx context.Context) error {
 		ran.Store(true)
@@ -120,7 +121,7 @@ func runStorm(t *testing.T, ids, maxBreakers int, closeEarly bool) *storm {
 		})
 	}
 	callers.Wait() // A stranded caller hangs here.
-	for slices.ContainsFunc(s.p.Statuses(), func(st panel.Status) bool { return st.InFlight+st.Queued > 0 }) {
+	for slices.ContainsFunc(s.p.Statuses(), func(st panel.Status) bool { return st.InFlight+st.Queued+st.PoolRunning > 0 }) {
 		time.Sleep(ms) // for abandoned work
 	}
 	return s
