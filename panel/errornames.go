@@ -37,7 +37,7 @@ func newErrorNames(registered map[string]func(error) bool) errorNames {
 		"io.EOF": io.EOF, "io.ErrUnexpectedEOF": io.ErrUnexpectedEOF,
 		"context.Canceled": context.Canceled, "context.DeadlineExceeded": context.DeadlineExceeded,
 		"errors.ErrUnsupported": errors.ErrUnsupported,
-		"panel.ErrOpen":         ErrOpen, "panel.ErrTimeout": ErrTimeout, "panel.ErrBulkheadFull": ErrBulkheadFull,
+		"panel.ErrOpen":         ErrOpen, "panel.ErrTimeout": ErrTimeout, "panel.ErrBulkheadFull": ErrBulkheadFull, "panel.ErrRateLimited": ErrRateLimited,
 	}
 	for status := 100; status < 600; status++ {
 		builtIn["http."+strconv.Itoa(status)] = HTTPStatus(status)

@@ -101,6 +101,34 @@ func Example_retries() {
 	// Output: connection refused 1 2
 }
 
+func Example_rateLimit() {
+	cfg, err := conf.Parse(`circuit-breaker.geocoder { rate-limit = 60/m, rate-burst = 1 }`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := panel.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer p.Close()
+	locate := func(context.Context) error { return nil }
+	ctx, b := context.Background(), p.Breaker("geocoder")
+
+	for range 2 {
+		if err := b.Do(ctx, locate); errors.Is(err, panel.ErrRateLimited) {
+			fmt.Println("try again in", panel.RetryAfter(err).Round(time.Second))
+		}
+	}
+	// Output: try again in 1s
+}
+
+func ExampleWithPriority() {
+	ctx := context.Background()
+	ctx = panel.WithPriority(ctx, panel.Critical)
+	fmt.Println(panel.PriorityOf(ctx))
+	// Output: critical
+}
+
 func ExampleCallWithFallback() {
 	p, err := panel.New(nil)
 	if err != nil {
