@@ -78,6 +78,10 @@ func (e *OpenError) Error() string {
 // Is makes errors.Is(err, ErrOpen) true.
 func (e *OpenError) Is(target error) bool { return target == ErrOpen || target == outcome.ErrOpen }
 
+// RetryableError returns false, which tells AWS's SDK not to try again. The panel's
+// other refusals have this method too.
+func (*OpenError) RetryableError() bool { return false }
+
 // RetryAfter is the time left until the circuit lets a probe in. It is 0 when
 // that has passed or is unknown: while half-open, and while forced open.
 func (e *OpenError) RetryAfter() time.Duration { return max(time.Until(e.until), 0) }

@@ -93,7 +93,7 @@ func ofSeveral(errs []error, labelled bool) Kind {
 	worst := Ordinary
 	for i, err := range errs {
 		k := Of(err)
-		isLabel := labelled && k == Unknown && i < len(errs)-1 && reflect.TypeOf(err) == plainType && !outcome.Refused(err)
+		isLabel := labelled && k == Unknown && i < len(errs)-1 && reflect.TypeOf(err) == plainType
 		if !isLabel {
 			worst = max(worst, k)
 		}

@@ -11,12 +11,12 @@ import (
 
 // The errors that package panel exports and documents.
 var (
-	ErrOpen                  = errors.New("circuit breaker is open")
+	ErrOpen            error = &refusal{"circuit breaker is open"}
 	ErrTimeout         error = &TimeoutError{}
-	ErrBulkheadFull          = errors.New("circuit breaker is at its concurrency limit")
-	ErrRateLimited           = errors.New("circuit breaker is at its rate limit")
-	ErrTooManyBreakers       = errors.New("too many circuit breakers: breaker-panel.max-breakers is reached and none is idle")
-	ErrShutdown              = errors.New("circuit breaker panel is closed")
+	ErrBulkheadFull    error = &refusal{"circuit breaker is at its concurrency limit"}
+	ErrRateLimited     error = &refusal{"circuit breaker is at its rate limit"}
+	ErrTooManyBreakers error = &refusal{"too many circuit breakers: breaker-panel.max-breakers is reached and none is idle"}
+	ErrShutdown        error = &refusal{"circuit breaker panel is closed"}
 	ErrCountAsFailure        = errors.New("counted as a failure")
 )
 
@@ -29,6 +29,15 @@ func Refused(err error) bool {
 		errors.Is(err, ErrTooManyBreakers) || errors.Is(err, ErrShutdown)
 }
 
+// refusal is a reason for not running a call.
+type refusal struct{ text string }
+
+func (r *refusal) Error() string { return r.text }
+
+// RetryableError tells AWS's SDK not to try again. It takes any other error of a
+// transport for a broken connection.
+func (*refusal) RetryableError() bool { return false }
+
 // RateLimitError matches ErrRateLimited.
 type RateLimitError struct {
 	Limit conf.RateLimit
@@ -40,6 +49,9 @@ func (e *RateLimitError) Error() string { return fmt.Sprintf("%v of %v", ErrRate
 
 // Is implements errors.Is.
 func (*RateLimitError) Is(target error) bool { return target == ErrRateLimited }
+
+// RetryableError is as for any refusal.
+func (*RateLimitError) RetryableError() bool { return false }
 
 // RetryAfter is the time left until then.
 func (e *RateLimitError) RetryAfter() time.Duration { return max(time.Until(e.Until), 0) }
