@@ -18,8 +18,11 @@ import (
 // [*PanicError] if it crossed goroutines.
 func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (T, error) {
 	w := call.Work[T]{WithValue: fn}
-	if b.isObserved(ctx) {
-		return run(ctx, b, w, nil)
+	if b.handle.Env.Observed.Load() {
+		var o *observer
+		if ctx, o = b.panel.observe(ctx, &b.handle); o != nil {
+			return runObserved(ctx, b, o, w, nil)
+		}
 	}
 	if g := b.handle.Gate(); g.Direct {
 		return call.RunDirect(ctx, &b.handle, g, w)
@@ -31,9 +34,12 @@ func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, e
 // Do is [Call] for a function with no result.
 func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error {
 	w := call.Work[struct{}]{ErrorOnly: fn}
-	if b.isObserved(ctx) {
-		_, err := run(ctx, b, w, nil)
-		return err
+	if b.handle.Env.Observed.Load() {
+		var o *observer
+		if ctx, o = b.panel.observe(ctx, &b.handle); o != nil {
+			_, err := runObserved(ctx, b, o, w, nil)
+			return err
+		}
 	}
 	if g := b.handle.Gate(); g.Direct {
 		_, err := call.RunDirect(ctx, &b.handle, g, w)
@@ -46,9 +52,15 @@ func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error 
 // run puts the hooks, the request log and the fallback around a call.
 func run[T any](ctx context.Context, b *Breaker, w call.Work[T], fallback fallbackFunc[T]) (T, error) {
 	var o *observer
-	if b.isObserved(ctx) {
-		o = b.panel.observe(ctx, &b.handle)
-		ctx = o.ctx
+	if b.handle.Env.Observed.Load() {
+		ctx, o = b.panel.observe(ctx, &b.handle)
+	}
+	return runObserved(ctx, b, o, w, fallback)
+}
+
+// runObserved is run after the start hooks. o may be nil.
+func runObserved[T any](ctx context.Context, b *Breaker, o *observer, w call.Work[T], fallback fallbackFunc[T]) (T, error) {
+	if o != nil {
 		defer o.report()
 	}
 	value, r := call.Run(ctx, &b.handle, w, o.Notes())

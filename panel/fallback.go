@@ -29,7 +29,7 @@ func wantsFallback(r call.Result) bool {
 func fallBack[T any](ctx context.Context, b *Breaker, o *observer, fallback fallbackFunc[T], value T, r call.Result) (T, error) {
 	switch {
 	case r.Err == ErrTooManyBreakers && !r.Counted: //nolint:errorlint // Only this call's own refusal has no breaker to count it.
-		return secondAnswer(ctx, fallback, r.Err)
+		return secondAnswer(ctx, o, fallback, r.Err)
 	case !wantsFallback(r):
 		return value, r.Err
 	}
@@ -47,12 +47,13 @@ func fallBack[T any](ctx context.Context, b *Breaker, o *observer, fallback fall
 	if limit := policy.MaxConcurrentFallbacks; limit > 0 {
 		if !addBelow(&ref.Fallbacks, limit) {
 			counter = metrics.FallbackRejections
+			o.noteFallback(Rejected)
 			return value, fmt.Errorf("%w (%w)", r.Err, ErrFallbackRejected)
 		}
 		defer ref.Fallbacks.Add(-1)
 	}
 	call.Discard(&b.handle, value)
-	value, err := secondAnswer(ctx, fallback, r.Err)
+	value, err := secondAnswer(ctx, o, fallback, r.Err)
 	if err == nil {
 		counter = metrics.FallbackSuccesses
 	}
@@ -68,9 +69,12 @@ func addBelow(count *atomic.Int32, limit int) bool {
 	return false
 }
 
-func secondAnswer[T any](ctx context.Context, fallback fallbackFunc[T], cause error) (T, error) {
+func secondAnswer[T any](ctx context.Context, o *observer, fallback fallbackFunc[T], cause error) (T, error) {
+	o.noteFallback(Failure) // unless it returns well
 	value, err := fallback(ctx, cause)
-	if err != nil && !errors.Is(err, cause) {
+	if err == nil {
+		o.noteFallback(Success)
+	} else if !errors.Is(err, cause) {
 		err = fmt.Errorf("%w; the fallback failed too: %w", cause, err)
 	}
 	return value, err

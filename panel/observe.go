@@ -24,15 +24,11 @@ type CallInfo struct {
 	Queued time.Duration
 	// ShedBy is why a call was shed, as in [Status.ShedBy].
 	ShedBy string
-}
-
-// isObserved reports whether a hook or a request log follows a call under ctx.
-func (b *Breaker) isObserved(ctx context.Context) bool {
-	return b.handle.Env.Observed.Load() && b.panel.observes(ctx)
-}
-
-func (p *Panel) observes(ctx context.Context) bool {
-	return p.options.hooks != nil || p.options.startHooks != nil || scopeOf(ctx) != nil
+	// RetriedErr is the error of the last attempt that was retried, if any was.
+	RetriedErr error
+	// Fallback is NoOpinion unless a fallback was called for. Then it is Success,
+	// Failure or, over max-concurrent-fallbacks, Rejected.
+	Fallback Outcome
 }
 
 // observer follows one call for the hooks and the request log.
@@ -51,34 +47,43 @@ type observer struct {
 	flight *flightLog
 }
 
-func (p *Panel) observe(ctx context.Context, h *call.Handle) *observer {
+// observe runs the start hooks, and returns the call's context. The observer is nil
+// if no hook or request log wants to hear of the call's end, which then costs nothing more.
+func (p *Panel) observe(ctx context.Context, h *call.Handle) (context.Context, *observer) {
+	var ends []func(CallInfo)
+	for _, hook := range p.options.startHooks {
+		derived, end := p.callStartHook(ctx, hook, h.ID)
+		if derived != nil {
+			ctx = derived
+		}
+		if end != nil {
+			ends = append(ends, end)
+		}
+	}
+	var s *scope
+	if p.hasScopes.Load() {
+		s = scopeOf(ctx)
+	}
+	if ends == nil && s == nil && p.options.hooks == nil {
+		return ctx, nil
+	}
 	// All but the duration stands if the work panics.
-	o := &observer{ctx: ctx, panel: p, handle: h, info: CallInfo{ID: h.ID, Outcome: Failure, Duration: -1, Err: outcome.ErrPanicked, Attempts: 1}}
+	o := &observer{ctx: ctx, panel: p, handle: h, ends: ends, info: CallInfo{ID: h.ID, Outcome: Failure, Duration: -1, Err: outcome.ErrPanicked, Attempts: 1}}
 	o.events.outcome = outcome.Failure
 	if f, ok := ctx.Value(flightLogKey{}).(*flightLog); ok && !f.taken.Swap(true) {
 		o.flight = f
 	}
-	if ref, _ := h.Live(); ref != nil && ref.Gate().Policy.RequestLog {
-		if s := scopeOf(ctx); s != nil {
-			o.log, o.line = &s.log, s.log.add(h.ID, events{})
-		}
-	}
-	for _, hook := range p.options.startHooks {
-		o.callHook(func() {
-			ctx, end := hook(o.ctx, h.ID)
-			if ctx != nil {
-				o.ctx = ctx
-			}
-			if end != nil {
-				o.ends = append(o.ends, end)
-			}
-		})
+	if ref, _ := h.Live(); s != nil && ref != nil && ref.Gate().Policy.RequestLog {
+		o.log, o.line = &s.log, s.log.add(h.ID, events{})
 	}
 	o.start = o.elapsed()
-	return o
+	return ctx, o
 }
 
-func (o *observer) Context() context.Context { return o.ctx }
+func (p *Panel) callStartHook(ctx context.Context, hook StartHook, id string) (context.Context, func(CallInfo)) {
+	defer p.env.Survive("a call hook", id)
+	return hook(ctx, id)
+}
 
 // Notes returns nil for a nil observer.
 func (o *observer) Notes() *call.Notes {
@@ -102,12 +107,22 @@ func (o *observer) note(r call.Result) {
 	if !n.Refused {
 		o.info.Attempts = 1 + int(n.Retries.Load()) + o.info.Hedges
 	}
+	if err := n.RetriedErr.Load(); err != nil {
+		o.info.RetriedErr = *err
+	}
 	if !r.Counted {
 		o.info.Outcome = NoOpinion
 	}
 	o.events = events{
 		outcome: r.Outcome, uncounted: !r.Counted, inline: r.Outcome == outcome.Shed && r.Gate.Inline,
 		noFallback: wantsFallback(r), // until one runs
+	}
+}
+
+// noteFallback does nothing on a nil observer.
+func (o *observer) noteFallback(result Outcome) {
+	if o != nil {
+		o.info.Fallback = result
 	}
 }
 

@@ -82,7 +82,8 @@ func WithCallHook(hook func(context.Context, CallInfo)) Option {
 // StartHook is called before a call comes to its breaker. The context that it
 // returns replaces the caller's, and must be derived from it. end is called once
 // when the call has its outcome, which is [NoOpinion] if the call was not counted.
-// Either may be nil.
+// Either may be nil. With no end, the panel does not follow the call, which is
+// what makes a hook cheap for the calls that it skips.
 type StartHook func(ctx context.Context, id string) (_ context.Context, end func(CallInfo))
 
 // WithStartHook adds a hook around every call, as a tracer needs. It runs on the

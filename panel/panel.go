@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/actors"
@@ -30,6 +31,7 @@ type Panel struct {
 	names       errorNames
 	subscribers subscribers
 	log         eventLog
+	hasScopes   atomic.Bool     // set by the first WithRequestScope, until which no call looks for one
 	life        context.Context // ends at Close
 	endLife     context.CancelFunc
 }
@@ -63,14 +65,15 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	p.clock, p.log.panel = clock.New(), p
 	p.env = call.Env{
 		Watch: deadline.NewWatch(p.clock), Workers: workers.New(), Logger: p.options.logger, Find: p.find, Raise: raise,
-		Observe: func(ctx context.Context, h *call.Handle) call.Observer {
-			if !p.observes(ctx) {
-				return nil
+		Observe: func(ctx context.Context, h *call.Handle) (context.Context, call.Observer) {
+			ctx, o := p.observe(ctx, h)
+			if o == nil {
+				return ctx, nil
 			}
-			return p.observe(ctx, h)
+			return ctx, o
 		},
 	}
-	p.env.Observed.Store(p.observes(context.Background()))
+	p.env.Observed.Store(p.options.hooks != nil || p.options.startHooks != nil)
 	system := actors.NewSystem(actors.Host{
 		Clock: p.clock, Logger: p.options.logger, Notify: p.publish,
 		Rejection: func(id string, until time.Time) error { return &OpenError{id, until} },

@@ -31,8 +31,9 @@ func (s *scope) Value(key any) any {
 // [Cached], an empty [RequestLog], and its own batches for request collapsers.
 // There is nothing to close: the scope goes when the context does.
 func (p *Panel) WithRequestScope(ctx context.Context) context.Context {
-	if !p.env.Observed.Load() {
+	if !p.hasScopes.Load() {
 		p.env.Observed.Store(true)
+		p.hasScopes.Store(true)
 	}
 	return &scope{Context: ctx}
 }

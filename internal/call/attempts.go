@@ -108,6 +108,7 @@ func (c *Call) waitToRetry(a Attempt, made int) bool {
 	}
 	if ref.Count(metrics.Retries); c.notes != nil {
 		c.notes.Retries.Add(1)
+		c.notes.RetriedErr.Store(new(a.Err))
 	}
 	return true
 }

@@ -32,16 +32,15 @@ type Env struct {
 	Life context.Context
 	// Raise repeats a worker's panic in the caller.
 	Raise func(*Panic)
-	// Observe returns nil if no hook or request log follows the call.
-	Observe func(context.Context, *Handle) Observer
+	// Observe returns the context that replaces the caller's, and an observer if a
+	// hook or a request log follows the call.
+	Observe func(context.Context, *Handle) (context.Context, Observer)
 
 	resultTypes sync.Map // reflect.Type to *resultType
 }
 
 // Observer follows one call.
 type Observer interface {
-	// Context replaces the caller's.
-	Context() context.Context
 	Notes() *Notes
 	End(Result)
 }

@@ -15,6 +15,7 @@ type Notes struct {
 	// These can change after the caller has walked away.
 	Retries, Hedges atomic.Int32
 	HedgeWon        atomic.Bool
+	RetriedErr      atomic.Pointer[error]
 }
 
 // refused is the result of a call that admit did not let in.

@@ -27,8 +27,8 @@ type Permit struct {
 // Begin admits the call.
 func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 	if h.Env.Observed.Load() {
-		if p.observer = h.Env.Observe(ctx, h); p.observer != nil {
-			ctx, p.call.notes = p.observer.Context(), p.observer.Notes()
+		if ctx, p.observer = h.Env.Observe(ctx, h); p.observer != nil {
+			p.call.notes = p.observer.Notes()
 		}
 	}
 	p.handle, p.traits, p.ctx = h, t, ctx

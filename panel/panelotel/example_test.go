@@ -7,7 +7,10 @@ import (
 
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/panelotel"
 )
@@ -39,4 +42,27 @@ func ExampleNewProducer() {
 	// breakerpanel.transitions
 	// breakerpanel.calls.in_flight
 	// breakerpanel.call.duration
+}
+
+func ExampleWithTracing() {
+	recorder := tracetest.NewSpanRecorder()
+	tracerProvider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))
+	cfg, err := conf.Parse("circuit-breaker.payments.rate-limit = 1/h")
+	if err != nil {
+		log.Panic(err)
+	}
+	p, err := panel.New(cfg, panelotel.WithTracing(tracerProvider))
+	if err != nil {
+		log.Panic(err)
+	}
+	defer p.Close()
+
+	ctx, checkout := tracerProvider.Tracer("shop").Start(context.Background(), "checkout")
+	defer checkout.End()
+	for range 2 {
+		_ = p.Breaker("payments").Do(ctx, func(context.Context) error { return nil })
+	}
+	span := recorder.Ended()[0]
+	fmt.Printf("%s: %s\n", span.Name(), span.Status().Description)
+	// Output: breaker payments: circuit breaker is at its rate limit of 1/h
 }

@@ -1,5 +1,5 @@
-// Package panelotel exports a panel's breakers through OpenTelemetry. Each
-// point has the attribute breaker:
+// Package panelotel shows a panel's breakers in OpenTelemetry: in traces through
+// [WithTracing], and in metrics through [NewProducer]. Each point has the attribute breaker:
 //
 //	breakerpanel.state {state}        1 for the state that it is in, otherwise 0
 //	breakerpanel.forced {force}       1, and there only while it is forced
@@ -9,7 +9,7 @@
 //	breakerpanel.concurrency.limit    the fixed or adaptive limit, and there only while there is one
 //	breakerpanel.call.duration        a histogram of the calls that ran, in seconds
 //
-// It is a producer and not a set of instruments, because no instrument can
+// The metrics come from a producer and not a set of instruments, because no instrument can
 // report a histogram that was kept elsewhere. So calls pay nothing for it. Sums
 // and histograms are cumulative, and the SDK's views do not apply.
 package panelotel
