@@ -29,6 +29,8 @@ type breakerActor struct {
 	ref    *gate.Ref
 	policy *gate.Policy
 	byHand conf.Force
+	// forcedAt is when the force in effect was set.
+	forcedAt time.Time
 
 	machine circuit.Machine
 	misses  circuit.Misses
@@ -36,6 +38,7 @@ type breakerActor struct {
 	tuning  limit.Tuning
 	hedging *hedge.Planner // nil while hedging is off
 	stats   statistics
+	verdict verdict
 	spare   []metrics.Sample
 
 	// state is the machine's, or Open while forced so.
@@ -63,7 +66,7 @@ func newBreakerActor(system *System, ref *gate.Ref, policy *gate.Policy) *breake
 		system: system, ref: ref, policy: policy, byHand: conf.ForceNone,
 		generation: new(gate.Generation), since: time.Now(), now: ref.Clock.Now(),
 	}
-	a.stats.born = a.now
+	a.stats.born, a.forcedAt = a.now, a.since
 	a.stats.emptyWindow(policy)
 	if policy.Force == conf.ForceOpen {
 		a.state = circuit.Open
@@ -71,6 +74,7 @@ func newBreakerActor(system *System, ref *gate.Ref, policy *gate.Policy) *breake
 	ref.MarkUsed(a.now)
 	a.tuneLimiters(nil, false)
 	a.setHedgeDelay()
+	a.judge(a.now)
 	a.publishGate()
 	return a
 }
@@ -118,6 +122,7 @@ func (a *breakerActor) handle(m gate.Message) {
 	a.now = a.ref.Clock.Now()
 	a.collect(before, check.Err)
 	a.stats.expire(a.now, a.policy)
+	a.judge(before)
 	if a.tickAt != 0 && a.now >= a.tickAt {
 		a.tick()
 	}

@@ -3,6 +3,7 @@ package actors
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
@@ -62,7 +63,9 @@ func (a *breakerActor) apply(m gate.Message) {
 	case gate.Record:
 		a.recordByHand(m.Outcome)
 	case gate.Force:
-		a.byHand = m.To
+		if a.byHand != m.To {
+			a.byHand, a.forcedAt = m.To, time.Now()
+		}
 		a.commanded(causeOf(m.To))
 	case gate.Reconfigure:
 		a.reconfigure(m.Policy)
@@ -136,7 +139,7 @@ func (a *breakerActor) recordByHand(o outcome.Outcome) {
 		if bad := a.stats.badCalls(); bad != nil {
 			bad.Add(circuit.BadCall{Failed: true}, &a.ref.Counters)
 		}
-		_, check.Streak = a.generation.Fail()
+		_, check.Streak = a.generation.Fail(false)
 	}
 	a.ref.Count(metrics.Started)
 	a.ref.Count(counter)
@@ -160,6 +163,7 @@ func (a *breakerActor) reconfigure(p *gate.Policy) {
 		a.tickAt = min(a.tickAt, a.now+a.stats.untilNextBucket(a.now, p))
 	}
 	if a.force() != before {
+		a.forcedAt = time.Now()
 		a.commanded(causeOf(a.force()))
 	}
 }
@@ -193,10 +197,17 @@ func (a *breakerActor) describe(into *gate.Snapshot) {
 	*into = gate.Snapshot{
 		Gate: a.ref.Gate(), Since: a.since, NextProbe: a.nextProbe(), ForcedByHand: a.byHand != conf.ForceNone,
 		Limit: a.tuning.Limit, Reason: a.tuning.Reason,
+		Health: a.verdict.health, HealthSince: a.verdict.since, Recent: a.recentCounts(),
 		Counts: s.counts, Rolling: recent.counts, PeakInFlight: recent.peak,
 		Streak: a.generation.Streak.Count.Load(), Window: s.healthSum(a.policy),
 		Throughput: s.calls.PerSecond(now, age), FailedThroughput: s.failedCalls.PerSecond(now, age),
 		BatchSizes: s.batchSizes(), Transitions: a.transitions, History: slices.Clone(a.history),
+	}
+	if a.force() != conf.ForceNone {
+		into.ForcedSince = a.forcedAt
+	}
+	if a.force() == conf.ForceOpen {
+		into.HealthSince = into.ForcedSince
 	}
 	if a.policy.Latency {
 		into.Latency, into.LatencyTotal = summary.latency, s.cumulative

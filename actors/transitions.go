@@ -8,6 +8,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // historyLength is how many transitions a Status lists.
@@ -78,7 +79,7 @@ func (a *breakerActor) addToHistory(to circuit.State, cause circuit.Cause, err e
 	t := gate.Transition{
 		From: a.state, To: to, Time: time.Now(), Cause: cause, Err: err,
 		Streak: a.generation.Streak.Count.Load(), Window: a.stats.healthSum(a.policy), Counts: a.stats.counts,
-		Limit: a.tuning.Limit, Reason: a.tuning.Reason,
+		Timeouts: a.timeoutsBehind(cause), Limit: a.tuning.Limit, Reason: a.tuning.Reason,
 	}
 	if len(a.history) == historyLength {
 		// The start of an outage stays for as long as the outage does.
@@ -92,6 +93,17 @@ func (a *breakerActor) addToHistory(to circuit.State, cause circuit.Cause, err e
 	return t
 }
 
+// timeoutsBehind counts the timeouts among the failures that a trip rule has judged.
+func (a *breakerActor) timeoutsBehind(cause circuit.Cause) uint64 {
+	switch cause {
+	case circuit.CauseMaxFailures:
+		return a.generation.TimeoutsInStreak()
+	case circuit.CauseFailureRate:
+		return min(a.recentCounts()[outcome.Timeout], a.stats.healthSum(a.policy).Failures)
+	}
+	return 0
+}
+
 func (a *breakerActor) record(cause circuit.Cause, err error) {
 	to := a.machine.State()
 	if a.force() == conf.ForceOpen {
@@ -102,6 +114,10 @@ func (a *breakerActor) record(cause circuit.Cause, err error) {
 		a.tuneLimiters(nil, true)
 	}
 	t := a.addToHistory(to, cause, err)
+	if cause == circuit.CauseReset || cause == circuit.CauseForceClosed || t.To == circuit.Closed && t.From != t.To {
+		a.verdict.freshStart = new(a.stats.counts)
+	}
+	defer a.judge(a.now)
 	if t.To == t.From {
 		return
 	}

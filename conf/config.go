@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Config holds the settings of every breaker. It never changes, so it is safe
@@ -22,6 +23,8 @@ type Config struct {
 
 	// answers has an *answer for default and for each id or pool, from its first use on.
 	answers *sync.Map
+	// watch is where the Watch that loaded it notes a refusal. It is nil for other configurations.
+	watch *atomic.Pointer[Refusal]
 	// restrict is nil except in a view, where it overrules some settings.
 	restrict func(*resolution)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -58,6 +59,23 @@ type watcher struct {
 	seen, inForce snapshot
 	quiet         int
 	changed       bool
+
+	refusal atomic.Pointer[Refusal] // of the latest save
+}
+
+// Refusal says when and why new settings were not put in force.
+type Refusal struct {
+	Time time.Time
+	Err  error
+}
+
+// Refused returns the refusal of the latest save of c's files, if c came from
+// [Watch] and that save was refused. Otherwise it returns nil.
+func (c *Config) Refused() *Refusal {
+	if c.watch == nil {
+		return nil
+	}
+	return c.watch.Load()
 }
 
 func (w *watcher) poll() {
@@ -91,13 +109,16 @@ func (w *watcher) poll() {
 		err = fmt.Errorf("%s: the file is %s", path, fileEmpty)
 	}
 	if err = cmp.Or(err, now.lostSince(w.inForce)); err == nil {
+		c.watch = &w.refusal
 		err = w.apply(c)
 	}
 	if err != nil {
+		w.refusal.Store(&Refusal{time.Now(), err})
 		w.logger.Error("circuit breaker settings not reloaded; the old ones stay in force", "error", err)
 		return
 	}
 	w.inForce = now
+	w.refusal.Store(nil)
 	if w.changed {
 		w.logger.Info("circuit breaker settings reloaded", "files", w.files)
 	}

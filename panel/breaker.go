@@ -2,6 +2,8 @@ package panel
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
@@ -58,9 +60,20 @@ func (b *Breaker) Status() Status {
 	return status
 }
 
-// Explain lists the breaker's settings, each with where it comes from.
+// Explain lists the breaker's settings, each with where it comes from. A force
+// from [Breaker.Force] has the source "by hand".
 func (b *Breaker) Explain() []conf.Explanation {
-	return b.panel.registry.Config(b.panel.registry.Find(b.ID())).Explain(b.ID())
+	entry := b.panel.registry.Find(b.ID())
+	all := b.panel.registry.Config(entry).Explain(b.ID())
+	if entry == nil || entry.Ref.Gate().Force == ForceNone {
+		return all
+	}
+	if s := b.Status(); s.ForcedByHand {
+		e := &all[slices.IndexFunc(all, func(e conf.Explanation) bool { return e.Key == "force" })]
+		note := fmt.Sprintf("overrides %s from %s until it is released", e.Text, e.Source)
+		*e = conf.Explanation{Key: e.Key, Value: string(s.Force), Text: string(s.Force), Source: "by hand", Note: note}
+	}
+	return all
 }
 
 // Trip opens the circuit, which then recovers as usual. If it is open already,

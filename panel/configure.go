@@ -1,9 +1,11 @@
 package panel
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/registry"
@@ -16,6 +18,8 @@ type sources struct {
 	code  []conf.Defaults
 	// warned has the warnings about the settings in force, which have been logged.
 	warned map[string]bool
+	// refused is nil unless the latest Reload failed.
+	refused *conf.Refusal
 }
 
 // Config returns the configuration in force, with the settings from code.
@@ -30,7 +34,19 @@ func (p *Panel) Reload(cfg *conf.Config) error {
 	}
 	p.sources.mu.Lock()
 	defer p.sources.mu.Unlock()
-	return p.apply(cfg, p.sources.code)
+	err := p.apply(cfg, p.sources.code)
+	if p.sources.refused = nil; err != nil {
+		p.sources.refused = &conf.Refusal{Time: time.Now(), Err: err}
+	}
+	return err
+}
+
+// RefusedReload says why the latest settings are not in force, or returns nil. It
+// knows of errors from [Panel.Reload], and of files that [conf.Watch] could not load.
+func (p *Panel) RefusedReload() *conf.Refusal {
+	p.sources.mu.Lock()
+	defer p.sources.mu.Unlock()
+	return cmp.Or(p.sources.files.Refused(), p.sources.refused)
 }
 
 // Configure is [WithDefaults] for a panel that exists already, such as the one

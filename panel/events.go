@@ -23,6 +23,8 @@ type Event struct {
 	Streak uint64
 	Window Window
 	Totals Totals
+	// Timeouts is how many of the failures behind a trip were timeouts.
+	Timeouts uint64
 	// Limit and Reason are those of an adaptive limit, as in [Status].
 	Limit  int
 	Reason string
@@ -31,7 +33,8 @@ type Event struct {
 func eventOf(id string, t gate.Transition) Event {
 	return Event{
 		ID: id, From: State(t.From), To: State(t.To), Time: t.Time, Cause: Cause(t.Cause), Err: t.Err,
-		Streak: t.Streak, Window: Window(t.Window), Totals: totalsOf(&t.Counts), Limit: t.Limit, Reason: t.Reason,
+		Streak: t.Streak, Window: Window(t.Window), Totals: totalsOf(&t.Counts), Timeouts: t.Timeouts,
+		Limit: t.Limit, Reason: t.Reason,
 	}
 }
 

@@ -59,7 +59,7 @@ func (n *news) add(b *Breaker, t gate.Transition) {
 	default:
 		n.kind = circuitOpened
 	}
-	n.id, n.cause, n.reason, n.time = b.ID(), t.Cause, t.Cause.InWords(t.Streak, t.Window, t.Reason), t.Time
+	n.id, n.cause, n.reason, n.time = b.ID(), t.Cause, t.Cause.InWords(t.Streak, t.Timeouts, t.Window, t.Reason), t.Time
 	n.shadow, n.refused = b.handle.Gate().Force == ForceClosed, t.Counts.Calls(outcome.Rejected)+t.Counts.Calls(outcome.Shed)
 	if n.changes++; n.kind.isTrouble() {
 		n.err, n.began, n.refusedBefore = t.Err, t.Time, n.refused

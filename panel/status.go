@@ -24,6 +24,12 @@ type Status struct {
 	// Force is the force in effect. ForcedByHand tells [Breaker.Force]'s from a file's.
 	Force        Force
 	ForcedByHand bool
+	// ForcedSince is when that force was set, and zero without one.
+	ForcedSince time.Time
+	// Health is how callers fare, and HealthSince when that began. Probes do not
+	// restart it, and under [ForceOpen] it is the force's time.
+	Health      Health
+	HealthSince time.Time
 	// FirstUse numbers breakers in order of first use, from 1; 0 is unused.
 	FirstUse uint64
 
@@ -37,6 +43,9 @@ type Status struct {
 	// Rolling and RollingActivity cover the window, and outlast a closing.
 	Rolling         Totals
 	RollingActivity Activity
+	// Recent is the part of Rolling since the circuit last closed, was reset or
+	// was forced closed. Health is judged by it.
+	Recent Totals
 	// Streak, the failures in a row, and Window are what the trip rules look at.
 	Streak uint64
 	Window Window
@@ -84,6 +93,13 @@ func (t *Totals) field(o Outcome) *uint64 {
 
 // Of returns the count of one of the [Outcomes].
 func (t Totals) Of(o Outcome) uint64 { return *t.field(o) }
+
+// Add adds the counts of other.
+func (t *Totals) Add(other Totals) {
+	for _, o := range Outcomes() {
+		*t.field(o) += other.Of(o)
+	}
+}
 
 // Calls is the sum of all outcomes.
 func (t Totals) Calls() uint64 { return t.Successes + t.Ignored + t.Failed() }
@@ -158,6 +174,7 @@ func (s *Status) read(ref *gate.Ref, from *gate.Snapshot) {
 	*s = Status{
 		ID: ref.ID, Time: time.Now(), State: State(g.State), Since: from.Since,
 		Force: g.Force, ForcedByHand: from.ForcedByHand, FirstUse: ref.FirstUse.Load(),
+		ForcedSince: from.ForcedSince, Health: Health(from.Health), HealthSince: from.HealthSince, Recent: totalsOf(&from.Recent),
 		Totals: totalsOf(&from.Counts), Activity: activityOf(&from.Counts),
 		Rolling: totalsOf(&from.Rolling), RollingActivity: activityOf(&from.Rolling),
 		Limit: max(from.Limit, g.Policy.MaxConcurrentCalls), Reason: from.Reason, HedgeDelay: time.Duration(ref.HedgeDelay.Load()),

@@ -3,6 +3,7 @@ package panel
 import (
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/health"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -24,6 +25,18 @@ func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *State) UnmarshalText(text []byte) error { return (*circuit.State)(s).Parse(string(text)) }
+
+// Health is how a breaker's callers fare.
+type Health string
+
+// The kinds of health.
+const (
+	HealthHealthy  = Health(health.Healthy)
+	HealthLimited  = Health(health.Limited)  // recent calls were shed, or an adaptive limit is set
+	HealthFailing  = Health(health.Failing)  // a tenth of the recent calls that ran failed, and fewer were shed
+	HealthHalfOpen = Health(health.HalfOpen) // only probes run
+	HealthOpen     = Health(health.Open)     // calls are rejected
+)
 
 // Outcome is how a call ended.
 type Outcome uint8

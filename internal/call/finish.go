@@ -211,7 +211,7 @@ func (c *Call) record(err error, start, end time.Duration) {
 	case o.Evidence() == outcome.Healthy:
 		ask = g.Generation.Succeed()
 	case failed:
-		ask, streak = g.Generation.Fail()
+		ask, streak = g.Generation.Fail(o == outcome.Timeout)
 	case o == outcome.Cancelled && slow:
 		g.Generation.SlowCancelled.Add(1)
 	default:

@@ -16,17 +16,22 @@ var causeInWords = map[Cause]string{
 	CauseFleet:          "open on a quorum of other instances",
 }
 
-// InWords explains a cause by the streak, the window and the limit's reason at its time.
-func (c Cause) InWords(streak uint64, w Health, limitReason string) string {
+// InWords explains a cause by the streak, the timeouts among the failures, the
+// window and the limit's reason at its time.
+func (c Cause) InWords(streak, timeouts uint64, w Health, limitReason string) string {
 	switch {
+	case c == CauseMaxFailures && streak > 1 && timeouts >= streak:
+		return fmt.Sprint(streak, " timeouts in a row")
 	case c == CauseMaxFailures && streak > 1:
-		return fmt.Sprint(streak, " failures in a row")
+		return fmt.Sprint(streak, " failures in a row", ofWhich(timeouts))
+	case c == CauseMaxFailures && timeouts > 0:
+		return "a timeout"
 	case c == CauseMaxFailures:
 		return "max-failures reached"
 	case c == CauseLimit:
 		return limitReason
 	case c == CauseFailureRate:
-		return fmt.Sprint(w.Failures, " of ", w.Calls, " calls failed")
+		return fmt.Sprint(w.Failures, " of ", w.Calls, " calls ", Failed(w.Failures, timeouts))
 	case c == CauseSlowCallRate:
 		return fmt.Sprint(w.Slow, " of ", w.Calls+w.SlowCancelled, " calls were slow")
 	}
@@ -34,4 +39,19 @@ func (c Cause) InWords(streak uint64, w Health, limitReason string) string {
 		return words
 	}
 	return string(c)
+}
+
+// Failed is the verb for some failures, which include the timeouts.
+func Failed(failures, timeouts uint64) string {
+	if timeouts > 0 && timeouts >= failures {
+		return "timed out"
+	}
+	return "failed" + ofWhich(timeouts)
+}
+
+func ofWhich(timeouts uint64) string {
+	if timeouts == 0 {
+		return ""
+	}
+	return fmt.Sprint(" (", timeouts, " timed out)")
 }

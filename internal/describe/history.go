@@ -9,7 +9,7 @@ import (
 
 // Evidence puts an event's cause in words that hold no error text.
 func Evidence(e *panel.Event) string {
-	return circuit.Cause(e.Cause).InWords(e.Streak, circuit.Health(e.Window), e.Reason)
+	return circuit.Cause(e.Cause).InWords(e.Streak, e.Timeouts, circuit.Health(e.Window), e.Reason)
 }
 
 // Reason says why a breaker is forced, not closed or limited.

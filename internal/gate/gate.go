@@ -107,6 +107,8 @@ type Generation struct {
 	// Streak counts the failures in a row.
 	Streak, Failures, Slow Allowance
 	SlowCancelled          atomic.Uint64
+	// timeouts counts those of the streak.
+	timeouts atomic.Uint64
 	// AlwaysAsk is set while even a success could trip the circuit.
 	AlwaysAsk atomic.Bool
 }
@@ -130,8 +132,17 @@ func (g *Generation) Succeed() (ask bool) {
 }
 
 // Fail is Succeed for a failure.
-func (g *Generation) Fail() (ask bool, streak uint64) {
+func (g *Generation) Fail(timeout bool) (ask bool, streak uint64) {
 	streak, tooLong := g.Streak.Use()
+	if streak == 1 {
+		g.timeouts.Store(0)
+	}
+	if timeout {
+		g.timeouts.Add(1)
+	}
 	_, tooMany := g.Failures.Use()
 	return tooLong || tooMany || g.AlwaysAsk.Load(), streak
 }
+
+// TimeoutsInStreak can be a few short when failures race with each other.
+func (g *Generation) TimeoutsInStreak() uint64 { return min(g.timeouts.Load(), g.Streak.Count.Load()) }

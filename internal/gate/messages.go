@@ -5,6 +5,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/health"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -91,8 +92,10 @@ type (
 		Limit                        int
 		Reason                       string
 		Since, NextProbe             time.Time
+		Health                       health.Health
+		HealthSince, ForcedSince     time.Time
 		ForcedByHand                 bool
-		Counts, Rolling              metrics.Counts
+		Counts, Rolling, Recent      metrics.Counts
 		Window                       circuit.Health
 		Streak                       uint64
 		PeakInFlight                 int
@@ -112,6 +115,7 @@ type Transition struct {
 	Cause    circuit.Cause
 	Err      error
 	Streak   uint64
+	Timeouts uint64
 	Window   circuit.Health
 	Counts   metrics.Counts
 	Limit    int
