@@ -14,6 +14,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/hedge"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/timeline"
 )
 
 // maxTick is the longest that an awake actor leaves its counters undrained.
@@ -40,6 +41,9 @@ type breakerActor struct {
 	stats   statistics
 	verdict verdict
 	spare   []metrics.Sample
+
+	lastHour *timeline.Log   // nil while there is nothing to remember
+	sheds    *timeline.Sheds // those that lastHour has been given, or nil
 
 	// state is the machine's, or Open while forced so.
 	state       circuit.State
@@ -133,7 +137,7 @@ func (a *breakerActor) handle(m gate.Message) {
 
 // collect drains the counters and samples, and applies the rate rules to them.
 func (a *breakerActor) collect(at time.Duration, lastErr error) {
-	used, health := a.stats.addCounts(&a.ref.Counters, a.generation, at, a.policy)
+	growth, health := a.stats.addCounts(&a.ref.Counters, a.generation, at, a.policy)
 	a.usual.Add(a.now, health, a.generation.Streak.Count.Load())
 	if a.spare = a.ref.Sampler.Drain(a.now, a.spare); len(a.spare) > 0 {
 		if a.stats.addSamples(a.spare, at, a.policy); a.hedging != nil {
@@ -146,12 +150,13 @@ func (a *breakerActor) collect(at time.Duration, lastErr error) {
 	if a.spare != nil || a.tickAt != 0 {
 		a.tuneLimiters(a.spare, false)
 	}
-	if used && a.ref.LastUsed() < at { // No timed call has said when.
+	a.remember(at, &growth, a.spare)
+	if growth != (metrics.Counts{}) && a.ref.LastUsed() < at { // No timed call has said when.
 		a.ref.MarkUsed(a.now)
 	}
 	if a.state == circuit.Closed {
 		if cause := a.stats.tripped(health, a.policy); cause != "" {
-			a.moved(a.machine.Open(a.moment(), cause), lastErr)
+			a.moved(a.machine.Open(a.moment(), cause), a.errorOfTrip(cause, lastErr))
 		}
 	}
 }
@@ -167,6 +172,7 @@ func (a *breakerActor) wake() {
 // tick puts the actor to sleep if nothing has happened since the last one.
 func (a *breakerActor) tick() {
 	a.ref.Sampler.Restart()
+	a.ref.Errors.Restart()
 	if a.tickAt = 0; a.stats.active {
 		a.scheduleTick()
 	} else {
@@ -200,6 +206,7 @@ func (a *breakerActor) publish() {
 	}
 	a.publishGate()
 	a.setTimer()
+	a.restTimeline()
 	unsent := a.unsent
 	a.unsent = nil
 	for _, t := range unsent {

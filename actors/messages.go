@@ -2,6 +2,7 @@ package actors
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -71,6 +72,10 @@ func (a *breakerActor) apply(m gate.Message) {
 		a.reconfigure(m.Policy)
 	case *gate.Snapshot:
 		a.describe(m)
+	case *gate.ReadTimeline:
+		m.Hour = a.readTimeline()
+	case sweep:
+		a.sweepTimeline()
 	case *gate.Retire:
 		m.Retired = a.retire()
 	case gate.Stop:
@@ -155,6 +160,9 @@ func (a *breakerActor) reconfigure(p *gate.Policy) {
 	if p.WindowCalls != a.policy.WindowCalls {
 		a.stats.emptyWindow(p)
 	}
+	if !reflect.DeepEqual(p.Settings, a.policy.Settings) {
+		a.markReload()
+	}
 	a.policy = p
 	a.tuneLimiters(nil, false)
 	a.stats.expire(a.now, p)
@@ -211,5 +219,8 @@ func (a *breakerActor) describe(into *gate.Snapshot) {
 	}
 	if a.policy.Latency {
 		into.Latency, into.LatencyTotal = summary.latency, s.cumulative
+	}
+	if a.tickAt == 0 {
+		s.cached = nil // so that being watched makes an idle breaker no larger
 	}
 }

@@ -57,15 +57,15 @@ func latencyWindow(p *gate.Policy) metrics.Span {
 	return metrics.Span{Length: p.LatencyWindow, Buckets: p.LatencyBuckets}
 }
 
-// addCounts files what the counters have gained under the time at. It reports
-// whether they gained anything, and the part that bears on the circuit.
-func (s *statistics) addCounts(counters *metrics.Counters, g *gate.Generation, at time.Duration, p *gate.Policy) (used bool, health circuit.Health) {
+// addCounts files what the counters have gained under the time at. It returns
+// that growth, and the part that bears on the circuit.
+func (s *statistics) addCounts(counters *metrics.Counters, g *gate.Generation, at time.Duration, p *gate.Policy) (growth metrics.Counts, health circuit.Health) {
 	at -= s.born
 	// Slow calls are read first and written last, so their rate never reads high.
 	seen := circuit.Health{Slow: g.Slow.Count.Load()}
 	seen.SlowCancelled, seen.Failures = g.SlowCancelled.Load(), g.Failures.Count.Load()
 	counts := counters.Read()
-	growth := counts.Since(&s.counts)
+	growth = counts.Since(&s.counts)
 	health = circuit.Health{
 		Failures:      seen.Failures - s.drained.Failures,
 		Slow:          seen.Slow - s.drained.Slow,
@@ -77,14 +77,14 @@ func (s *statistics) addCounts(counters *metrics.Counters, g *gate.Generation, a
 	if health != (circuit.Health{}) {
 		s.health.At(at, window(p)).Add(health)
 	}
-	if used = growth != (metrics.Counts{}); used {
+	if growth != (metrics.Counts{}) {
 		s.active = true
 		s.recent.At(at, window(p)).counts.Add(&growth)
 		all, failed := growth.Ended()
 		s.calls.Add(at, all)
 		s.failedCalls.Add(at, failed)
 	}
-	return used, health
+	return growth, health
 }
 
 func (s *statistics) addSamples(samples []metrics.Sample, at time.Duration, p *gate.Policy) {

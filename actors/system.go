@@ -24,6 +24,8 @@ type Host struct {
 	Notify func(id string, t gate.Transition)
 	// Rejection makes the error of a circuit that is open until the given time.
 	Rejection func(id string, until time.Time) error
+	// Refs lists the actors. It is not called from one, so it may block.
+	Refs func() []*gate.Ref
 }
 
 // System hosts the actors of one panel.
@@ -31,6 +33,7 @@ type System struct {
 	host       Host
 	actors     *actor.ActorSystem
 	dispatcher *dispatcher
+	sweeper    sweeper
 	// One Props serves all actors, which saves 240 bytes each. Its producer runs only
 	// inside Spawn, since an actor that never panics is never restarted.
 	props    *actor.Props
@@ -52,7 +55,7 @@ func NewSystem(host Host) *System {
 	// garbage collection to trace. Its first 32 do, since a PID is looked up once.
 	table := actors.ProcessRegistry.LocalPIDs
 	table.LocalPIDs = slices.Clone(table.LocalPIDs[:1])
-	s := &System{host: host, actors: actors, dispatcher: newDispatcher()}
+	s := &System{host: host, actors: actors, dispatcher: newDispatcher(), sweeper: sweeper{refs: host.Refs}}
 	s.props = actor.PropsFromProducer(func() actor.Actor { return s.spawning },
 		actor.WithDispatcher(s.dispatcher), actor.WithMailbox(actor.UnboundedLockfree()))
 	return s
@@ -60,6 +63,7 @@ func NewSystem(host Host) *System {
 
 // Close is called once, after its breakers have been stopped.
 func (s *System) Close() {
+	s.sweeper.close()
 	close(s.dispatcher.closed)
 	s.actors.Shutdown()
 }

@@ -90,6 +90,7 @@ func (a *breakerActor) addToHistory(to circuit.State, cause circuit.Cause, err e
 		a.history = slices.Delete(a.history, oldest, oldest+1)
 	}
 	a.history = append(a.history, t)
+	a.mark(t)
 	return t
 }
 

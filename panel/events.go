@@ -18,6 +18,7 @@ type Event struct {
 	Cause    Cause
 	// Err is the error of the call that caused it, if there was one. If its text
 	// has a URL with a query or a user part, Err wraps it, and its own text has neither.
+	// If failure-rate is reached other than by a failure, it has only the text of the last one.
 	Err error
 	// Streak, Window and Totals are the counts just before it.
 	Streak uint64

@@ -77,6 +77,7 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	system := actors.NewSystem(actors.Host{
 		Clock: p.clock, Logger: p.options.logger, Notify: p.publish,
 		Rejection: func(id string, until time.Time) error { return &OpenError{id, until} },
+		Refs:      func() []*gate.Ref { return p.registry.Refs() },
 	})
 	p.registry = registry.New(system, rules, func(ref *gate.Ref) *Breaker { return p.newBreaker(ref.ID, ref) })
 	p.env.Hold, p.env.Life = p.registry.Hold, p.life

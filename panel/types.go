@@ -91,4 +91,6 @@ const (
 	// These two leave the state as it is: an adaptive limit has come, or gone.
 	CauseLimit       = Cause(circuit.CauseLimit)
 	CauseLimitLifted = Cause(circuit.CauseLimitLifted)
+	// CauseReload is only that of a [Mark]: the breaker's settings have changed.
+	CauseReload = Cause(circuit.CauseReload)
 )

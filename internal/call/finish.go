@@ -189,6 +189,9 @@ func (c *Call) record(err error, start, end time.Duration) {
 	}
 	g := ref.Awake()
 	slow := end != 0 && c.sample(start, end)
+	if counted := o.CountedAs(); counted == outcome.Failure || counted == outcome.Timeout {
+		c.sampleError(err)
+	}
 	current := g.Generation == c.gate.Generation && c.gate.Mode == gate.Pass
 	if o == outcome.Success && !current {
 		c.stripe.Count(metrics.LateSuccesses)
@@ -209,7 +212,7 @@ func (c *Call) record(err error, start, end time.Duration) {
 	ask, streak := false, uint64(0)
 	switch {
 	case o.Evidence() == outcome.Healthy:
-		ask = g.Generation.Succeed()
+		ask, err = g.Generation.Succeed(), nil // A harmless error is not the cause of a trip.
 	case failed:
 		ask, streak = g.Generation.Fail(o == outcome.Timeout)
 	case o == outcome.Cancelled && slow:

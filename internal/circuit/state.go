@@ -57,5 +57,6 @@ const (
 	CauseRelease        Cause = "release"
 	CauseLimit          Cause = "limit"
 	CauseLimitLifted    Cause = "limit-lifted"
+	CauseReload         Cause = "reload"
 	CauseFleet          Cause = "fleet"
 )

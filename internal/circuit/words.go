@@ -13,6 +13,7 @@ var causeInWords = map[Cause]string{
 	CauseForceClosed:    "forced closed",
 	CauseRelease:        "force released",
 	CauseLimitLifted:    "the limit is lifted",
+	CauseReload:         "the settings changed",
 	CauseFleet:          "open on a quorum of other instances",
 }
 

@@ -46,7 +46,11 @@ func (c *client) send(ctx context.Context, method, endpoint string, body []byte)
 	if err != nil || base.Host == "" {
 		return nil, fmt.Errorf("--url must be an address such as %s", defaultURL)
 	}
-	target := base.JoinPath(endpoint)
+	path, query, hasQuery := strings.Cut(endpoint, "?")
+	target := base.JoinPath(path)
+	if hasQuery {
+		target.RawQuery = query
+	}
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(resolveCommand(), checkCommand(), explainCommand(), simulateCommand(), listCommand(), watchCommand())
+	root.AddCommand(resolveCommand(), checkCommand(), explainCommand(), simulateCommand(), listCommand(), showCommand(), watchCommand())
 	root.AddCommand(controlCommands()...)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	root.SetOut(stdout)

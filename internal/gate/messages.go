@@ -8,6 +8,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/health"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
+	"github.com/breakerpanel/breakerpanel/internal/timeline"
 )
 
 // Message is one of the types below. Those that carry an answer back in their
@@ -81,6 +82,8 @@ type (
 	Force struct{ To conf.Force }
 	// Reconfigure replaces the policy.
 	Reconfigure struct{ Policy *Policy }
+	// ReadTimeline asks for a copy of the last hour.
+	ReadTimeline struct{ timeline.Hour }
 	// Retire stops the actor unless it is busy or forced.
 	Retire struct{ Retired bool }
 	// Stop stops the actor. Running calls can still be counted.

@@ -8,6 +8,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/timeline"
 )
 
 // Ref is a reference to one breaker's actor.
@@ -28,6 +29,7 @@ type Ref struct {
 	FirstUse atomic.Uint64
 	replaced broadcast.Signal
 	Sheds    limit.Sheds
+	Errors   timeline.ErrorSampler
 	// HedgeDelay is when a call's second attempt starts, or 0 while none should.
 	HedgeDelay atomic.Int64
 

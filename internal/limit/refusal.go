@@ -16,10 +16,16 @@ type Refusal struct {
 // Reason is the name under which a shed call is counted.
 type Reason uint8
 
-var reasons []string
+// MostReasons is how many there may be, so that counts by reason fit an array.
+const MostReasons = 8
+
+var reasons = make([]string, 0, MostReasons)
 
 // newReason is for the variables of a limiter's file.
 func newReason(name string) Reason {
+	if len(reasons) == MostReasons {
+		panic("limit: MostReasons is too low")
+	}
 	reasons = append(reasons, name)
 	return Reason(len(reasons) - 1)
 }

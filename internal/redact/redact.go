@@ -33,13 +33,23 @@ func Text(text string) string {
 	return text
 }
 
+// Raw returns the text of an error, secrets and all, even if its Error method panics.
+func Raw(err error) (text string) {
+	defer func() {
+		if recover() != nil {
+			text = fmt.Sprintf("%T, whose Error method panicked", err)
+		}
+	}()
+	return err.Error()
+}
+
 // Error returns err itself if its text has no secrets, and otherwise an error
 // that wraps it and has none. It calls err.Error, which is users' code.
 func Error(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := fmt.Sprint(err) // fmt survives an Error method that panics.
+	text := Raw(err)
 	if clean := Text(text); clean != text {
 		return &redacted{clean, err}
 	}
@@ -51,7 +61,7 @@ func Brief(err error) string {
 	if err == nil {
 		return ""
 	}
-	return fmt.Sprintf("%.500s", Text(fmt.Sprint(err)))
+	return fmt.Sprintf("%.500s", Text(Raw(err)))
 }
 
 type redacted struct {

@@ -6,7 +6,7 @@
 //	GET  current         the breakers used so far, with Lagom's fields
 //	GET  stream          the same every 2 s, over WebSocket or as server-sent events
 //	GET  hystrix.stream  Hystrix's feed
-//	GET  breaker?id=ID   one breaker, with its transitions and settings
+//	GET  breaker?id=ID   one breaker, with its last hour and settings
 //	GET  fleet           each breaker's sum over the fleet, and its instances
 //	POST control         {"id": …, "action": …}, with the bearer token
 //
