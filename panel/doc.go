@@ -36,7 +36,8 @@
 // [Breaker.Acquire] is for work that outlives one function. [CallWithFallback]
 // supplies a second answer. [Panel.WithRequestScope] turns on the request cache
 // ([Cached]) and log ([RequestLog]), and a [Collapser] batches calls.
-// [Panel.Subscribe] reports transitions. Packages panelhttp, panelgrpc and
+// [Breaker.Wait] pauses a queue's consumer during an outage. The panel logs outages,
+// and [Panel.Subscribe] reports every transition. Packages panelhttp, panelgrpc and
 // panelsql protect a client in one line, and package adapter is for wrapping others.
 //
 // A panel can run under testing/synctest if it is made and closed in the bubble.

@@ -449,7 +449,7 @@ func ExamplePanel_Configure() {
 		s.MaxConcurrentCalls = 100
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	s := p.Breaker("payments").Status().Settings
 	fmt.Println(s.CallTimeout, s.MaxConcurrentCalls, s.MinimumCalls, s.FailureRate, s.ResetTimeout)

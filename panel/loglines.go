@@ -34,6 +34,7 @@ func (k newsKind) isTrouble() bool { return k == circuitOpened || k == limitSet 
 
 // news is the latest change of a circuit or a limit.
 type news struct {
+	topic  *topic
 	id     string
 	kind   newsKind
 	cause  circuit.Cause
@@ -72,49 +73,74 @@ func (n *news) noteError(err error) {
 	}
 }
 
-// intoLines gives each piece of news a line if there is room for that many.
-// If not, all of a kind share one, unless they are very few.
-func intoLines(all []news, room int) (lines [][]news) {
+// eventLine stands for count pieces of news of one kind, and names some of them.
+type eventLine struct {
+	named []news
+	count int
+}
+
+// intoLines gives each piece of news a line, in order, if there is room for that
+// many. If not, all of a kind share one, unless they are very few. It needs eventLog.mu.
+func intoLines(all []news, room int) (lines []eventLine) {
 	const veryFew = 3
 	var byKind [len(logMessages)][]news
 	for _, n := range all {
 		byKind[n.kind] = append(byKind[n.kind], n)
 	}
-	for _, alike := range byKind {
-		if len(all) > room && len(alike) > veryFew {
-			lines = append(lines, alike)
-		} else {
-			lines = slices.AppendSeq(lines, slices.Chunk(alike, 1))
+	for i, n := range all {
+		switch alike := byKind[n.kind]; {
+		case alike == nil: // Its kind has had its line.
+		case len(all) > room && len(alike) > veryFew:
+			lines, byKind[n.kind] = append(lines, newLine(alike)), nil
+		default:
+			lines = append(lines, newLine(all[i:i+1]))
 		}
 	}
 	return lines
 }
 
-// logNews writes one line, for news of one kind.
-func (p *Panel) logNews(alike []news) {
-	defer func() { _ = recover() }() // There is nowhere to report a logger that panics.
-	// Short ids first: a service's own dependencies must not be lost among hosts or tenants.
+// newLine names the breakers whose trouble a reader has been told of, if that is
+// over. Of the others it names the shortest ids, so that a service's own
+// dependencies are not lost among hosts or tenants.
+func newLine(alike []news) eventLine {
+	const mostRecovered, mostOthers = 100, 10
 	slices.SortStableFunc(alike, func(a, b news) int { return cmp.Compare(len(a.id), len(b.id)) })
-	first, level := &alike[0], slog.LevelInfo
+	line, recovered, others := eventLine{count: len(alike)}, 0, 0
+	for _, n := range alike {
+		switch {
+		case n.topic.namedInTrouble && !n.kind.isTrouble() && recovered < mostRecovered:
+			recovered++
+		case others < mostOthers:
+			others++
+		default:
+			continue
+		}
+		line.named, n.topic.namedInTrouble = append(line.named, n), n.kind.isTrouble()
+	}
+	return line
+}
+
+func (l eventLine) writeTo(logger *slog.Logger) {
+	defer func() { _ = recover() }() // There is nowhere to report a logger that panics.
+	first, level := &l.named[0], slog.LevelInfo
 	if first.kind.isTrouble() || first.changes > 1 {
 		level = slog.LevelWarn
 	}
 	message, attrs := logMessages[first.kind].one, first.attrs()
-	if len(alike) > 1 {
-		const mostNamed = 10
+	if l.count > 1 {
 		var ids []string
-		for _, n := range alike[:min(len(alike), mostNamed)] {
+		for _, n := range l.named {
 			ids = append(ids, redact.Text(n.id))
 		}
 		message = logMessages[first.kind].many
-		attrs = []slog.Attr{slog.Int("count", len(alike)), slog.Any("breakers", ids), slog.GroupAttrs("first", attrs...)}
+		attrs = []slog.Attr{slog.Int("count", l.count), slog.Any("breakers", ids), slog.GroupAttrs("first", attrs...)}
 	}
-	p.options.logger.LogAttrs(context.Background(), level, message, attrs...)
+	logger.LogAttrs(context.Background(), level, message, attrs...)
 }
 
 func (n *news) attrs() []slog.Attr {
 	attrs := []slog.Attr{slog.String("breaker", redact.Text(n.id)), slog.String("cause", string(n.cause)), slog.String("reason", n.reason)}
-	if !n.kind.isTrouble() {
+	if !n.kind.isTrouble() && !n.began.IsZero() { // One that a file forces open never opened.
 		attrs = append(attrs, slog.Duration("lasted", n.time.Sub(n.began).Round(time.Millisecond)), slog.Uint64("refused", n.refused-n.refusedBefore))
 	}
 	if n.err != nil {

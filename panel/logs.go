@@ -50,6 +50,8 @@ type topics struct{ circuit, limit topic }
 type topic struct {
 	news
 	written written
+	// namedInTrouble is set while the last line with its id says that it is open or limited.
+	namedInTrouble bool
 	// changedAt is the time of the latest change, and longestSpell the longest
 	// time between two changes since lines began to be held back.
 	changedAt, longestSpell time.Duration
@@ -64,6 +66,7 @@ func (t *topic) due() time.Duration {
 // take returns the topic's news, and counts it as written.
 func (t *topic) take(now time.Duration) news {
 	taken := t.news
+	taken.topic = t
 	t.changes, t.written = 0, written{t.written.lines + 1, now}
 	return taken
 }
@@ -130,12 +133,12 @@ func (l *eventLog) setTimer(at time.Duration) {
 func (l *eventLog) write() {
 	defer l.finishWriting()
 	for _, line := range l.takeLines() {
-		l.panel.logNews(line)
+		line.writeTo(l.panel.options.logger)
 	}
 }
 
-// takeLines returns the news that is due, with what goes in one line together.
-func (l *eventLog) takeLines() [][]news {
+// takeLines returns the lines for the news that is due.
+func (l *eventLog) takeLines() []eventLine {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.timer, l.writing = nil, true
@@ -154,7 +157,7 @@ func (l *eventLog) takeLines() [][]news {
 		return nil
 	}
 	l.written.resume(panelPace, earliest)
-	lines := slices.Collect(slices.Chunk(l.ready, 1))
+	lines := intoLines(l.ready, len(l.ready))
 	lines, l.ready = append(lines, intoLines(due, panelPace.burst-l.written.lines-len(lines))...), nil
 	l.written = written{l.written.lines + len(lines), now}
 	return lines

@@ -58,6 +58,13 @@ func TestABriefOutageTakesTwoLinesToo(t *testing.T) {
 	})
 }
 
+func TestTheEndOfAFilesForceHasNoLength(t *testing.T) {
+	scenario(t, "force = open", func(r *rig) {
+		r.reload("")
+		equal(r, r.lastLine(), `level=INFO msg="circuit closed" breaker=b cause=release reason="force released"`)
+	})
+}
+
 func TestFlappingTakesFewLinesAndItsEndIsLogged(t *testing.T) {
 	for _, spell := range []time.Duration{500 * ms, 15 * time.Second} {
 		for _, last := range []string{"circuit closed", "circuit opened"} {
@@ -123,6 +130,11 @@ func TestManyBreakersShareLines(t *testing.T) {
 		between(r, len(closed), 1, 24)
 		equal(r, sumOf("count", closed), hosts+1)
 		contains(r, r.lastLine(), `msg="circuits closed"`)
+		for _, id := range regexp.MustCompile(`hooks/\d+`).FindAllString(strings.Join(opened, " "), -1) {
+			if !regexp.MustCompile(id + `\b`).MatchString(strings.Join(closed, " ")) {
+				r.Error("the log leaves", id, "open")
+			}
+		}
 	})
 }
 

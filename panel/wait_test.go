@@ -164,7 +164,7 @@ func TestWaitGoesByItsPriority(t *testing.T) {
 		low := panel.WithPriority(r.Context(), panel.Low)
 		done := r.waiters(low, 1)
 		equal(r, r.wait(), 125*ms)
-		equal(r, took(func() { <-done }), 250*ms)
+		equal(r, took(func() { r.is(<-done, nil) }), 250*ms)
 		r.is(r.b.Do(low, returning(nil)), nil)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -59,7 +60,8 @@ func Run(ctx context.Context, o Options, out io.Writer) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	p, err := panel.New(nil, panel.WithDefaults("products", set))
+	// The lines for the calls tell the whole story, so the panel logs nothing.
+	p, err := panel.New(nil, panel.WithDefaults("products", set), panel.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		return Summary{}, err
 	}

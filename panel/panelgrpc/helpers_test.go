@@ -2,6 +2,7 @@ package panelgrpc_test
 
 import (
 	"context"
+	"log/slog"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,6 +24,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // for the examples
 	if err := registerStore(); err != nil {
 		panic(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -20,7 +21,10 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/panelhttp"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // for the examples
+	goleak.VerifyTestMain(m)
+}
 
 const ms = time.Millisecond
 
