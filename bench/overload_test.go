@@ -9,7 +9,6 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -132,7 +131,7 @@ func overload(t *testing.T, call attempt, capacity float64) (goodput float64, re
 	return goodput, recovery
 }
 
-func defaultPanel(t *testing.T) *panel.Panel {
+func defaultPanel(t testing.TB) *panel.Panel {
 	p, err := panel.New(nil, panel.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		t.Fatal(err)
@@ -172,23 +171,10 @@ func database(connections int, inDriver bool) func(*testing.T, string) attempt {
 
 // busyServer starts TestBusyServer in a process of its own, with one CPU.
 func busyServer(t *testing.T, guard string) attempt {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	socket, err := listener.File()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer socket.Close()
 	server := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestBusyServer$", "-test.timeout=2m", "-patience="+patience.String())
-	server.Env, server.ExtraFiles, server.Stderr = append(os.Environ(), "GOMAXPROCS=1", "BUSY_SERVER="+guard), []*os.File{socket}, os.Stderr
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = server.Wait() })
-	client, url := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}, "http://"+listener.Addr().String()
+	server.Env = append(os.Environ(), "GOMAXPROCS=1", "BUSY_SERVER="+guard)
+	_, addresses := startServer(t, server, 1)
+	client, url := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}, "http://"+addresses[0]
 	return func(ctx context.Context) error {
 		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		resp, err := client.Do(req)
@@ -233,9 +219,5 @@ func TestBusyServer(t *testing.T) {
 			}
 		})
 	}
-	listener, err := net.FileListener(os.NewFile(3, "socket"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Fatal(http.Serve(listener, handler))
+	t.Fatal(http.Serve(inheritedListener(t, 0), handler))
 }

@@ -57,6 +57,18 @@ func TestSimulate(t *testing.T) {
 			t.Errorf("the page is\n%s", page)
 		}
 	})
+	t.Run("balancing", func(t *testing.T) {
+		out, _, err := run("--backends 3 --rate 20 --scenario flaky --json")
+		var report struct {
+			Scenarios []struct{ Balanced, RoundRobin struct{ Lost float64 } }
+		}
+		if err != nil || json.Unmarshal([]byte(out), &report) != nil || report.Scenarios[0].Balanced.Lost > 2 || report.Scenarios[0].RoundRobin.Lost < 7 {
+			t.Fatal(err, out)
+		}
+		if _, why, err := run("--backends 1"); err == nil || !strings.Contains(why, "--backends must be from 2") {
+			t.Error(err, why)
+		}
+	})
 	for args, want := range map[string]string{
 		"--rate 2":                                        "mean futile",
 		"app.conf --id patient --scenario hung":           "timeout 10s",

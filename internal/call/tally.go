@@ -2,6 +2,7 @@ package call
 
 import (
 	"context"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
@@ -30,6 +31,13 @@ func (t *Tally) Begin(h *Handle) {
 // IsProbe reports whether the attempt is a probe.
 func (t *Tally) IsProbe() bool { return t.call.probe != 0 }
 
+// SetLatency keeps the rest of an answer's life out of the latency. With 0 the attempt is not timed.
+func (t *Tally) SetLatency(took time.Duration) {
+	if c := &t.call; c.start != 0 {
+		c.start, c.flags = took, c.flags|streaming
+	}
+}
+
 // End counts the attempt, and returns the outcome with which it was counted.
 func (t *Tally) End(o outcome.Outcome, err error) outcome.Outcome {
 	return t.call.finish(o, err, true).Outcome
@@ -40,12 +48,8 @@ func (t *Tally) Withdraw() { t.call.takeBack() }
 
 // Classify applies the breaker's lists of errors and the user's classifier.
 func (h *Handle) Classify(presumed outcome.Outcome, err error) outcome.Outcome {
-	if err == nil {
-		return presumed
+	if g := h.Gate(); g.Policy != nil {
+		return classify(g, presumed, err)
 	}
-	c := Call{gate: h.Gate()}
-	if c.gate.Policy == nil {
-		return presumed
-	}
-	return classify(c.gate, presumed, err)
+	return presumed
 }

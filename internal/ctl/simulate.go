@@ -32,6 +32,7 @@ type simulation struct {
 	latency            time.Duration
 	rate               float64
 	seed               uint64
+	backends           int
 	asJSON             bool
 }
 
@@ -53,7 +54,9 @@ have your call-timeout. With no files, your settings are the defaults.`,
 	flags.Uint64Var(&s.seed, "seed", 1, "the same seed gives the same requests")
 	flags.BoolVar(&s.asJSON, "json", false, "print JSON")
 	flags.StringVar(&s.html, "html", "", "also write a page of plots over time to this file")
-	_ = cmd.RegisterFlagCompletionFunc("scenario", cobra.FixedCompletions(scenarioNames(), cobra.ShellCompDirectiveNoFileComp))
+	flags.IntVar(&s.backends, "backends", 0, "instead, balance over this many backends, of which one is sick")
+	cmd.MarkFlagsMutuallyExclusive("backends", "html")
+	_ = cmd.RegisterFlagCompletionFunc("scenario", cobra.FixedCompletions(namesOf(sim.Scenarios()), cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		cfg, err := conf.Load(files...)
 		if err != nil {
@@ -91,16 +94,16 @@ func (s *simulation) measure(cmd *cobra.Command, service *client) error {
 	return nil
 }
 
-func scenarioNames() (names []string) {
-	for _, s := range sim.Scenarios() {
+func namesOf(scenarios []sim.Scenario) (names []string) {
+	for _, s := range scenarios {
 		names = append(names, s.Name)
 	}
 	return names
 }
 
 // plan returns the scenarios to run, or says why they cannot be.
-func (s *simulation) plan(shape sim.Shape) ([]sim.Scenario, error) {
-	scenarios := slices.DeleteFunc(sim.Scenarios(), func(other sim.Scenario) bool {
+func (s *simulation) plan(all []sim.Scenario, shape sim.Shape) ([]sim.Scenario, error) {
+	scenarios := slices.DeleteFunc(slices.Clone(all), func(other sim.Scenario) bool {
 		return s.scenario == "" && other.Long || s.scenario != "" && !strings.EqualFold(other.Name, s.scenario)
 	})
 	var requests float64
@@ -109,7 +112,7 @@ func (s *simulation) plan(shape sim.Shape) ([]sim.Scenario, error) {
 	}
 	switch waiting := shape.Rate * min(shape.Timeout, time.Minute).Seconds(); {
 	case len(scenarios) == 0:
-		return nil, fmt.Errorf("there is no scenario %q; there are %s", s.scenario, strings.Join(scenarioNames(), ", "))
+		return nil, fmt.Errorf("there is no scenario %q; there are %s", s.scenario, strings.Join(namesOf(all), ", "))
 	case shape.Median < shortestLatency || shape.Median > longestLatency:
 		return nil, fmt.Errorf("--latency must be from %v to %v, not %v", shortestLatency, longestLatency, shape.Median)
 	case shape.Median >= shape.Timeout:
@@ -130,7 +133,11 @@ func (s *simulation) run(cmd *cobra.Command, cfg *conf.Config) error {
 	if shape.Timeout <= 0 {
 		shape.Timeout = conf.AutoTimeout
 	}
-	scenarios, err := s.plan(shape)
+	all, balancing := sim.Scenarios(), cmd.Flags().Changed("backends")
+	if balancing {
+		all = sim.Sicknesses()
+	}
+	scenarios, err := s.plan(all, shape)
 	if err != nil {
 		return err
 	}
@@ -138,6 +145,9 @@ func (s *simulation) run(cmd *cobra.Command, cfg *conf.Config) error {
 		fmt.Fprintf(cmd.ErrOrStderr(), "No file names %q; this is what it inherits.\n", s.id)
 	} else if ids := cfg.IDs(); s.id == "default" && len(ids) > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "These are the settings of default. For those of %q, add --id.\n", ids[0])
+	}
+	if balancing {
+		return s.balance(cmd, cfg, scenarios, shape)
 	}
 	page := io.Discard
 	if s.html != "" { // It is made first, so that a wrong path shows before the wait.

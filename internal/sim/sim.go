@@ -47,12 +47,7 @@ var TimeoutOnly = Contender{"no breaker", func(*testing.T, Shape) Guard { return
 // Panel is the breaker id of a real panel.
 func Panel(name string, cfg *conf.Config, id string, opts ...panel.Option) Contender {
 	return Contender{name, func(t *testing.T, s Shape) Guard {
-		p, err := panel.New(cfg, append([]panel.Option{panel.WithLogger(slog.New(slog.DiscardHandler))}, opts...)...)
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(p.Close)
-		b := p.Breaker(id)
+		b := newPanel(t, cfg, opts).Breaker(id)
 		return func(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
 			if timeout != s.Timeout {
 				ctx = b.WithTimeout(ctx, timeout)
@@ -60,6 +55,15 @@ func Panel(name string, cfg *conf.Config, id string, opts ...panel.Option) Conte
 			return b.Do(ctx, call)
 		}
 	}}
+}
+
+func newPanel(t *testing.T, cfg *conf.Config, opts []panel.Option) *panel.Panel {
+	p, err := panel.New(cfg, append([]panel.Option{panel.WithLogger(slog.New(slog.DiscardHandler))}, opts...)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Close)
+	return p
 }
 
 // Adaptive is a real panel with nothing set but call-timeout.

@@ -26,7 +26,7 @@ func UnaryClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 		if isHealthCheck(method) {
 			return invoke(ctx, method, req, reply, cc, opts...)
 		}
-		call, err := adapter.Begin(ctx, breakers.ofCall(method, opts), 0)
+		call, err := adapter.Begin(forBalancer(ctx, p, id, method, unary), breakers.ofCall(method, opts), 0)
 		if err != nil {
 			return finished(opts, panelError{err})
 		}

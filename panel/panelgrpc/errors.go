@@ -4,11 +4,12 @@ import (
 	"errors"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/internal/answer"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/breakerpanel/breakerpanel/internal/answer"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"

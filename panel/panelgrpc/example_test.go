@@ -48,3 +48,36 @@ func Example_server() {
 		grpc.ChainStreamInterceptor(panelgrpc.StreamServerInterceptor(p, "api", panelgrpc.PerMethod())))
 	defer server.Stop()
 }
+
+func ExampleWithBalancer() {
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer p.Close()
+	credentials := insecure.NewCredentials()
+
+	conn, err := grpc.NewClient("dns:///orders.internal:50051", grpc.WithTransportCredentials(credentials),
+		panelgrpc.WithBalancer(p, "orders"),
+		grpc.WithChainUnaryInterceptor(panelgrpc.UnaryClientInterceptor(p, "orders")),
+		grpc.WithChainStreamInterceptor(panelgrpc.StreamClientInterceptor(p, "orders")))
+	if err != nil {
+		log.Panic(err)
+	}
+	defer conn.Close()
+}
+
+func ExampleBalancerPolicy() {
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer p.Close()
+
+	option := grpc.WithDefaultServiceConfig(`{
+		"loadBalancingConfig": [` + panelgrpc.BalancerPolicy(p, "orders") + `],
+		"methodConfig": [{"name": [{}], "waitForReady": true}]}`)
+	conn, err := grpc.NewClient("127.0.0.1:0", grpc.WithTransportCredentials(insecure.NewCredentials()), option)
+	fmt.Println(err, conn.Close())
+	// Output: <nil> <nil>
+}

@@ -15,8 +15,6 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/breakerpanel/breakerpanel/internal/errtext"
@@ -117,9 +115,8 @@ func isIdempotent(method string) bool {
 }
 
 func idempotencyOf(method string) descriptorpb.MethodOptions_IdempotencyLevel {
-	name := strings.ReplaceAll(methodName(method), "/", ".")
-	descriptor, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
-	if err != nil {
+	descriptor := descriptorOf(method)
+	if descriptor == nil {
 		return descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
 	}
 	options, _ := descriptor.Options().(*descriptorpb.MethodOptions)

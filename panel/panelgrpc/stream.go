@@ -31,7 +31,7 @@ func StreamClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Str
 			return open(ctx, desc, cc, method, opts...)
 		}
 		s := &clientStream{conn: cc, oneReply: !desc.ServerStreams}
-		if err := s.call.Begin(ctx, breakers.ofCall(method, opts), adapter.InParts); err != nil {
+		if err := s.call.Begin(forBalancer(ctx, p, id, method, streaming), breakers.ofCall(method, opts), adapter.InParts); err != nil {
 			return nil, finished(opts, panelError{err})
 		}
 		opts = append(slices.Clip(opts), grpc.OnFinish(func(error) { s.endIfClosed() }))

@@ -52,9 +52,10 @@ func hostID(id string, u *url.URL) string {
 }
 
 type transport struct {
-	next    http.RoundTripper
-	breaker func(*url.URL) *panel.Breaker
-	traffic atomic.Pointer[trafficByHost] // nil until it is needed
+	next     http.RoundTripper
+	breaker  func(*url.URL) *panel.Breaker
+	traffic  atomic.Pointer[trafficByHost] // nil until it is needed
+	backends *backends                     // nil unless it balances
 }
 
 func (t *transport) base() http.RoundTripper { return cmp.Or(t.next, http.DefaultTransport) }
@@ -63,6 +64,9 @@ func (t *transport) base() http.RoundTripper { return cmp.Or(t.next, http.Defaul
 func (t *transport) CloseIdleConnections() {
 	if next, ok := t.base().(interface{ CloseIdleConnections() }); ok {
 		next.CloseIdleConnections()
+	}
+	if t.backends != nil {
+		t.backends.direct.closeIdle()
 	}
 }
 
@@ -75,7 +79,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	b.upload = watchUpload(req, &b.call, b.traffic)
 	var resp *http.Response
 	var err error
-	if s := (sender{t, req, &b.call, b.upload, b.traffic}); b.call.MayHedge() && b.upload == nil && isHedgeable(req) {
+	if s := (sender{t, t.nextFor(req), req, &b.call, b.upload, b.traffic}); b.call.MayHedge() && b.upload == nil && isHedgeable(req) {
 		resp, err = new(s).hedge()
 	} else {
 		resp, err = s.send()
@@ -91,6 +95,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // sender makes the attempts of one request. upload and others may be nil.
 type sender struct {
 	*transport
+	via    http.RoundTripper
 	req    *http.Request
 	call   *adapter.Call
 	upload *upload
@@ -131,7 +136,7 @@ func (s *sender) attempt(ctx context.Context, again, hedging bool) (resp *http.R
 	if retrying {
 		hideBlankKeys(attempt)
 	}
-	if resp, a.Err = s.upload.send(s.base(), attempt); resp != nil {
+	if resp, a.Err = s.upload.send(s.via, attempt); resp != nil {
 		resp.Request = handBack(req, attempt, resp.Request)
 	}
 	a.Retryable = retrying && isTransient(resp, a.Err) && web.IsIdempotent(req) && canReplay(req)

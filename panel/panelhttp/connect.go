@@ -1,0 +1,174 @@
+package panelhttp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// net/http takes from URL.Host both the name to verify and whether to use a proxy.
+// A balanced request has a backend there, so this file has both follow the original name.
+
+func usesProxy(next http.RoundTripper, req *http.Request) (bool, error) {
+	base, ok := next.(*http.Transport)
+	if !ok || base.Proxy == nil {
+		return false, nil
+	}
+	proxy, err := base.Proxy(req)
+	return proxy != nil, err
+}
+
+// directTransports are copies of an *http.Transport that use no proxy, one for each
+// name to verify. So a connection is never used for a name that it has not proved.
+type directTransports struct {
+	life context.Context // the panel's
+
+	mu      sync.Mutex // protects the fields below
+	copies  map[copyKey]*http.Transport
+	unwatch func() bool
+}
+
+type copyKey struct {
+	base *http.Transport // A program may replace http.DefaultTransport.
+	name string
+}
+
+// of returns what to send a request for u through. viaProxy says that next would use a proxy.
+func (d *directTransports) of(next http.RoundTripper, u *url.URL, viaProxy bool) http.RoundTripper {
+	const mostCopies = 100
+	base, ok := next.(*http.Transport)
+	key := copyKey{base: base}
+	if ok && u.Scheme == "https" {
+		key.name = strings.ToLower(u.Hostname())
+	} else if !viaProxy {
+		return next
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.copies[key] == nil {
+		if d.unwatch == nil {
+			d.unwatch = context.AfterFunc(d.life, d.closeIdle)
+		}
+		if len(d.copies) >= mostCopies || d.copies == nil {
+			d.copies = map[copyKey]*http.Transport{}
+		}
+		d.copies[key] = directCopy(base, key.name)
+	}
+	return d.copies[key]
+}
+
+func directCopy(base *http.Transport, serverName string) *http.Transport {
+	t := base.Clone()
+	// Nobody can close its connections once it has been dropped, so they must time out.
+	t.Proxy, t.IdleConnTimeout = nil, cmp.Or(t.IdleConnTimeout, 90*time.Second)
+	t.TLSClientConfig = cmp.Or(t.TLSClientConfig, new(tls.Config))
+	t.TLSClientConfig.ServerName = cmp.Or(t.TLSClientConfig.ServerName, serverName)
+	if slices.Contains(t.TLSClientConfig.NextProtos, "h2") {
+		// A copy would otherwise offer HTTP/2 and not speak it, or share the original's connections.
+		t.TLSNextProto, t.ForceAttemptHTTP2 = nil, true
+	}
+	return t
+}
+
+func (d *directTransports) closeIdle() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, t := range d.copies {
+		t.CloseIdleConnections()
+	}
+}
+
+// forget keeps the panel from holding on to the copies of a transport that has been dropped.
+func (d *directTransports) forget() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.unwatch != nil {
+		d.unwatch()
+	}
+}
+
+// connection follows a request until it has a connection. Its methods work on nil.
+type connection struct {
+	trace      httptrace.ClientTrace
+	asked, got atomic.Bool
+	// name is the one to verify, if it is not certain that the transport does so, and host the backend's.
+	name, host string
+	mismatch   atomic.Pointer[error]
+}
+
+// watchConnection changes req's context. It returns nil where that would tell nothing new.
+func watchConnection(next http.RoundTripper, req *http.Request, name string) *connection {
+	base, plain := next.(*http.Transport)
+	secure := req.URL.Scheme == "https"
+	if !plain && !secure {
+		return nil
+	}
+	c := new(connection)
+	if secure && (!plain || base.DialTLSContext != nil || base.DialTLS != nil) { //nolint:staticcheck // net/http still obeys DialTLS.
+		c.name, c.host = name, req.URL.Hostname()
+	}
+	c.trace.GetConn = func(string) { c.asked.Store(true) }
+	c.trace.GotConn = func(got httptrace.GotConnInfo) {
+		conn, ok := got.Conn.(interface{ ConnectionState() tls.ConnectionState })
+		if ok && c.name != "" && !c.verify(new(conn.ConnectionState())) {
+			_ = got.Conn.Close() // Nothing else is sure to keep the request from being written.
+			return
+		}
+		c.got.Store(true)
+	}
+	*req = *req.WithContext(httptrace.WithClientTrace(req.Context(), &c.trace))
+	return c
+}
+
+// verify checks a certificate that the transport has verified only against the backend's
+// address. A user who has set another ServerName, or turned verification off, is obeyed.
+func (c *connection) verify(state *tls.ConnectionState) bool {
+	if len(state.VerifiedChains) == 0 || state.ServerName != "" && !strings.EqualFold(state.ServerName, strings.TrimSuffix(c.host, ".")) {
+		return true
+	}
+	err := state.PeerCertificates[0].VerifyHostname(c.name)
+	if err != nil {
+		c.mismatch.Store(new(error(&tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err})))
+	}
+	return err == nil
+}
+
+// check passes on the result of a round trip, unless the certificate was for another name.
+func (c *connection) check(resp *http.Response, err error) (*http.Response, error) {
+	switch {
+	case c == nil || c.name == "":
+		return resp, err
+	case err == nil && resp != nil && resp.TLS != nil && !c.verify(resp.TLS): // The transport does not heed httptrace.
+		c.got.Store(true)
+		closeBody(resp.Body)
+		return nil, *c.mismatch.Load()
+	case err != nil && c.mismatch.Load() != nil:
+		return nil, *c.mismatch.Load()
+	}
+	if wrong, ok := errors.AsType[x509.HostnameError](err); ok && wrong.Host == c.host && wrong.Certificate.VerifyHostname(c.name) == nil {
+		err = fmt.Errorf("%w (set ServerName to %q in the tls.Config beneath BalancedTransport)", err, c.name)
+	}
+	return resp, err
+}
+
+// neverConnected reports whether a request that failed with err is known not to have been sent.
+func (c *connection) neverConnected(err error) bool {
+	if c != nil && c.asked.Load() && !c.got.Load() {
+		return true
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial" || errors.Is(err, syscall.ECONNREFUSED)
+}

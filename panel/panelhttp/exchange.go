@@ -1,0 +1,142 @@
+package panelhttp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	"github.com/breakerpanel/breakerpanel/internal/balancer"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/web"
+)
+
+// exchange is a request to one backend. It is also the body of the reply, since that may yet break off.
+type exchange struct {
+	attempt balancer.Attempt
+	request http.Request
+	url     url.URL
+	lent    *lentBody   // nil unless the request's body can be had only once
+	watch   *connection // nil if the error alone must tell whether it connected
+
+	reply   io.ReadCloser
+	rpc     *rpcReply // nil unless the reply's real status is still to come
+	flowing bool      // the reply may be an RPC's stream, and has begun
+	reading atomic.Bool
+	unwatch func() bool // stops the watch for a caller that leaves without closing the reply
+}
+
+// address makes the request for the backend.
+func (e *exchange) address(req *http.Request, body io.ReadCloser) {
+	e.request, e.url = *req, *req.URL
+	e.request.URL, e.request.Host, e.request.Body = &e.url, cmp.Or(req.Host, req.URL.Host), body
+	e.url.Host = e.attempt.Address()
+}
+
+func (e *exchange) send(next http.RoundTripper, original *http.Request) (resp *http.Response, err error) {
+	if hasBody(original) && original.GetBody == nil {
+		e.lent = &lentBody{next: original.Body}
+		e.request.Body = e.lent
+	}
+	returned := false
+	defer func() {
+		if !returned { // next has panicked
+			e.attempt.Withdraw()
+			e.lent.giveAway()
+		}
+	}()
+	e.watch = watchConnection(next, &e.request, original.URL.Hostname())
+	resp, err = e.watch.check(next.RoundTrip(&e.request))
+	if returned = true; resp == nil && err == nil {
+		err = errors.New("the RoundTripper returned neither a response nor an error")
+	}
+	return resp, err
+}
+
+// fail counts an attempt that got no reply, and reports whether to try another backend.
+func (e *exchange) fail(err error) (again bool) {
+	ctx, verdict := e.request.Context(), unlessCancelled(&e.request, verdictOfError(err))
+	switch {
+	case e.lent.isToBlame(ctx):
+		e.attempt.Withdraw()
+	case verdict == adapter.Failure && ctx.Err() == nil && e.watch.neverConnected(err):
+		if e.attempt.Refused(err) && e.lent.takeBack() {
+			return true
+		}
+	default:
+		e.end(verdict, err)
+	}
+	e.lent.giveAway()
+	return false
+}
+
+// follow judges a reply now if it can, and otherwise becomes its body.
+func (e *exchange) follow(resp *http.Response, original *http.Request) {
+	e.lent.giveAway()
+	e.attempt.Answered()
+	switch sent := resp.Request; {
+	case sent == nil, sent == &e.request:
+		resp.Request = original
+	case sent.URL != nil && sent.URL.Host == e.url.Host:
+		resp.Request = sent.WithContext(original.Context())
+		resp.Request.URL, resp.Request.Host = original.URL, original.Host
+	}
+	status := web.StatusError(resp.StatusCode)
+	if resp.StatusCode == http.StatusOK && web.IsRPC(resp.Header) {
+		e.rpc = &rpcReply{resp, web.FramesOf(resp.Header)}
+		e.endBy(web.RPCErrorIn(resp.Header))
+		e.attempt.MayLast()
+	}
+	endless := original.Method == http.MethodConnect || resp.StatusCode == http.StatusSwitchingProtocols ||
+		resp.ContentLength < 0 && (web.IsStream(resp.Header) || isFeed(resp.Header))
+	if status != nil || endless || isEmpty(original, resp) || e.attempt.IsProbe() && e.rpc == nil {
+		e.end(verdictOfStatus(resp.StatusCode), status)
+		return
+	}
+	e.reply, resp.Body = resp.Body, e
+	e.unwatch = context.AfterFunc(e.request.Context(), func() {
+		if !e.reading.Load() { // Otherwise that Read is about to fail, and knows more.
+			e.attempt.End(e.request.Context(), outcome.Success, nil)
+		}
+	})
+}
+
+func (e *exchange) Read(p []byte) (int, error) {
+	e.reading.Store(true)
+	n, err := e.reply.Read(p)
+	if e.rpc != nil {
+		e.flowing = e.flowing || n > 0
+		e.endBy(e.rpc.read(p[:n], err))
+	}
+	e.reading.Store(err != nil)
+	switch left := e.request.Context().Err() != nil; {
+	case err == io.EOF, left && (err == nil || e.flowing):
+		e.end(adapter.Success, nil)
+	case err != nil:
+		e.end(unlessCancelled(&e.request, adapter.Failure), err)
+	}
+	return n, err
+}
+
+func (e *exchange) Close() error {
+	e.end(adapter.Success, nil)
+	return e.reply.Close()
+}
+
+// endBy counts the attempt by an RPC's status, unless that is nil.
+func (e *exchange) endBy(status *web.RPCError) {
+	if status != nil {
+		e.end(status.Verdict(), status)
+	}
+}
+
+func (e *exchange) end(v adapter.Verdict, err error) {
+	if e.unwatch != nil {
+		e.unwatch()
+	}
+	e.attempt.End(e.request.Context(), outcome.Outcome(v), err)
+}
