@@ -40,11 +40,15 @@ func postgresReader(err error) reader {
 	if _, ok := err.(stated); !ok {
 		return nil
 	}
-	code, unlocalized, severity, message := text("Code"), text("SeverityUnlocalized"), text("Severity"), text("Message")
+	code, unlocalized, severity := text("Code"), text("SeverityUnlocalized"), text("Severity")
+	message, routine := text("Message"), text("Routine")
 	return func(err error) Kind {
 		state := err.(stated).SQLState()
 		if state == "" || state != code(err) { // Other databases' errors have SQLState too, but mean other things by it.
 			return Unknown
+		}
+		if state == "57014" && routine(err) == "CopyGetData" { // The client has called off its own COPY.
+			return Irrelevant
 		}
 		return ofPostgres(state, cmp.Or(unlocalized(err), severity(err)), message(err))
 	}

@@ -8,21 +8,24 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
 )
 
 // conn has the optional methods of a connection. Where the driver lacks one, it
 // does what database/sql would have done. That calls a connection, and its
 // statements, rows and transaction, on one goroutine at a time.
 type conn struct {
-	next      driver.Conn
-	resetter  driver.SessionResetter // next, or nil
-	validator driver.Validator       // next, or nil
-	connector *connector
-	breaker   *panel.Breaker
-	dialect   dialect
-	socket    net.Conn      // nil unless the driver needs help to be interrupted
-	connect   *adapter.Call // whose context the driver may have kept
-	connected time.Time
+	next       driver.Conn
+	resetter   driver.SessionResetter // next, or nil
+	validator  driver.Validator       // next, or nil
+	connector  *connector
+	breaker    *panel.Breaker
+	dialect    sqltext.Dialect
+	socket     net.Conn           // nil unless the driver is known
+	getsStuck  bool               // the driver needs help to be interrupted
+	connect    *adapter.Call      // whose context the driver may have kept
+	endConnect context.CancelFunc // ends that context
+	connected  time.Time
 
 	checkout    checkout
 	session     session
@@ -104,6 +107,7 @@ func (c *conn) Ping(ctx context.Context) error {
 func (c *conn) Close() error {
 	c.dropSkipped()
 	defer release(c.connect)
+	defer c.endConnect()
 	return c.next.Close()
 }
 

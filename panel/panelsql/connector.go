@@ -21,12 +21,15 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
 )
 
 // Connector returns a connector, for sql.OpenDB, whose connections and
 // statements go through the breaker id.
 func Connector(p *panel.Panel, id string, next driver.Connector) driver.Connector {
-	return &connector{Connector: next, breaker: adapter.Pin(p.Breaker(id))}
+	c := &connector{Connector: next, breaker: adapter.Pin(p.Breaker(id))}
+	c.watchdog.Ping = c.ping
+	return c
 }
 
 // Open is sql.Open with a [Connector].
@@ -64,6 +67,8 @@ type connector struct {
 	// resetsHang is set when resetting a session took all of a caller's time. Until
 	// one succeeds, resets are part of the calls that follow them, and so are counted.
 	resetsHang atomic.Bool
+	silence    silence
+	watchdog   sqlcall.Watchdog
 }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
@@ -71,35 +76,66 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	doubted := c.silence.isSuspected()
+	urgent := doubted && isForWaiter()
+	if urgent && c.silence.isCertain() {
+		return nil, call.End(adapter.Ignored, errSilent)
+	}
 	var (
 		next  driver.Conn
 		given context.Context
+		end   = func() {}
 	)
 	err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
+		if urgent {
+			ctx, end = context.WithCancel(ctx)
+			defer time.AfterFunc(max(call.Timeout()/4, shortestConnect), end).Stop()
+		}
 		given = ctx
 		next, a.Err = connect(ctx, c.Connector)
 		return a
 	})
 	if err != nil {
-		verdict, _ := classify(err)
-		if verdict != adapter.Overloaded {
-			verdict = adapter.Failure
+		defer end()
+		if given.Err() != nil && !sqlcall.HasEnded(ctx) {
+			if c.silence.timedOut(doubted); urgent {
+				return nil, call.End(adapter.Timeout, errSilent)
+			}
 		}
-		return nil, withoutRepeat(call.End(verdict, err))
+		return nil, withoutRepeat(call.End(sqlcall.JudgeConnect(err), err))
 	}
 	call.Report(adapter.Ignored, nil) // A database that takes connections may still answer no statement.
 	wrapped := &conn{
 		next: next, connector: c, breaker: c.breaker, dialect: dialectOf(next), socket: socketOf(next),
-		connect: call, connected: time.Now(),
+		connect: call, endConnect: end, connected: time.Now(),
 	}
+	wrapped.getsStuck = wrapped.socket != nil && packageOf(next) == libpq
 	wrapped.resetter, _ = next.(driver.SessionResetter)
 	wrapped.validator, _ = next.(driver.Validator)
 	// If it is the caller who has left, the connection is still good for the pool.
 	if err := hold(given, call); err != nil && ctx.Err() == nil {
-		_ = wrapped.Close()
+		if _ = wrapped.Close(); urgent {
+			err = errSilent
+		}
 		return nil, err
 	}
 	return wrapped.withOptionalMethods(), nil
+}
+
+// ping reaches the server on a connection of its own, past the pool and the breaker.
+func (c *connector) ping(ctx context.Context) error {
+	conn, err := connect(ctx, c.Connector)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if socket := socketOf(conn); socket != nil {
+		defer context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Now()) })()
+	}
+	if pinger, ok := conn.(driver.Pinger); ok { // A pooler takes connections even if its server is gone.
+		return pinger.Ping(ctx)
+	}
+	return nil
 }
 
 // Close is called by sql.DB.Close.

@@ -4,34 +4,27 @@ import (
 	"database/sql/driver"
 	"reflect"
 	"strings"
+
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
 )
 
 // Drivers are told apart by the names and shapes of their types, so that none is linked.
 
-// dialect is as much as we need to know of a database's syntax.
-type dialect uint8
-
-const (
-	standardSQL dialect = iota
-	mySQL
-	sqlite
-)
-
-func dialectOf(c driver.Conn) dialect {
+func dialectOf(c driver.Conn) sqltext.Dialect {
 	switch path := packageOf(c); {
 	case strings.Contains(path, "mysql"):
-		return mySQL
+		return sqltext.MySQL
 	case strings.Contains(path, "sqlite"):
-		return sqlite
+		return sqltext.SQLite
 	}
-	return standardSQL
+	return sqltext.Standard
 }
 
 // knowsItIsIntact reports whether the connection is valid, in a driver that gives
 // up a connection whenever it loses the server.
 func (c *conn) knowsItIsIntact() bool {
 	path := packageOf(c.next)
-	return (path == "github.com/lib/pq" || path == "github.com/go-sql-driver/mysql") && c.validator != nil && c.isUsable()
+	return (path == libpq || path == "github.com/go-sql-driver/mysql") && c.validator != nil && c.isUsable()
 }
 
 // rejectsReadOnly reports whether go-sql-driver/mysql has been told to turn the

@@ -1,17 +1,16 @@
 package panelsql
 
 import (
-	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"io"
 	"net"
 	"strings"
 
-	"github.com/breakerpanel/breakerpanel/internal/answer"
 	"github.com/breakerpanel/breakerpanel/internal/errtext"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
 )
 
 // isLateBadConn reports whether a driver that ran out of time blamed its connection.
@@ -31,27 +30,15 @@ func withoutRepeat(err error) error {
 // classify says what a driver's error shows of the database, and whether it is
 // the database's own answer.
 func classify(err error) (v adapter.Verdict, answered bool) {
-	if errors.Is(err, sql.ErrNoRows) {
-		return adapter.Success, true
+	if v, answered = sqlcall.Judge(err); answered {
+		return v, true
 	}
-	for ; err != nil; err = unwrap(err) {
-		if kind := answer.OfSQL(err); kind != answer.Unknown {
-			return adapter.Verdict(kind.Outcome()), true
-		}
+	for ; err != nil; err = errors.Unwrap(err) {
 		if isMisuse(err) {
 			return adapter.Ignored, false
 		}
 	}
-	return adapter.Failure, false
-}
-
-// unwrap takes the last of joined errors, which pgx makes of its tries to connect.
-func unwrap(err error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) > 0 {
-		all := joined.Unwrap()
-		return all[len(all)-1]
-	}
-	return errors.Unwrap(err)
+	return v, false
 }
 
 func isNetworkError(err error) bool {

@@ -31,14 +31,23 @@ func whenStuck(ctx context.Context, f func()) (stop func()) {
 	}
 }
 
-// socketOf returns the socket of a lib/pq connection, and nil for any other. When
-// a context ends, lib/pq only asks the server to cancel, and it has no method
-// that breaks off the wait. So this reads a private field, if that is still there.
+// socketFields lead from a driver's connection to its socket. No driver has a method
+// that breaks off a wait, so private fields are read, if they are still there.
+var socketFields = map[string][]string{
+	libpq:                            {"c"},
+	"github.com/go-sql-driver/mysql": {"netConn"},
+	"github.com/jackc/pgx/v5/stdlib": {"conn", "pgConn", "conn"},
+}
+
+// libpq only asks the server to cancel when a context ends, and goes on waiting.
+const libpq = "github.com/lib/pq"
+
+// socketOf returns nil for a driver that it does not know.
 func socketOf(c driver.Conn) net.Conn {
-	if packageOf(c) != "github.com/lib/pq" {
-		return nil
+	f := reflect.ValueOf(c)
+	for _, name := range socketFields[packageOf(c)] {
+		f = field(f, name)
 	}
-	f := field(reflect.ValueOf(c), "c")
 	if !f.CanAddr() || f.Type() != reflect.TypeFor[net.Conn]() {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
 )
 
 // IsValid is called whenever the connection goes back to the pool. One with an
@@ -46,7 +47,7 @@ func (c *conn) ResetSession(ctx context.Context) error {
 	if c.endBound(bounded); !c.bad {
 		return nil
 	}
-	if hasEnded(ctx) && !errors.Is(ctx.Err(), context.Canceled) {
+	if sqlcall.HasEnded(ctx) && !errors.Is(ctx.Err(), context.Canceled) {
 		c.connector.resetsHang.Store(true)
 	}
 	// ErrBadConn would have database/sql wait as long again on the next connection.

@@ -15,7 +15,7 @@ type rows struct{ *step }
 func newRows(s *step, next driver.Rows) driver.Rows {
 	c := s.conn
 	s.next, c.checkout.troubled = next, false
-	if c.openRows++; c.socket != nil {
+	if c.openRows++; c.getsStuck {
 		s.stopWatch = c.watchSocket(s.ctx)
 	}
 	if c.tx.settleProbe(s, adapter.Success, nil); s.call.IsProbe() {

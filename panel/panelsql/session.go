@@ -2,11 +2,11 @@ package panelsql
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
 )
 
 // A connection is checked out of the pool for one statement, one transaction or
@@ -16,16 +16,17 @@ import (
 // checkout is what has happened since a connection left the pool.
 type checkout struct {
 	statements int
-	letIn      bool   // nothing more is refused
-	lastEffect effect // of the latest statement
+	letIn      bool           // nothing more is refused
+	lastEffect sqltext.Effect // of the latest statement
 	// troubled says that the latest step failed or was interrupted. If the
 	// connection is now broken, that is no news.
 	troubled bool
+	timedOut bool // our timeout has interrupted one of its steps
 }
 
 // session is what the server remembers of a connection, as far as we know.
 type session struct {
-	transaction transaction
+	transaction sqltext.Transaction
 	// pooledOpen says that the transaction has been back in the pool, as one does
 	// that was begun straight on the DB.
 	pooledOpen bool
@@ -37,8 +38,6 @@ type session struct {
 	abortedAt time.Time
 }
 
-var errAborted = fmt.Errorf("panelsql: the transaction can only be rolled back, since one of its statements was interrupted: %w", panel.ErrTimeout)
-
 const (
 	// abortedInPool is how long an aborted transaction that was begun straight on
 	// the DB waits for its ROLLBACK. Without a limit it could block the pool for good.
@@ -49,15 +48,16 @@ const (
 func (s *session) isAborted() bool { return !s.abortedAt.IsZero() }
 
 func (s *session) endTransaction() {
-	*s = session{transaction: transaction{implicit: s.transaction.implicit}, pooledSetting: s.pooledSetting}
+	s.transaction.End()
+	s.pooledOpen, s.abortedAt = false, time.Time{}
 }
 
 // mustRun reports whether to refuse a statement could leave the session in a
 // state that its user was not allowed to end.
-func (c *conn) mustRun(e effect) bool {
-	return c.checkout.letIn || c.session.transaction.open ||
-		c.reused && (e&(commits|rollsBack) != 0 && e&(begins|works) == 0 || e&unlocks != 0) ||
-		c.session.pooledSetting && e == sets
+func (c *conn) mustRun(e sqltext.Effect) bool {
+	return c.checkout.letIn || c.session.transaction.Open ||
+		c.reused && (e&(sqltext.Commits|sqltext.RollsBack) != 0 && e&(sqltext.Begins|sqltext.Works) == 0 || e&sqltext.Unlocks != 0) ||
+		c.session.pooledSetting && e == sqltext.Sets
 }
 
 // endCheckout is called when the connection goes back to the pool.
@@ -70,41 +70,49 @@ func (c *conn) endCheckout() {
 	if s.isAborted() && !s.pooledOpen && c.checkout.statements > 1 {
 		c.rollBack()
 	}
-	s.pooledOpen = s.transaction.open
-	s.pooledSetting = s.pooledSetting || c.checkout.statements == 1 && c.checkout.lastEffect&sets != 0
+	// Whoever waits for this connection would spend another whole timeout on it. If
+	// it is given up, they come to Connect, which turns them away if need be.
+	if c.checkout.timedOut && c.dialect != sqltext.SQLite && (c.socket != nil || c.connector.silence.isCertain()) {
+		c.bad = true
+	}
+	s.pooledOpen = s.transaction.Open
+	s.pooledSetting = s.pooledSetting || c.checkout.statements == 1 && c.checkout.lastEffect&sqltext.Sets != 0
 	c.checkout, c.reused = checkout{}, true
 }
 
 // afterAbort answers for a statement in an aborted transaction. With neither
 // result, the statement is to run.
-func (c *conn) afterAbort(e effect) (rolledBack bool, err error) {
+func (c *conn) afterAbort(e sqltext.Effect) (rolledBack bool, err error) {
 	switch {
 	case c.tx != nil:
-		return false, errAborted
-	case e&rollsBack != 0, e&begins != 0 && e&commits == 0:
+		return false, sqlcall.ErrAborted
+	case e&sqltext.RollsBack != 0, e&sqltext.Begins != 0 && e&sqltext.Commits == 0:
 		c.rollBack()
-		return e == rollsBack, nil
-	case e&commits != 0:
+		return e == sqltext.RollsBack, nil
+	case e&sqltext.Commits != 0:
 		c.rollBack()
-		return false, errAborted
-	case e&works != 0, e == 0:
-		return false, errAborted
+		return false, sqlcall.ErrAborted
+	case e&sqltext.Works != 0, e == 0:
+		return false, sqlcall.ErrAborted
 	}
 	return false, nil
 }
 
 // interrupted is called when our timeout has broken off a statement.
-func (c *conn) interrupted(e effect) {
+func (s *step) interrupted() {
+	c, e := s.conn, s.effect
+	c.checkout.timedOut = true
+	c.connector.silence.timedOut(s.doubted)
 	// Nobody knows which locks the session now holds. Most drivers have hung up
 	// already, but lib/pq does not after a prepared statement.
-	c.bad = c.bad || c.socket != nil || e&unlocks != 0
+	c.bad = c.bad || c.getsStuck || e&sqltext.Unlocks != 0
 	switch {
-	case c.session.transaction.open && e&(commits|rollsBack) == 0:
+	case c.session.transaction.Open && e&(sqltext.Commits|sqltext.RollsBack) == 0:
 		c.session.abortedAt = time.Now()
-	case c.session.transaction.open, e&begins != 0:
+	case c.session.transaction.Open, e&sqltext.Begins != 0:
 		// Its user takes it to be over, or not to have begun. A server that has just
 		// timed out is not waited for again.
-		c.bad = c.bad || c.dialect != sqlite
+		c.bad = c.bad || c.dialect != sqltext.SQLite
 		c.rollBack()
 	}
 }
@@ -116,7 +124,7 @@ func (c *conn) rollBack() {
 	if !c.bad {
 		ctx, cancel := context.WithTimeout(context.Background(), rollbackLimit)
 		defer cancel()
-		if c.socket != nil {
+		if c.getsStuck {
 			defer c.watchSocket(ctx)()
 		}
 		c.checkRolledBack(execDirectly(ctx, c.next, "ROLLBACK"))

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
 )
 
 // A driver may answer a statement with ErrSkip, as MySQL's does if there are
@@ -65,15 +66,15 @@ func (c *conn) query(ctx context.Context, text string, s *step, work func(contex
 }
 
 // read is not needed in a sql.Tx, whose beginning and end are known.
-func (c *conn) read(text string) (transaction, effect) {
+func (c *conn) read(text string) (sqltext.Transaction, sqltext.Effect) {
 	if c.tx != nil {
-		return c.session.transaction, works
+		return c.session.transaction, sqltext.Works
 	}
-	return c.session.transaction.read(text, c.dialect)
+	return c.session.transaction.Read(text, c.dialect)
 }
 
 // runStatement is run for a statement that, if it succeeds, leaves the transaction as after.
-func (s *step) runStatement(text string, after transaction, work func(context.Context) error) error {
+func (s *step) runStatement(text string, after sqltext.Transaction, work func(context.Context) error) error {
 	c := s.conn
 	err := s.run(false, work)
 	if isSkip(err) {
@@ -82,7 +83,7 @@ func (s *step) runStatement(text string, after transaction, work func(context.Co
 	}
 	c.checkout.statements++
 	c.checkout.letIn, c.checkout.lastEffect = s.letsIn, s.effect
-	if err == nil && s.effect&(commits|rollsBack) != 0 {
+	if err == nil && s.effect&(sqltext.Commits|sqltext.RollsBack) != 0 {
 		c.session.endTransaction()
 	}
 	if err == nil {

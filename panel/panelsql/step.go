@@ -4,10 +4,11 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
 )
 
 // step is a call on a connection: a statement, Ping, Prepare, Begin or Commit.
@@ -18,23 +19,25 @@ type step struct {
 	caller, ctx context.Context
 	next        driver.Rows // of a query
 	stopWatch   func()      // of the socket, while rows are open
-	effect      effect
+	effect      sqltext.Effect
 	first       bool // of its checkout
 	letsIn      bool // the rest of its checkout, if it is a statement
+	doubted     bool // the database was suspected of silence when the step began
 	failed      bool // while its rows were read
 }
 
 // begin readies s, and asks the breaker unless the step must run.
-func (s *step) begin(ctx context.Context, c *conn, e effect, o adapter.Options) error {
+func (s *step) begin(ctx context.Context, c *conn, e sqltext.Effect, o adapter.Options) error {
 	c.dropSkipped()
 	if s.conn != nil {
 		*s = step{}
 	}
 	s.conn, s.caller, s.ctx, s.effect, s.first = c, ctx, ctx, e, !c.checkout.letIn
+	s.doubted = c.connector.silence.isSuspected()
 	if s.letsIn = true; c.mustRun(e) {
 		o |= adapter.Continues
 		// A statement that gets past an open circuit only to tidy up lets in no others.
-		s.letsIn = !s.first || c.session.transaction.open || c.breaker.State() == panel.Closed
+		s.letsIn = !s.first || c.session.transaction.Open || c.breaker.State() == panel.Closed
 	}
 	return s.call.Begin(ctx, c.breaker, o|adapter.Kept)
 }
@@ -45,11 +48,11 @@ func (s *step) run(more bool, work func(context.Context) error) error {
 	c := s.conn
 	if c.resetTimedOut {
 		c.resetTimedOut = false
-		c.interrupted(s.effect)
+		s.interrupted()
 		return s.call.End(adapter.Timeout, panel.ErrTimeout)
 	}
 	err := s.call.Try(func(ctx context.Context) (a adapter.Attempt) {
-		if s.ctx = ctx; c.socket != nil {
+		if s.ctx = ctx; c.getsStuck {
 			defer c.watchSocket(ctx)()
 		}
 		if a.Err = c.ready(ctx); a.Err == nil {
@@ -58,10 +61,16 @@ func (s *step) run(more bool, work func(context.Context) error) error {
 		a.Unfinished = more || isSkip(a.Err)
 		return a
 	})
+	if err == nil {
+		c.connector.silence.answered()
+	}
 	if err == nil || isSkip(err) {
 		return err
 	}
 	verdict := s.judge(err)
+	if verdict == adapter.Success {
+		c.connector.silence.answered()
+	}
 	s.note(verdict, err)
 	return s.failure(s.call.End(verdict, err))
 }
@@ -72,25 +81,19 @@ func isSkip(err error) bool { return err == driver.ErrSkip } //nolint:errorlint 
 // note records the step's result for the steps that follow.
 func (s *step) note(v adapter.Verdict, err error) {
 	c := s.conn
-	if err == nil && !c.session.transaction.open {
+	if err == nil && !c.session.transaction.Open {
 		c.checkout.troubled = false
 		return
 	}
 	ended := s.ctx.Err() != nil
 	c.checkout.troubled = err != nil || ended
 	c.tx.settleProbe(s, v, err)
-	if ended && !hasEnded(s.caller) && (err != nil || !c.isUsable()) {
-		c.interrupted(s.effect)
-	} else if err != nil && s.effect&(commits|rollsBack) != 0 && c.tx == nil {
+	if ended && !sqlcall.HasEnded(s.caller) && (err != nil || !c.isUsable()) {
+		s.interrupted()
+	} else if err != nil && s.effect&(sqltext.Commits|sqltext.RollsBack) != 0 && c.tx == nil {
 		// The transaction may still be open, but another try at ending it must run anyway.
 		c.session.endTransaction()
 	}
-}
-
-// hasEnded does not wait for the context's timer.
-func hasEnded(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && time.Until(deadline) <= 0
 }
 
 // failure returns the error for the caller.
@@ -98,7 +101,7 @@ func (s *step) failure(err error) error {
 	if isLateBadConn(err) {
 		s.conn.bad = true
 	} else if s.conn.session.isAborted() && errors.Is(err, driver.ErrBadConn) {
-		return errAborted // or database/sql would carry on with another connection
+		return sqlcall.ErrAborted // or database/sql would carry on with another connection
 	}
 	return withoutRepeat(err)
 }

@@ -5,6 +5,8 @@ import (
 	"database/sql/driver"
 
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
 )
 
 func (c *conn) Prepare(query string) (driver.Stmt, error) {
@@ -20,8 +22,8 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	_, e := c.read(query)
 	st, s := &stmt{conn: c, text: query}, c.skipped
 	if c.skipped = nil; s == nil {
-		if c.session.isAborted() && e&works != 0 {
-			return nil, errAborted
+		if c.session.isAborted() && e&sqltext.Works != 0 {
+			return nil, sqlcall.ErrAborted
 		}
 		s = new(step)
 		if err := s.begin(ctx, c, e, 0); err != nil {
@@ -37,7 +39,7 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	case isSkip(err): // It means nothing here, so it is the caller's error.
 		return nil, s.call.End(adapter.Ignored, err)
 	case err != nil:
-		if c.session.isAborted() && c.tx == nil && e&(commits|rollsBack) != 0 {
+		if c.session.isAborted() && c.tx == nil && e&(sqltext.Commits|sqltext.RollsBack) != 0 {
 			c.rollBack() // The statement that was to end it cannot run.
 		}
 		return nil, err

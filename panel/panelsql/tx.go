@@ -3,10 +3,11 @@ package panelsql
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
+	"time"
 
-	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
 )
 
 func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
@@ -19,7 +20,7 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, e
 	}
 	t := new(tx)
 	s := &t.begin
-	if err := s.begin(ctx, c, begins, 0); err != nil {
+	if err := s.begin(ctx, c, sqltext.Begins, 0); err != nil {
 		return nil, err
 	}
 	err := s.run(false, func(ctx context.Context) (err error) {
@@ -32,7 +33,8 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, e
 	if err != nil {
 		return nil, err
 	}
-	c.tx, c.session.transaction.open = t, true
+	t.limit = sqlcall.EndingLimit(ctx, &s.call)
+	c.tx, c.session.transaction.Open = t, true
 	c.checkout.letIn, c.checkout.troubled = true, false
 	if t.probing = s.call.IsProbe(); t.probing {
 		s.call.Lift()
@@ -52,37 +54,44 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, e
 type tx struct {
 	next  driver.Tx
 	begin step
-	// probing says that Begin is a probe whose verdict is still to come. A database
-	// may begin transactions and yet run nothing, so the first statement decides.
-	// If Begin gave the probe back, other Begins could keep taking it for ever.
+	limit time.Duration // for the watchdog
+	// probing says that Begin is a probe whose verdict is still to come.
 	probing bool
 }
 
 // settleProbe gives the probe the result of a step in the transaction. t may be nil.
 func (t *tx) settleProbe(s *step, v adapter.Verdict, err error) {
 	if t != nil && t.probing {
-		if t.probing = false; hasEnded(s.caller) && !errors.Is(s.call.Err(err), panel.ErrTimeout) {
-			v, err = adapter.Ignored, nil
-		}
-		t.begin.call.Report(v, err)
+		t.probing = false
+		sqlcall.SettleProbe(s.caller, &t.begin.call, &s.call, v, err)
 	}
 }
 
-// Commit is counted only if it fails or outlasts the timeout. It is not
-// interrupted, since nobody would then know whether the writes were stored.
+// guard runs the driver's Commit or Rollback under the watchdog.
+func (t *tx) guard(end func() error) error {
+	c := t.begin.conn
+	cutOff, err := c.connector.watchdog.Guard(t.limit, c.socket, end)
+	if cutOff {
+		c.bad = true
+		c.connector.silence.level.Store(certain)
+	}
+	return err
+}
+
+// Commit is counted only if it fails or outlasts the timeout.
 func (t *tx) Commit() error {
 	c := t.begin.conn
 	if c.session.isAborted() {
 		_ = t.Rollback()
-		return errAborted
+		return sqlcall.ErrAborted
 	}
 	defer t.end()
 	s := new(step)
 	if s.begin(t.begin.caller, c, 0, 0) != nil { // The caller has just cancelled.
-		return t.next.Commit()
+		return t.guard(t.next.Commit)
 	}
 	defer s.discard()
-	err := t.next.Commit()
+	err := t.guard(t.next.Commit)
 	if err == nil {
 		return nil
 	}
@@ -104,7 +113,7 @@ func (t *tx) Rollback() error {
 	if t.begin.caller.Err() != nil && (c.resetter == nil || c.validator == nil) {
 		c.bad = true
 	}
-	err := t.next.Rollback()
+	err := t.guard(t.next.Rollback)
 	if err != nil {
 		t.settleProbe(&t.begin, adapter.Ignored, nil)
 	}

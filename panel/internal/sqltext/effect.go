@@ -1,39 +1,50 @@
-package panelsql
+// Package sqltext reads what SQL text does to a session. Most rules of the SQL
+// adapters follow from who holds a connection. The text is read for what that cannot
+// tell: that a transaction was begun by hand, or that a statement made straight on
+// a pool undoes an earlier one.
+package sqltext
 
 import "strings"
 
-// Most rules here follow from who holds a connection. The text of a statement
-// is read for what that cannot tell: that a transaction was begun by hand, or that
-// a statement made straight on the DB undoes an earlier one.
+// Dialect is as much as we need to know of a database's syntax.
+type Dialect uint8
 
-// transaction is the state of a connection's transaction.
-type transaction struct {
+// The dialects.
+const (
+	Standard Dialect = iota
+	MySQL
+	SQLite
+)
+
+// Transaction is the state of a connection's transaction.
+type Transaction struct {
 	// savepoint is the name of the one that began it, as SQLite allows, and
 	// namesakes counts the later ones of the same name.
 	savepoint string
 	namesakes int32
-	open      bool
+	Open      bool
 	// implicit says that MySQL's autocommit is off, so any work opens a transaction.
 	implicit bool
 }
 
-// effect is what some SQL text does to a session.
-type effect uint8
+// Effect is what some SQL text does to a session.
+type Effect uint8
 
+// The effects, which combine as bits.
 const (
-	begins    effect = 1 << iota
-	commits          // or ends a transaction in another way that keeps its writes
-	rollsBack        // the whole transaction
-	unlocks
-	sets  // a setting of the session, or sets one back
-	works // anything else
+	Begins    Effect = 1 << iota
+	Commits          // or ends a transaction in another way that keeps its writes
+	RollsBack        // the whole transaction
+	Unlocks
+	Sets  // a setting of the session, or sets one back
+	Works // anything else
 )
 
-// read returns the effects of all the statements in text, and the state in
+// Read returns the effects of all the statements in text, and the state in
 // which they leave t if they succeed.
-func (t transaction) read(text string, d dialect) (transaction, effect) {
+func (t Transaction) Read(text string, d Dialect) (Transaction, Effect) {
 	var (
-		all    effect
+		all    Effect
 		inBody bool // of a trigger or a procedure, whose END commits nothing
 	)
 	for w := (words{strings.TrimPrefix(text, "\ufeff"), d}); ; {
@@ -42,10 +53,10 @@ func (t transaction) read(text string, d dialect) (transaction, effect) {
 		case inBody:
 			inBody = !isOneOf(first, "end") || isOneOf(w.next(), "if", "loop", "while", "case", "repeat")
 		case isOneOf(first, "create"):
-			all, inBody = all|works, hasBody(w)
+			all, inBody = all|Works, hasBody(w)
 		default:
 			e := t.apply(first, w)
-			if all |= e; t.implicit && e == works && !t.open {
+			if all |= e; t.implicit && e == Works && !t.Open {
 				all |= t.begin()
 			}
 		}
@@ -56,10 +67,10 @@ func (t transaction) read(text string, d dialect) (transaction, effect) {
 }
 
 // apply changes t as the statement does whose first word has been read from w.
-func (t *transaction) apply(first string, w words) effect {
+func (t *Transaction) apply(first string, w words) Effect {
 	var lower [len("savepoint")]byte
 	if len(first) > len(lower) {
-		return works
+		return Works
 	}
 	for i := range len(first) {
 		lower[i] = first[i] | 0x20
@@ -76,16 +87,16 @@ func (t *transaction) apply(first string, w words) effect {
 			return t.begin()
 		}
 	case "commit":
-		return t.end(commits, w)
+		return t.end(Commits, w)
 	case "end":
 		if isOneOf(w.next(), "", "transaction", "work", "and") {
-			return t.end(commits, w)
+			return t.end(Commits, w)
 		}
 	case "rollback", "abort":
-		return t.end(rollsBack, w)
+		return t.end(RollsBack, w)
 	case "prepare":
 		if isOneOf(w.next(), "transaction") {
-			return t.end(commits, w)
+			return t.end(Commits, w)
 		}
 	case "xa":
 		if second := w.next(); isOneOf(second, "start", "begin") {
@@ -98,67 +109,70 @@ func (t *transaction) apply(first string, w words) effect {
 	case "release":
 		return t.release(savepointName(w))
 	case "unlock":
-		return unlocks
+		return Unlocks
 	case "set":
 		return t.set(w)
 	case "reset", "discard", "pragma", "use", "attach", "detach":
-		return sets
+		return Sets
 	}
-	return works
+	return Works
 }
 
-func (t *transaction) begin() effect {
-	t.open = true
-	return begins
+func (t *Transaction) begin() Effect {
+	t.Open = true
+	return Begins
 }
 
-func (t *transaction) end(how effect, w words) effect {
+func (t *Transaction) end(how Effect, w words) Effect {
 	for previous, word := "", w.next(); word != ""; previous, word = word, w.next() {
 		switch {
 		case isOneOf(word, "to"): // a savepoint
-			return works
+			return Works
 		case isOneOf(word, "chain") && isOneOf(previous, "and"):
 			return how | t.begin()
 		}
 	}
-	*t = transaction{implicit: t.implicit}
+	t.End()
 	return how
 }
 
-func (t *transaction) set(w words) effect {
+// End notes that the transaction is over.
+func (t *Transaction) End() { *t = Transaction{implicit: t.implicit} }
+
+func (t *Transaction) set(w words) Effect {
 	for word := w.next(); word != ""; word = w.next() {
-		if w.dialect != mySQL || !isOneOf(word, "autocommit") {
+		if w.dialect != MySQL || !isOneOf(word, "autocommit") {
 			continue
 		}
 		wasImplicit := t.implicit
 		if t.implicit = isOneOf(w.next(), "0", "off", "false"); t.implicit {
 			return t.begin()
 		} else if wasImplicit {
-			return t.end(commits, words{})
+			return t.end(Commits, words{})
 		}
 	}
-	return sets
+	return Sets
 }
 
-func (t *transaction) mark(name string, d dialect) effect {
-	if !t.open && d != mySQL {
+func (t *Transaction) mark(name string, d Dialect) Effect {
+	if !t.Open && d != MySQL {
 		t.savepoint = name
 		return t.begin()
 	}
 	if strings.EqualFold(name, t.savepoint) {
 		t.namesakes++
 	}
-	return works
+	return Works
 }
 
-func (t *transaction) release(name string) effect {
+func (t *Transaction) release(name string) Effect {
 	if t.savepoint == "" || !strings.EqualFold(name, t.savepoint) {
-		return works
+		return Works
 	}
 	if t.namesakes--; t.namesakes >= 0 {
-		return works
+		return Works
 	}
-	return t.end(commits, words{})
+	return t.end(Commits, words{})
 }
 
 func savepointName(w words) string {
@@ -180,11 +194,11 @@ func hasBody(w words) (found bool) {
 }
 
 // effectOfFunctions looks at the name before each bracket.
-func effectOfFunctions(text string) effect {
+func effectOfFunctions(text string) Effect {
 	for {
 		before, after, found := strings.Cut(text, "(")
 		if !found {
-			return works
+			return Works
 		}
 		before = strings.TrimRight(before, " ")
 		start := len(before)
@@ -193,9 +207,9 @@ func effectOfFunctions(text string) effect {
 		}
 		switch name := before[start:]; {
 		case isOneOf(name, "pg_advisory_unlock", "pg_advisory_unlock_shared", "pg_advisory_unlock_all", "release_lock", "release_all_locks"):
-			return unlocks
+			return Unlocks
 		case isOneOf(name, "set_config"):
-			return sets
+			return Sets
 		}
 		text = after
 	}

@@ -1,4 +1,4 @@
-package panelsql
+package sqltext
 
 import "strings"
 
@@ -6,7 +6,7 @@ import "strings"
 // comments, strings and punctuation.
 type words struct {
 	rest    string
-	dialect dialect
+	dialect Dialect
 }
 
 // next returns the statement's next word or quoted name, or "" at its end.
@@ -22,11 +22,11 @@ func (w *words) next() string {
 			isWord = true
 		case c == '\'', c == '"', c == '`':
 			length, isWord = w.quoted(), true
-		case c == '[' && w.dialect == sqlite:
+		case c == '[' && w.dialect == SQLite:
 			length, isWord = through(s, 1, "]"), true
-		case c == '$' && w.dialect == standardSQL:
+		case c == '$' && w.dialect == Standard:
 			length = dollarQuoted(s)
-		case strings.HasPrefix(s, "--"), c == '#' && w.dialect == mySQL:
+		case strings.HasPrefix(s, "--"), c == '#' && w.dialect == MySQL:
 			length = through(s, 1, "\n")
 		case strings.HasPrefix(s, "/*"):
 			length = w.comment()
@@ -68,7 +68,7 @@ func (w *words) quoted() (length int) {
 		if s[i] == s[0] {
 			return i + 1
 		}
-		if s[i] == '\\' && w.dialect == mySQL {
+		if s[i] == '\\' && w.dialect == MySQL {
 			i++
 		}
 	}
@@ -80,7 +80,7 @@ func (w *words) comment() (length int) {
 	for length = 2; length < len(s) && depth > 0; length++ {
 		if strings.HasPrefix(s[length:], "*/") {
 			depth, length = depth-1, length+1
-		} else if w.dialect == standardSQL && strings.HasPrefix(s[length:], "/*") {
+		} else if w.dialect == Standard && strings.HasPrefix(s[length:], "/*") {
 			depth, length = depth+1, length+1
 		}
 	}
