@@ -1,0 +1,195 @@
+package panelpgx
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/puddle/v2"
+
+	"github.com/breakerpanel/breakerpanel/panel/adapter"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
+	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
+)
+
+// session is a connection from when it leaves the pool until it goes back: for one
+// statement, one transaction or one Conn. It is used on one goroutine at a time.
+type session struct {
+	conn *pgxpool.Conn // nil before and after
+	// probe is a Begin that is a probe whose verdict is still to come, or nil.
+	probe    *adapter.Call
+	answered bool // the server has answered on it
+	aborted  bool // our timeout has cost it its connection
+}
+
+// pooledKey marks, in its custom data, a connection that has been back in the pool.
+const pooledKey = "breakerpanel.pooled"
+
+func (s *session) release() {
+	if s.conn != nil {
+		if data := s.conn.Conn().PgConn().CustomData(); data[pooledKey] == nil {
+			data[pooledKey] = true
+		}
+		s.conn.Release()
+		s.conn = nil
+	}
+}
+
+func (s *session) isClosed() bool { return s.conn == nil || s.conn.Conn().IsClosed() }
+
+// step is one call: a statement, a batch, a copy, Ping, Prepare, Acquire, Begin or Commit.
+type step struct {
+	call adapter.Call
+	// caller is the caller's context, and ctx the one that pgx was given.
+	caller, ctx context.Context
+	pool        *Pool
+	on          querier
+	text        string
+	session     *session
+	own         session // is the session, unless the step is on a held connection
+	releases    bool    // the connection goes back when the step ends
+	wasClosed   bool    // when the step began
+	ended       bool
+}
+
+// begin asks the breaker for a new step.
+func (st *statements) begin(ctx context.Context, text string, o adapter.Options) (*step, error) {
+	s := new(step)
+	return s, st.beginIn(ctx, s, text, o)
+}
+
+// beginIn is begin for a step that is part of a larger value, which saves an allocation.
+func (st *statements) beginIn(ctx context.Context, s *step, text string, o adapter.Options) error {
+	s.caller, s.ctx, s.pool, s.on, s.text, s.session = ctx, ctx, st.pool, st.on, text, st.held
+	switch {
+	case st.held == nil:
+		s.session, s.releases = &s.own, true
+		o |= st.pool.optionsFor(text)
+	case st.held.aborted && st.held.conn != nil:
+		return sqlcall.ErrAborted
+	default:
+		s.wasClosed = st.held.isClosed()
+		o |= adapter.Continues
+	}
+	return s.call.Begin(ctx, st.pool.breaker, o|adapter.Kept)
+}
+
+// try gets a connection if the step has none, and does its work.
+func (s *step) try(work func(context.Context, querier) error) error {
+	return s.attempt(false, work)
+}
+
+// attempt is try for work whose answer, if unfinished, has yet to begin.
+func (s *step) attempt(unfinished bool, work func(context.Context, querier) error) error {
+	returned := false
+	defer s.releaseUnless(&returned)
+	err := s.call.Try(func(ctx context.Context) (a adapter.Attempt) {
+		if s.ctx, a.Unfinished = ctx, unfinished; s.on == nil {
+			if s.own.conn, a.Err = s.pool.next.Acquire(ctx); a.Err != nil {
+				return a
+			}
+			s.on = s.own.conn
+		}
+		a.Err = work(ctx, s.on)
+		return a
+	})
+	returned = true
+	return err
+}
+
+// releaseUnless ends the step after a panic in users' code, such as a Scanner.
+func (s *step) releaseUnless(returned *bool) {
+	if !*returned {
+		s.call.Withdraw()
+		_ = s.end(nil)
+	}
+}
+
+// handOver leaves the connection to a transaction or a Conn.
+func (s *step) handOver() { s.releases = false }
+
+// end counts the step, and returns its error as the caller should see it.
+func (s *step) end(err error) error {
+	if s.ended {
+		return s.call.Err(err)
+	}
+	s.ended = true
+	verdict := s.note(err)
+	if s.releases {
+		s.session.release()
+	}
+	return s.call.End(verdict, err)
+}
+
+// endUncounted is end for a step that is counted only if it fails.
+func (s *step) endUncounted(err error) error {
+	if err != nil {
+		return s.end(err)
+	}
+	s.call.Withdraw()
+	return s.call.End(adapter.Success, nil)
+}
+
+// note judges a result, and records it for the steps that follow.
+func (s *step) note(err error) adapter.Verdict {
+	verdict, session := adapter.Success, s.session
+	if err != nil {
+		if verdict = s.judge(err); session.conn != nil && s.isTimedOut() {
+			s.interrupted()
+		}
+	}
+	session.answered = session.answered || verdict == adapter.Success
+	if probe := session.probe; probe != nil {
+		session.probe = nil
+		sqlcall.SettleProbe(s.caller, probe, &s.call, verdict, err)
+	}
+	return verdict
+}
+
+func (s *step) isTimedOut() bool { return s.ctx.Err() != nil && !sqlcall.HasEnded(s.caller) }
+
+// judge says what an error shows of the database, given what became of the connection.
+func (s *step) judge(err error) adapter.Verdict {
+	verdict, answered := sqlcall.Judge(err)
+	switch {
+	case s.wasClosed, errors.Is(err, puddle.ErrClosedPool):
+		return adapter.Ignored
+	case s.session.conn == nil:
+		return sqlcall.JudgeConnect(err)
+	case verdict != adapter.Failure, s.ctx.Err() != nil:
+	case !s.session.isClosed():
+		// pgx closes a connection whenever it loses the server. So this error, unless
+		// it is the server's, is about the caller's arguments or destinations.
+		if !answered {
+			return adapter.Ignored
+		}
+	case !s.session.answered && s.mayHaveDiedInPool():
+		return adapter.Ignored // If the server is not well, a new connection will show it.
+	}
+	return verdict
+}
+
+// mayHaveDiedInPool reports whether a lost connection was an old one. It may have
+// no mark if only the original pool has used it, but then it cannot be new unless
+// the pool has made one since the last loss.
+func (s *step) mayHaveDiedInPool() bool {
+	made := s.pool.next.Stat().NewConnsCount()
+	return s.session.conn.Conn().PgConn().CustomData()[pooledKey] != nil || s.pool.connsAtLastLoss.Swap(made) == made
+}
+
+// interrupted is called when our timeout has broken off the step. pgx has usually
+// hung up. If not, we do, unless the session is known to hold nothing that its user
+// takes to be ended.
+func (s *step) interrupted() {
+	const idle = 'I'
+	conn := s.session.conn.Conn()
+	if conn.PgConn().TxStatus() != idle || effectOf(s.text)&sqltext.Unlocks != 0 {
+		_ = conn.Close(s.ctx)
+	}
+	s.session.aborted = conn.IsClosed()
+}
+
+func effectOf(text string) sqltext.Effect {
+	_, e := sqltext.Transaction{}.Read(text, sqltext.Standard)
+	return e
+}
