@@ -152,6 +152,10 @@ const (
 	Kept
 	// Connects marks work that opens a connection for a pool.
 	Connects
+	// ShowsDeadline work heeds only the Deadline of its context.
+	ShowsDeadline
+	// Blocks marks work that waits for something to happen, for any time.
+	Blocks
 	// ByHand work is ended by its caller, who may begin a transaction in it.
 	ByHand
 	// outlives marks a function whose result may go on using the context.
@@ -194,7 +198,7 @@ func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) dea
 		o.Timeout = max(conf.AutoTimeout, time.Until(callers))
 	case t&(InParts|MayStream) != 0:
 		o.Timeout, o.Mode = max(conf.AutoTimeout, o.Idle), o.Mode|deadline.Renewable
-	case t&(Adapted|outlives) != 0:
+	case t&(Adapted|outlives) != 0 && t&ShowsDeadline == 0:
 		o.Timeout, o.Mode = conf.AutoTimeout, o.Mode|deadline.Provisional
 	default:
 		o.Timeout = conf.AutoTimeout

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -20,6 +21,7 @@ type Permit struct {
 	attempt  *deadline.Context
 	observer Observer
 	traits   Traits
+	blocked  bool
 	// ended and observed make a second End, and a second report to the observer, do nothing.
 	ended, observed atomic.Bool
 }
@@ -32,7 +34,7 @@ func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 		}
 	}
 	p.handle, p.traits, p.ctx = h, t, ctx
-	if g := h.Gate(); g.Direct && t&(InParts|MayStream) == 0 && p.call.admitDirect(ctx, h, g) {
+	if g := h.Gate(); g.Direct && t&(InParts|MayStream|Blocks) == 0 && p.call.admitDirect(ctx, h, g) {
 		return nil
 	}
 	waited, err := p.call.admit(ctx, h, t)
@@ -40,6 +42,10 @@ func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 		p.ended.Store(true)
 		p.observe(p.call.refused(err))
 		return err
+	}
+	if t&Blocks != 0 && !p.IsProbe() {
+		p.block()
+		return nil
 	}
 	if o := p.call.prepare(h, t, waited); p.call.needsWatch(o, t) {
 		p.ctx = p.call.watch(h, o)
@@ -50,6 +56,21 @@ func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 		p.ctx, p.attempt = p.call.newAttempt(p.ctx, h, t)
 	}
 	return nil
+}
+
+// block takes an admitted call out of the limits, the calls in flight and the latencies.
+func (p *Permit) block() {
+	if c := &p.call; c.stripe != nil {
+		c.leave()
+		c.stripe.Count(metrics.Withdrawn)
+		c.start, c.weight, p.blocked = 0, 0, true
+	}
+}
+
+// unblock puts the call back in flight, for its outcome to end it.
+func (p *Permit) unblock() {
+	p.blocked = false
+	p.call.stripe.Count(metrics.Started)
 }
 
 // Context is the context for the work.
@@ -144,6 +165,9 @@ func (p *Permit) Done(err error) {
 
 // End counts the call unless that is done, and ends it.
 func (p *Permit) End(o outcome.Outcome, err error) error {
+	if p.blocked {
+		p.unblock()
+	}
 	if o == outcome.Success && err == nil {
 		p.Done(nil)
 		return nil

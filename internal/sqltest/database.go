@@ -1,4 +1,4 @@
-// Package sqltest plays seeded random scripts on a real database through panelsql.
+// Package sqltest plays seeded random scripts on a real database through panelsql or panelpgx.
 package sqltest
 
 // Database is where scripts are played, and how it spells what they need.
@@ -6,6 +6,10 @@ type Database struct {
 	Driver, Address string
 	// PooledTransactions says that the driver lets a transaction be begun straight on the DB.
 	PooledTransactions bool
+
+	// pgxpool stands in for database/sql. It may give each statement another
+	// connection, so no lock is taken straight on it.
+	pgxpool bool
 
 	placeholder string
 	begins      []string
@@ -38,6 +42,13 @@ func PostgreSQL(driver, url string) Database {
 		unlock:       "SELECT PG_ADVISORY_UNLOCK (1)",
 		takeAllLocks: []string{"begin", "lock table items", "select pg_advisory_xact_lock(1)", "commit"},
 	}
+}
+
+// Pgxpool is a PostgreSQL server, through pgxpool.
+func Pgxpool(url string) Database {
+	d := PostgreSQL("pgx", url)
+	d.pgxpool = true
+	return d
 }
 
 // MySQL is a server, through go-sql-driver/mysql.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/panel"
-	"github.com/breakerpanel/breakerpanel/panel/panelsql"
 )
 
 var seeds = flag.Uint64("sql.seeds", 25, "how many random SQL scripts to play")
@@ -34,9 +33,10 @@ func Properties(t *testing.T, d Database) {
 
 // sameAsBare checks that every step of a script gives the bare driver's result.
 func sameAsBare(t *testing.T, d Database, seed uint64) {
-	bare := d.openEmpty(t)
+	d.openEmpty(t).Close()
+	bare, closeBare := d.open(t, nil)
 	want := newScript(t, d, bare, nil, seed).play()
-	bare.Close()
+	closeBare()
 	d.openEmpty(t)
 	db, breaker := d.openWrapped(t)
 	got := newScript(t, d, db, nil, seed).play()
@@ -97,16 +97,23 @@ func (d Database) openEmpty(t *testing.T) *sql.DB {
 }
 
 // openWrapped has one slot, so that work which needs a second is found out.
-func (d Database) openWrapped(t *testing.T) (*sql.DB, *panel.Breaker) {
+func (d Database) openWrapped(t *testing.T) (executor, *panel.Breaker) {
 	cfg, err := conf.Parse("circuit-breaker.db { max-failures = 1000, reset-timeout = 1h, max-concurrent-calls = 1, max-queued-calls = 0 }")
 	must(t, err)
 	p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
 	must(t, err)
 	t.Cleanup(p.Close)
-	db, err := panelsql.Open(p, "db", d.Driver, d.Address)
-	must(t, err)
-	t.Cleanup(func() { db.Close() })
+	db, closeDB := d.open(t, p)
+	t.Cleanup(closeDB)
 	return db, p.Breaker("db")
+}
+
+// open returns the client that is under test, through the breaker "db" unless p is nil.
+func (d Database) open(t *testing.T, p *panel.Panel) (_ executor, closeDB func()) {
+	if d.pgxpool {
+		return openPgx(t, p, d.Address)
+	}
+	return openSQL(t, p, d.Driver, d.Address)
 }
 
 func must(t *testing.T, err error) {

@@ -2,7 +2,6 @@ package sqltest
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -17,22 +16,16 @@ const (
 	slowLimit = 5 * time.Millisecond
 )
 
-// executor is a sql.DB, sql.Conn or sql.Tx.
-type executor interface {
-	ExecContext(context.Context, string, ...any) (sql.Result, error)
-	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
-	PrepareContext(context.Context, string) (*sql.Stmt, error)
-}
-
 // script is a careless user: it goes on after any error.
 type script struct {
 	Database
 	t      *testing.T
-	db     *sql.DB
+	db     executor
 	random *rand.Rand
 
 	breaker *panel.Breaker // nil for a script with no faults
 	hog     *panel.Permit  // holds the only slot
+	held    executor       // the latest connection that was taken
 	letIn   bool           // no refusal is now allowed
 
 	log    []string
@@ -48,7 +41,7 @@ type write struct {
 	sure bool // it is stored if the transaction commits
 }
 
-func newScript(t *testing.T, d Database, db *sql.DB, faults *panel.Breaker, seed uint64) *script {
+func newScript(t *testing.T, d Database, db executor, faults *panel.Breaker, seed uint64) *script {
 	return &script{Database: d, t: t, db: db, breaker: faults, random: rand.New(rand.NewPCG(seed, 0)), stored: map[int]bool{}}
 }
 
@@ -60,9 +53,10 @@ func (s *script) play() *script {
 	for range 12 {
 		if s.oneIn(2) {
 			s.session(s.db)
-		} else if conn, err := s.db.Conn(s.next()); s.note("take a connection", err) == nil {
+		} else if conn, release, err := s.db.hold(s.next()); s.note("take a connection", err) == nil {
+			s.held = conn
 			s.session(conn)
-			_ = conn.Close() // A broken one is closed already.
+			release()
 			s.log = append(s.log, "close the connection")
 		}
 		s.letIn = false
@@ -122,27 +116,17 @@ func (s *script) note(what string, err error) error {
 	return err
 }
 
-// exec runs a statement, prepared or not. ran is false if it cannot have reached the database.
+// exec runs a statement in one of the client's ways. ran is false if it cannot have reached the database.
 func (s *script) exec(ctx context.Context, on executor, text string, args ...any) (ran bool, err error) {
-	var result sql.Result
-	if s.oneIn(3) {
-		var stmt *sql.Stmt
-		if stmt, err = on.PrepareContext(s.t.Context(), text); err != nil {
-			return false, s.note("prepare "+text, err)
-		}
-		defer stmt.Close()
-		result, err = stmt.ExecContext(ctx, args...)
-	} else {
-		result, err = on.ExecContext(ctx, text, args...)
-	}
+	affected, err := on.exec(ctx, s.random, text, args...)
 	what := fmt.Sprint(text, args)
 	if err == nil && len(args) > 0 {
-		what += fmt.Sprint(result.RowsAffected())
+		what += fmt.Sprint(affected)
 	}
-	if _, held := on.(*sql.Conn); held && err == nil {
+	if on == s.held && err == nil {
 		s.letIn = true
 	}
-	return !refused(err), s.note(what, err)
+	return !refused(err) && !errors.As(err, new(unprepared)), s.note(what, err)
 }
 
 func (s *script) succeeds(on executor, text string) bool {
@@ -152,7 +136,7 @@ func (s *script) succeeds(on executor, text string) bool {
 
 // session is some work on a DB or a Conn, perhaps under a lock.
 func (s *script) session(on executor) {
-	if s.lock != "" && s.oneIn(3) {
+	if s.lock != "" && (on != s.db || !s.pgxpool) && s.oneIn(3) {
 		if !s.succeeds(on, s.lock) {
 			return
 		}
@@ -167,25 +151,23 @@ func (s *script) session(on executor) {
 			s.other(on)
 		case n == 2:
 			s.transactionByBegin(on)
-		case on != executor(s.db) || s.PooledTransactions:
+		case on != s.db || s.PooledTransactions:
 			s.transactionByHand(on)
 		}
-		s.letIn = wasLetIn || s.letIn && on != executor(s.db)
+		s.letIn = wasLetIn || s.letIn && on != s.db
 	}
 }
 
 func (s *script) transactionByBegin(on executor) {
-	tx, err := on.(interface {
-		BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
-	}).BeginTx(s.next(), nil)
+	tx, end, err := on.begin(s.next(), s.random)
 	if s.note("Begin", err) != nil {
 		return
 	}
 	writes := s.transactionBody(tx)
-	if s.next(); s.oneIn(3) {
-		_ = s.note("Rollback", tx.Rollback())
+	if ctx := s.next(); s.oneIn(3) {
+		_ = s.note("Rollback", end(ctx, false))
 		s.undone(writes)
-	} else if s.note("Commit", tx.Commit()) == nil {
+	} else if s.note("Commit", end(ctx, true)) == nil {
 		s.committed(writes)
 	}
 }
@@ -293,7 +275,7 @@ func (s *script) other(on executor) {
 func (s *script) read(on executor, limit int) { _, _ = s.query(s.next(), on, selectAll, limit) }
 
 func (s *script) query(ctx context.Context, on executor, text string, limit int) (ids []int, err error) {
-	rows, err := on.QueryContext(ctx, text)
+	rows, err := on.query(ctx, text)
 	if err == nil {
 		ids, err = readIDs(rows, limit)
 	}
@@ -304,7 +286,7 @@ func (s *script) insertWhileReading() {
 	if !s.oneIn(3) {
 		return
 	}
-	rows, err := s.db.QueryContext(s.next(), selectAll)
+	rows, err := s.db.query(s.next(), selectAll)
 	if s.note("open rows", err) == nil {
 		rows.Next()
 		s.insertAlone(s.db)
@@ -313,7 +295,7 @@ func (s *script) insertWhileReading() {
 }
 
 // readIDs reads up to limit rows, or with -1 all, and closes them.
-func readIDs(rows *sql.Rows, limit int) (ids []int, err error) {
+func readIDs(rows rows, limit int) (ids []int, err error) {
 	for len(ids) != limit && err == nil && rows.Next() {
 		var id int
 		err = rows.Scan(&id)

@@ -46,7 +46,7 @@ const (
 )
 
 // Options say what kind of work a call is. Combine them with |.
-type Options uint8
+type Options uint16
 
 const (
 	// MayStream allows [Call.Lift]. The context's Deadline then leaves out
@@ -67,6 +67,14 @@ const (
 	// Connects is for opening a connection that calls will hold while they wait for
 	// a slot. An adaptive limit sheds it once a few dozen calls are waiting.
 	Connects = Options(call.Connects)
+	// ShowsDeadline is for a client that sets its socket's deadline from the context
+	// and never looks at Done. The Deadline then shows even call-timeout = auto.
+	ShowsDeadline = Options(call.ShowsDeadline)
+	// Blocks is for work that waits for something to happen, such as Redis's BLPOP.
+	// It may be refused, and is counted at End, but it has no timeout and no latency,
+	// holds no slot and is not in flight. Run it without Try. A probe cannot wait, so
+	// it is an ordinary call: make it with something quick.
+	Blocks = Options(call.Blocks)
 )
 
 // Call is a call in progress. It must be ended with [Call.End].

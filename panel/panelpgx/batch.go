@@ -11,12 +11,10 @@ import (
 
 // SendBatch sends statements together, as one call that lasts until the results are closed.
 func (st *statements) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {
-	r := &batchResults{batch: b}
-	s, options := &r.step, adapter.InParts
-	if st.held == nil && st.pool.undoes(b) {
-		options |= adapter.Continues
-	}
-	if err := st.beginIn(ctx, s, "", options); err != nil {
+	r := new(batchResults)
+	s := &r.step
+	s.batch = b
+	if err := st.beginIn(ctx, s, "", adapter.InParts); err != nil {
 		return pgx.FailedBatchResults(b, err)
 	}
 	err := s.attempt(true, func(ctx context.Context, on querier) error {
@@ -36,20 +34,11 @@ func (st *statements) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResu
 	return r
 }
 
-// undoes reports whether a batch has a statement that must not be refused.
-func (p *Pool) undoes(b *pgx.Batch) (found bool) {
-	for _, query := range b.QueuedQueries {
-		found = p.optionsFor(query.SQL) != 0 || found
-	}
-	return found
-}
-
 // batchResults keep their bulkhead slot until the first of them has come, since
 // SendBatch does not wait for the server.
 type batchResults struct {
 	step  step
 	next  pgx.BatchResults
-	batch *pgx.Batch
 	tx    pgx.Tx // nil unless the batch began one
 	begun bool
 }
@@ -105,7 +94,7 @@ func (r *batchResults) Close() error {
 // routeCallbacks has the results that pgx reads in Close go through r, so that they
 // are progress and the callbacks' own time is not held against the database.
 func (r *batchResults) routeCallbacks() (restore func()) {
-	queries := r.batch.QueuedQueries
+	queries := r.step.batch.QueuedQueries
 	callbacks := make([]func(pgx.BatchResults) error, len(queries))
 	skip := func(pgx.BatchResults) error {
 		_, _ = r.Exec() // pgx keeps the error for Close.

@@ -104,8 +104,7 @@ func (p *Pool) AcquireFunc(ctx context.Context, f func(*Conn) error) error {
 
 // optionsFor lets a statement that is made straight on the pool run if it only
 // undoes an earlier one. To refuse it could leave a lock held or a role set.
-func (p *Pool) optionsFor(text string) adapter.Options {
-	e := effectOf(text)
+func (p *Pool) optionsFor(e sqltext.Effect) adapter.Options {
 	if e&sqltext.Unlocks != 0 || e == sqltext.Sets && p.hasSettings.Load() {
 		return adapter.Continues
 	}

@@ -3,10 +3,13 @@ package panelpgx
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/puddle/v2"
 
+	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
 	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
@@ -43,8 +46,9 @@ type step struct {
 	// caller is the caller's context, and ctx the one that pgx was given.
 	caller, ctx context.Context
 	pool        *Pool
-	on          querier
+	on          querier // nil until the step has a connection
 	text        string
+	batch       *pgx.Batch // nil unless the step is one
 	session     *session
 	own         session // is the session, unless the step is on a held connection
 	releases    bool    // the connection goes back when the step ends
@@ -64,7 +68,7 @@ func (st *statements) beginIn(ctx context.Context, s *step, text string, o adapt
 	switch {
 	case st.held == nil:
 		s.session, s.releases = &s.own, true
-		o |= st.pool.optionsFor(text)
+		o |= st.pool.optionsFor(s.effect())
 	case st.held.aborted && st.held.conn != nil:
 		return sqlcall.ErrAborted
 	default:
@@ -115,6 +119,9 @@ func (s *step) end(err error) error {
 	}
 	s.ended = true
 	verdict := s.note(err)
+	if verdict == adapter.Failure && s.isTimedOut() && !errors.Is(s.call.Err(err), panel.ErrTimeout) {
+		err = fmt.Errorf("%w: %w", panel.ErrTimeout, err) // It was attempt-timeout, whose error pgx has kept in the rows.
+	}
 	if s.releases {
 		s.session.release()
 	}
@@ -134,7 +141,7 @@ func (s *step) endUncounted(err error) error {
 func (s *step) note(err error) adapter.Verdict {
 	verdict, session := adapter.Success, s.session
 	if err != nil {
-		if verdict = s.judge(err); session.conn != nil && s.isTimedOut() {
+		if verdict = s.judge(err); verdict != adapter.Success && session.conn != nil && s.isTimedOut() {
 			s.interrupted()
 		}
 	}
@@ -152,10 +159,10 @@ func (s *step) isTimedOut() bool { return s.ctx.Err() != nil && !sqlcall.HasEnde
 func (s *step) judge(err error) adapter.Verdict {
 	verdict, answered := sqlcall.Judge(err)
 	switch {
-	case s.wasClosed, errors.Is(err, puddle.ErrClosedPool):
-		return adapter.Ignored
-	case s.session.conn == nil:
+	case s.on == nil && !errors.Is(err, puddle.ErrClosedPool):
 		return sqlcall.JudgeConnect(err)
+	case s.wasClosed, s.session.conn == nil: // The caller goes on with what has ended.
+		return adapter.Ignored
 	case verdict != adapter.Failure, s.ctx.Err() != nil:
 	case !s.session.isClosed():
 		// pgx closes a connection whenever it loses the server. So this error, unless
@@ -183,13 +190,20 @@ func (s *step) mayHaveDiedInPool() bool {
 func (s *step) interrupted() {
 	const idle = 'I'
 	conn := s.session.conn.Conn()
-	if conn.PgConn().TxStatus() != idle || effectOf(s.text)&sqltext.Unlocks != 0 {
+	if conn.PgConn().TxStatus() != idle || s.effect()&sqltext.Unlocks != 0 {
 		_ = conn.Close(s.ctx)
 	}
 	s.session.aborted = conn.IsClosed()
 }
 
-func effectOf(text string) sqltext.Effect {
-	_, e := sqltext.Transaction{}.Read(text, sqltext.Standard)
-	return e
+// effect is what the step's statements do to a session.
+func (s *step) effect() sqltext.Effect {
+	_, all := sqltext.Transaction{}.Read(s.text, sqltext.Standard)
+	if s.batch != nil {
+		for _, query := range s.batch.QueuedQueries {
+			_, e := sqltext.Transaction{}.Read(query.SQL, sqltext.Standard)
+			all |= e
+		}
+	}
+	return all
 }

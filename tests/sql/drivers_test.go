@@ -26,6 +26,8 @@ func TestDrivers(t *testing.T) {
 		"stale pool":           aStalePoolOpensNothing,
 		"stopped":              aStoppedServerOpensIt,
 		"frozen":               aFrozenServerOpensIt,
+		"frozen with waiters":  aFrozenServerKeepsNobodyWaiting,
+		"frozen at the end":    aFrozenServerEndsCommitAndRollback,
 		"frozen while reading": aFrozenServerEndsTheWaitForRows,
 	})
 }

@@ -91,7 +91,7 @@ func throughAnOutage(t *testing.T, on target, begin func() (end func())) {
 	}
 	end := sync.OnceFunc(begin())
 	defer end()
-	// A freeze can catch workers in Commit, which is never interrupted. If only one
+	// A freeze can catch workers in Commit for a few seconds. If only one
 	// were left, it would always be the probe, and nothing would be refused.
 	for _, l := range loads {
 		if l.name == "transactions" {
@@ -128,6 +128,50 @@ func aFrozenServerEndsTheWaitForRows(t *testing.T, on target) {
 	}()
 	r.eventually("the rows to end", func() bool { return len(ended) > 0 })
 	r.is(<-ended, panel.ErrTimeout)
+}
+
+// Callers wait for one of two connections, inside database/sql.
+func aFrozenServerKeepsNobodyWaiting(t *testing.T, on target) {
+	const timeout = 500 * time.Millisecond
+	r := open(t, on, "max-failures = 100, call-timeout = 500ms")
+	r.db.SetMaxOpenConns(2)
+	r.fill(2)
+	thaw := on.Freeze()
+	defer thaw()
+	var callers sync.WaitGroup
+	for i := range 40 {
+		callers.Go(func() {
+			time.Sleep(time.Duration(i) * timeout / 20)
+			start := time.Now()
+			if err := r.exec(r.db, "select 1"); !errors.Is(err, panel.ErrTimeout) || time.Since(start) > 6*timeout {
+				t.Errorf("caller %d got %v after %v", i, err, time.Since(start))
+			}
+		})
+	}
+	callers.Wait()
+	thaw()
+	r.must(r.db, "select 1")
+}
+
+func aFrozenServerEndsCommitAndRollback(t *testing.T, on target) {
+	r := open(t, on, "call-timeout = 1s")
+	first, err := r.db.Begin()
+	r.is(err, nil)
+	second, err := r.db.Begin()
+	r.is(err, nil)
+	r.must(first, "insert into items values (2, 0)")
+	r.must(second, "update items set n = 1 where id = 1")
+	thaw := on.Freeze()
+	defer thaw()
+	ended := make(chan error, 2)
+	go func() { ended <- first.Commit() }()
+	go func() { ended <- second.Rollback() }()
+	r.eventually("both to end", func() bool { return len(ended) == 2 })
+	r.is(<-ended, panel.ErrTimeout)
+	r.is(<-ended, panel.ErrTimeout)
+	thaw()
+	equal(r, r.number(r.admin, "select n from items where id = 1 for update"), 0)
+	equal(r, r.db.Stats().OpenConnections, 0)
 }
 
 func aStalePoolOpensNothing(t *testing.T, on target) {

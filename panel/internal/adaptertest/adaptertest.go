@@ -83,6 +83,16 @@ func (r *Rig) Is(err, want error) {
 	}
 }
 
+// Eventually waits, in real time, for something that a server or a client does by itself.
+func (r *Rig) Eventually(what string, done func() bool) {
+	r.Helper()
+	for giveUp := time.Now().Add(30 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(giveUp) {
+			r.Fatalf("waited in vain for %s: %+v", what, r.Panel.Statuses())
+		}
+	}
+}
+
 // Totals checks the breaker's counts, and that no call is left in flight.
 func (r *Rig) Totals(want panel.Totals) {
 	r.Helper()
