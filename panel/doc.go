@@ -38,7 +38,8 @@
 // ([Cached]) and log ([RequestLog]), and a [Collapser] batches calls.
 // [Breaker.Wait] pauses a queue's consumer during an outage. The panel logs outages,
 // and [Panel.Subscribe] reports every transition. Packages panelhttp, panelgrpc and
-// panelsql protect a client in one line, and package adapter is for wrapping others.
+// panelsql protect a client in one line, as do panelpgx and panelredis. Package
+// adapter is for wrapping others.
 //
 // A panel can run under testing/synctest if it is made and closed in the bubble.
 package panel

@@ -3,6 +3,7 @@ package panelredis
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
@@ -16,6 +17,10 @@ type hook struct {
 	breaker        *panel.Breaker
 	heedsDeadlines bool
 	inCluster      bool
+	// halfBuilt counts the pipeline hooks that chains with a purpose have yet to ask
+	// for. A cluster client asks for one with each pipeline, and while this is 0 that
+	// need not pay for a look at the stack.
+	halfBuilt atomic.Int32
 }
 
 // go-redis builds its chain of hooks anew for each connection that it sets apart,
@@ -35,7 +40,11 @@ func purposeOfChain() string {
 func (*hook) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (h *hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	switch purposeOfChain() {
+	purpose := purposeOfChain()
+	if purpose != "" {
+		h.halfBuilt.Add(2) // for plain pipelines and for transactions
+	}
+	switch purpose {
 	case forHandshake:
 		return next
 	case forWatch, forConn:
@@ -51,11 +60,15 @@ func (h *hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (h *hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	var options adapter.Options
-	switch purposeOfChain() {
-	case forHandshake:
-		return next
-	case forWatch, forConn:
-		options = adapter.Continues
+	if h.halfBuilt.Load() != 0 {
+		switch purposeOfChain() {
+		case forHandshake:
+			h.halfBuilt.Add(-1)
+			return next
+		case forWatch, forConn:
+			h.halfBuilt.Add(-1)
+			options = adapter.Continues
+		}
 	}
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		if !h.inCluster {
