@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -70,7 +71,7 @@ func Of(err error) (k Kind) {
 		case wrapsOneType:
 			continue
 		}
-		switch e := err.(type) {
+		switch e := err.(type) { //nolint:errorlint // This loop does the unwrapping.
 		case *outcome.TimeoutError: // What it wraps came too late.
 			return Failure
 		case interface{ Unwrap() []error }:
@@ -103,14 +104,12 @@ func ofSeveral(errs []error, labelled bool) Kind {
 
 // ofSentinel judges an error that errors.New made.
 func ofSentinel(err error) Kind {
-	switch err { //nolint:errorlint // It wraps nothing.
-	case sql.ErrNoRows: // which pgx.ErrNoRows wraps
-		return Ordinary
-	case io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn:
+	if slices.Contains([]error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn}, err) {
 		return Failure
 	}
 	switch err.Error() {
-	case "too many rows in result set", "commit unexpectedly resulted in rollback", // pgx
+	case sql.ErrNoRows.Error(), // which pgx.ErrNoRows wraps
+		"too many rows in result set", "commit unexpectedly resulted in rollback", // pgx
 		"record not found",              // GORM
 		"mongo: no documents in result", // MongoDB
 		"redigo: nil returned",
