@@ -28,6 +28,7 @@ func serveUsedPanel(b *testing.B, breakers int) (*panel.Panel, string) {
 	registry.MustRegister(panelprom.NewCollector(p))
 	mux.Handle("/", admin.Handler(p))
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("/breakers", panelprom.Handler(p))
 	server := httptest.NewServer(mux)
 	b.Cleanup(server.Close)
 	return p, server.URL
@@ -51,7 +52,7 @@ func download(ctx context.Context, b *testing.B, url, encoding string) {
 func BenchmarkStatusOverHTTP(b *testing.B) {
 	notInTheTable(b)
 	for _, breakers := range []int{100, 10_000} {
-		for _, c := range [][2]string{{"current", "identity"}, {"metrics", "identity"}, {"metrics", "gzip"}} {
+		for _, c := range [][2]string{{"current", "identity"}, {"metrics", "identity"}, {"metrics", "gzip"}, {"breakers", "identity"}, {"breakers", "gzip"}} {
 			b.Run(fmt.Sprintf("%s,%s,%dbreakers/impl=%s", c[0], c[1], breakers, ours), func(b *testing.B) {
 				_, url := serveUsedPanel(b, breakers)
 				for b.Loop() {
@@ -66,21 +67,22 @@ func BenchmarkStatusOverHTTP(b *testing.B) {
 // beside calls that nobody watches. It needs a -benchtime of several seconds.
 func BenchmarkCallsWhileWatched(b *testing.B) {
 	notInTheTable(b)
-	for _, breakers := range []int{100, 10_000} {
-		for _, impl := range []string{"unwatched", ours} {
+	scraped := map[string]string{ours: "/metrics", ours + "-handler": "/breakers"}
+	for _, breakers := range []int{100, 1000, 10_000} {
+		for _, impl := range []string{"unwatched", ours, ours + "-handler"} {
 			b.Run(fmt.Sprintf("%dbreakers/impl=%s", breakers, impl), func(b *testing.B) {
 				p, url := serveUsedPanel(b, breakers)
 				ctx, stop := context.WithCancel(b.Context())
 				var watchers sync.WaitGroup
 				defer watchers.Wait()
 				defer stop()
-				if impl == ours {
+				if path := scraped[impl]; path != "" {
 					for range 10 {
 						watchers.Go(func() { download(ctx, b, url+"/stream", "identity") })
 					}
 					watchers.Go(func() {
 						for second := time.Tick(time.Second); ctx.Err() == nil; <-second {
-							download(ctx, b, url+"/metrics", "gzip")
+							download(ctx, b, url+path, "gzip")
 						}
 					})
 				}

@@ -67,8 +67,14 @@ func runObserved[T any](ctx context.Context, b *Breaker, o *observer, w call.Wor
 	if o != nil {
 		o.note(r)
 	}
-	if fallback != nil && r.Err != nil {
+	if fallback == nil {
+		return value, r.Err
+	}
+	if ref := b.handle.Gate().Ref; ref != nil && !ref.HasFallback.Load() {
+		ref.HasFallback.Store(true)
+	}
+	if r.Err != nil {
 		return fallBack(ctx, b, o, fallback, value, r)
 	}
-	return value, r.Err
+	return value, nil
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -150,6 +152,20 @@ func (p *Panel) Statuses() []Status {
 	read(0, half)
 	other.Wait()
 	return statuses
+}
+
+// StatusesByID is [Panel.Statuses] in order of id, without the memory for them all: it
+// reads each breaker as the loop comes to it, into the same Status.
+func (p *Panel) StatusesByID() iter.Seq[*Status] {
+	return func(yield func(*Status) bool) {
+		refs, status, snapshot := p.registry.Refs(), new(Status), new(gate.Snapshot)
+		slices.SortFunc(refs, func(a, b *gate.Ref) int { return cmp.Compare(a.ID, b.ID) })
+		for _, ref := range refs {
+			if status.read(ref, snapshot); !yield(status) {
+				return
+			}
+		}
+	}
 }
 
 // Logger returns the panel's logger.

@@ -36,6 +36,8 @@ type Status struct {
 	// Totals and Activity are since the start.
 	Totals   Totals
 	Activity Activity
+	// HasFallback says that some call has brought a fallback, whether or not it ran.
+	HasFallback bool
 	// ShedBy splits Totals.Shed by reason, such as "bulkhead-full" or "rate-limit", and
 	// ShedByPriority by the priority of the calls.
 	ShedBy         map[string]uint64
@@ -175,7 +177,7 @@ func (s *Status) read(ref *gate.Ref, from *gate.Snapshot) {
 		ID: ref.ID, Time: time.Now(), State: State(g.State), Since: from.Since,
 		Force: g.Force, ForcedByHand: from.ForcedByHand, FirstUse: ref.FirstUse.Load(),
 		ForcedSince: from.ForcedSince, Health: Health(from.Health), HealthSince: from.HealthSince, Recent: totalsOf(&from.Recent),
-		Totals: totalsOf(&from.Counts), Activity: activityOf(&from.Counts),
+		Totals: totalsOf(&from.Counts), Activity: activityOf(&from.Counts), HasFallback: ref.HasFallback.Load(),
 		Rolling: totalsOf(&from.Rolling), RollingActivity: activityOf(&from.Rolling),
 		Limit: max(from.Limit, g.Policy.MaxConcurrentCalls), Reason: from.Reason, HedgeDelay: time.Duration(ref.HedgeDelay.Load()),
 		Streak: from.Streak, Window: Window(from.Window),

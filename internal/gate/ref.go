@@ -25,6 +25,8 @@ type Ref struct {
 	Fallbacks, Queued, Abandoned atomic.Int32
 	// WaitedForCPU counts the calls that yielded and had to wait long. See Gate.Yields.
 	WaitedForCPU atomic.Int32
+	// HasFallback is set by the first call that brings one.
+	HasFallback atomic.Bool
 	// FirstUse numbers breakers in order of first use, from 1; 0 is unused.
 	FirstUse atomic.Uint64
 	replaced broadcast.Signal

@@ -11,7 +11,7 @@ const (
 	ManyAbandoned, mostInFlight = 1000, 10_000
 )
 
-var tooManyAbandoned = &Refusal{newReason("abandoned-calls"), outcome.Shed, outcome.ErrBulkheadFull}
+var tooManyAbandoned = &Refusal{newReason("abandoned-calls", nil), outcome.Shed, outcome.ErrBulkheadFull}
 
 // InFlightCap bounds the work that callers have walked away from. It has no slots
 // of its own, but asks how many of a breaker's calls are in flight.

@@ -18,7 +18,10 @@ func init() {
 	})
 }
 
-var overCapacity = &Refusal{newReason("adaptive-limit"), outcome.Shed, outcome.ErrBulkheadFull}
+var overCapacity = &Refusal{
+	newReason("adaptive-limit", func(s *conf.Settings, _ int) bool { return s.MaxConcurrentCalls == conf.Auto }),
+	outcome.Shed, outcome.ErrBulkheadFull,
+}
 
 // mostIdleConnections keeps a queue from using up all the connections of a database.
 const mostIdleConnections = 40

@@ -16,8 +16,14 @@ func init() {
 }
 
 var (
-	bulkheadFull = &Refusal{newReason("bulkhead-full"), outcome.Shed, outcome.ErrBulkheadFull}
-	queueTimeout = &Refusal{newReason("queue-timeout"), outcome.Shed, fmt.Errorf("%w in the queue: %w", outcome.ErrTimeout, outcome.ErrBulkheadFull)}
+	bulkheadFull = &Refusal{
+		newReason("bulkhead-full", func(s *conf.Settings, _ int) bool { return s.MaxConcurrentCalls > 0 }),
+		outcome.Shed, outcome.ErrBulkheadFull,
+	}
+	queueTimeout = &Refusal{
+		newReason("queue-timeout", func(_ *conf.Settings, limit int) bool { return limit > 0 }),
+		outcome.Shed, fmt.Errorf("%w in the queue: %w", outcome.ErrTimeout, outcome.ErrBulkheadFull),
+	}
 )
 
 // bulkhead is a fixed max-concurrent-calls, with a queue of max-queued-calls.

@@ -22,7 +22,7 @@ func init() {
 	})
 }
 
-var overRate = newReason("rate-limit")
+var overRate = newReason("rate-limit", func(s *conf.Settings, _ int) bool { return s.RateLimit.Calls > 0 })
 
 // timerSlack is how late a timer may fire without costing a waiting call its turn.
 const timerSlack = 10 * time.Millisecond

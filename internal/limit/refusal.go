@@ -3,6 +3,7 @@ package limit
 import (
 	"sync/atomic"
 
+	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -19,18 +20,37 @@ type Reason uint8
 // MostReasons is how many there may be, so that counts by reason fit an array.
 const MostReasons = 8
 
-var reasons = make([]string, 0, MostReasons)
+type reason struct {
+	name     string
+	expected func(s *conf.Settings, limit int) bool // nil if no setting asks for it
+}
+
+var reasons []reason
 
 // newReason is for the variables of a limiter's file.
-func newReason(name string) Reason {
+func newReason(name string, expected func(s *conf.Settings, limit int) bool) Reason {
 	if len(reasons) == MostReasons {
 		panic("limit: MostReasons is too low")
 	}
-	reasons = append(reasons, name)
+	reasons = append(reasons, reason{name, expected})
 	return Reason(len(reasons) - 1)
 }
 
-func (r Reason) String() string { return reasons[r] }
+// Reasons returns them all.
+func Reasons() (all []Reason) {
+	for r := range reasons {
+		all = append(all, Reason(r))
+	}
+	return all
+}
+
+func (r Reason) String() string { return reasons[r].name }
+
+// IsExpected reports whether it can shed the calls of a breaker that has these
+// settings, and this limit on concurrent calls or 0.
+func (r Reason) IsExpected(s *conf.Settings, limit int) bool {
+	return reasons[r].expected != nil && reasons[r].expected(s, limit)
+}
 
 // Sheds counts one breaker's shed calls. It takes no memory before the first.
 type Sheds struct {

@@ -42,6 +42,7 @@ func ExampleNewProducer() {
 	// breakerpanel.transitions
 	// breakerpanel.calls.in_flight
 	// breakerpanel.call.duration
+	// breakerpanel.sheds
 }
 
 func ExampleWithTracing() {

@@ -1,13 +1,6 @@
 // Package panelotel shows a panel's breakers in OpenTelemetry: in traces through
-// [WithTracing], and in metrics through [NewProducer]. Each point has the attribute breaker:
-//
-//	breakerpanel.state {state}        1 for the state that it is in, otherwise 0
-//	breakerpanel.forced {force}       1, and there only while it is forced
-//	breakerpanel.calls {outcome}      calls by outcome
-//	breakerpanel.transitions {to}     transitions, so that a short trip shows
-//	breakerpanel.calls.in_flight      calls running, abandoned ones included
-//	breakerpanel.concurrency.limit    the fixed or adaptive limit, and there only while there is one
-//	breakerpanel.call.duration        a histogram of the calls that ran, in seconds
+// [WithTracing], and in metrics through [NewProducer]. The metrics' names begin with
+// breakerpanel., and each point has the attribute breaker. docs/operations.md lists them.
 //
 // The metrics come from a producer and not a set of instruments, because no instrument can
 // report a histogram that was kept elsewhere. So calls pay nothing for it. Sums
@@ -24,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
+	"github.com/breakerpanel/breakerpanel/internal/exported"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
@@ -52,59 +46,69 @@ func NewProducer(p *panel.Panel) metric.Producer { return &producer{panel: p, la
 func (p *producer) Produce(context.Context) ([]metricdata.ScopeMetrics, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now, statuses := time.Now(), p.panel.Statuses()
-	origins := make(map[string]origin, len(statuses))
-	var all points
-	for i := range statuses {
-		s := &statuses[i]
+	now, origins := time.Now(), make(map[string]origin, len(p.origins))
+	all := make([]points, len(exported.Metrics))
+	for s := range p.panel.StatusesByID() {
 		o, known := p.origins[s.ID]
 		if !known || o.firstUse != 0 && o.firstUse != s.FirstUse {
 			o.start = p.last
 		}
 		origins[s.ID] = origin{o.start, s.FirstUse}
-		if s.Settings.Enabled {
-			all.add(s, o.start)
+		id := attribute.String(exported.BreakerLabel, idtext.Encode(s.ID))
+		for m := range all {
+			all[m].add(&exported.Metrics[m], s, id, o.start)
 		}
 	}
 	p.last, p.origins = now, origins
-	if all.state == nil {
+	var metrics []metricdata.Metrics
+	for i, m := range exported.Metrics {
+		if data := all[i].aggregation(m.Kind); data != nil { // Some backends refuse a metric without points.
+			metrics = append(metrics, metricdata.Metrics{Name: "breakerpanel." + m.OTel, Unit: m.Unit, Description: m.Help, Data: data})
+		}
+	}
+	if metrics == nil {
 		return nil, nil
 	}
-	return []metricdata.ScopeMetrics{{Scope: instrumentation.Scope{Name: scope}, Metrics: all.metrics()}}, nil
+	return []metricdata.ScopeMetrics{{Scope: instrumentation.Scope{Name: scope}, Metrics: metrics}}, nil
 }
 
+// points are those of one metric, whose kind says which list is used.
 type points struct {
-	state, forced, calls, transitions, inFlight, limit []metricdata.DataPoint[int64]
-	duration                                           []metricdata.HistogramDataPoint[float64]
+	whole      []metricdata.DataPoint[int64]
+	fractional []metricdata.DataPoint[float64]
+	histograms []metricdata.HistogramDataPoint[float64]
 }
 
-func (ps *points) add(s *panel.Status, start time.Time) {
-	id := attribute.String("breaker", idtext.Encode(s.ID))
-	point := func(value uint64, attributes ...attribute.KeyValue) metricdata.DataPoint[int64] {
-		return metricdata.DataPoint[int64]{Attributes: attribute.NewSet(attributes...), StartTime: start, Time: s.Time, Value: int64(value)}
-	}
-	for _, state := range []panel.State{panel.Closed, panel.Open, panel.HalfOpen} {
-		var isIn uint64
-		if s.State == state {
-			isIn = 1
+func (ps *points) add(m *exported.Metric, s *panel.Status, id attribute.KeyValue, start time.Time) {
+	for i, value := range m.Series(s) {
+		labels := append(make([]attribute.KeyValue, 0, 2), id)
+		if m.Label != "" {
+			labels = append(labels, attribute.String(m.Label, m.Values[i]))
 		}
-		ps.state = append(ps.state, point(isIn, id, attribute.String("state", state.String())))
-		ps.transitions = append(ps.transitions, point(s.Transitions[state], id, attribute.String("to", state.String())))
+		switch set := attribute.NewSet(labels...); m.Kind {
+		case exported.Histogram:
+			ps.histograms = append(ps.histograms, histogram(s, set, start))
+		case exported.FractionalGauge:
+			ps.fractional = append(ps.fractional, metricdata.DataPoint[float64]{Attributes: set, StartTime: start, Time: s.Time, Value: value})
+		default:
+			ps.whole = append(ps.whole, metricdata.DataPoint[int64]{Attributes: set, StartTime: start, Time: s.Time, Value: int64(value)})
+		}
 	}
-	if s.Force != panel.ForceNone {
-		ps.forced = append(ps.forced, point(1, id, attribute.String("force", string(s.Force))))
+}
+
+// aggregation returns nil if there are no points.
+func (ps *points) aggregation(kind exported.Kind) metricdata.Aggregation {
+	switch {
+	case ps.histograms != nil:
+		return metricdata.Histogram[float64]{DataPoints: ps.histograms, Temporality: metricdata.CumulativeTemporality}
+	case ps.fractional != nil:
+		return metricdata.Gauge[float64]{DataPoints: ps.fractional}
+	case ps.whole == nil:
+		return nil
+	case kind == exported.Counter:
+		return metricdata.Sum[int64]{DataPoints: ps.whole, Temporality: metricdata.CumulativeTemporality, IsMonotonic: true}
 	}
-	for _, o := range panel.Outcomes() {
-		ps.calls = append(ps.calls, point(s.Totals.Of(o), id, attribute.String("outcome", o.String())))
-	}
-	inFlight := point(uint64(s.InFlight), id)
-	ps.inFlight = append(ps.inFlight, inFlight)
-	if s.Limit > 0 {
-		ps.limit = append(ps.limit, point(uint64(s.Limit), id))
-	}
-	if s.Settings.Latency {
-		ps.duration = append(ps.duration, histogram(s, inFlight.Attributes, start))
-	}
+	return metricdata.Gauge[int64]{DataPoints: ps.whole}
 }
 
 func histogram(s *panel.Status, attributes attribute.Set, start time.Time) metricdata.HistogramDataPoint[float64] {
@@ -120,29 +124,4 @@ func histogram(s *panel.Status, attributes attribute.Set, start time.Time) metri
 	}
 	h.BucketCounts = append(h.BucketCounts, h.Count-below)
 	return h
-}
-
-func (ps *points) metrics() []metricdata.Metrics {
-	var all []metricdata.Metrics
-	add := func(name, unit, description string, size int, data metricdata.Aggregation) {
-		if size > 0 { // Some backends refuse a metric without points.
-			all = append(all, metricdata.Metrics{Name: "breakerpanel." + name, Unit: unit, Description: description, Data: data})
-		}
-	}
-	gauge := func(name, unit, description string, points []metricdata.DataPoint[int64]) {
-		add(name, unit, description, len(points), metricdata.Gauge[int64]{DataPoints: points})
-	}
-	counter := func(name, unit, description string, points []metricdata.DataPoint[int64]) {
-		add(name, unit, description, len(points),
-			metricdata.Sum[int64]{DataPoints: points, Temporality: metricdata.CumulativeTemporality, IsMonotonic: true})
-	}
-	gauge("state", "", "1 for the state that the circuit is in, otherwise 0.", ps.state)
-	gauge("forced", "", "1 while the circuit is forced open or closed; otherwise absent.", ps.forced)
-	counter("calls", "{call}", "Calls that have ended, by outcome.", ps.calls)
-	counter("transitions", "{transition}", "Transitions of the circuit, by the state that they led to.", ps.transitions)
-	gauge("calls.in_flight", "{call}", "Calls that are running, abandoned ones included.", ps.inFlight)
-	gauge("concurrency.limit", "{call}", "The fixed or adaptive limit on concurrent calls; absent while there is none.", ps.limit)
-	add("call.duration", "s", "How long successes, failures and timeouts took.", len(ps.duration),
-		metricdata.Histogram[float64]{DataPoints: ps.duration, Temporality: metricdata.CumulativeTemporality})
-	return all
 }

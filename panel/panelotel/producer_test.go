@@ -20,7 +20,9 @@ import (
 
 func TestAReaderGetsTheBreakers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, err := panel.New(nil, panel.WithLogger(slog.New(slog.DiscardHandler)), panel.WithDefaults("db", func(s *conf.Settings) { s.MaxConcurrentCalls = 3 }))
+		p, err := panel.New(nil, panel.WithLogger(slog.New(slog.DiscardHandler)), panel.WithDefaults("db", func(s *conf.Settings) {
+			s.MaxConcurrentCalls, s.HedgeBudget, s.HedgeDelay = 3, 5, time.Second/2
+		}))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -43,6 +45,8 @@ func TestAReaderGetsTheBreakers(t *testing.T) {
 			switch data := m.Data.(type) {
 			case metricdata.Gauge[int64]:
 				points = data.DataPoints
+			case metricdata.Gauge[float64]:
+				got[m.Name] = fmt.Sprint(data.DataPoints[0].Value, m.Unit)
 			case metricdata.Sum[int64]:
 				points = data.DataPoints
 			case metricdata.Histogram[float64]:
@@ -57,6 +61,7 @@ func TestAReaderGetsTheBreakers(t *testing.T) {
 			"state breaker=db,state=open": "1", "state breaker=db,state=closed": "0", "transitions breaker=db,to=open": "1",
 			"calls breaker=db,outcome=failure": "10", "calls breaker=db,outcome=rejected": "2", "calls.in_flight breaker=db": "0",
 			"concurrency.limit breaker=db": "3", "call.duration": "10 0.025 [0 10 0] 1 0s",
+			"hedges breaker=db": "0", "hedge.delay": "0.5s", "sheds breaker=db,reason=bulkhead-full": "0", "retries breaker=db": "",
 		} {
 			if got["breakerpanel."+name] != want {
 				t.Errorf("%s: want %s in %v", name, want, got)

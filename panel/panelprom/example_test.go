@@ -37,3 +37,15 @@ func ExampleNewCollector() {
 	}
 	// Output: breakerpanel_calls_total{breaker="payments",outcome="success"} 1
 }
+
+func ExampleHandler() {
+	p, err := panel.New(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer p.Close()
+
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.Handler())
+	mux.Handle("/metrics/breakers", panelprom.Handler(p)) // a second target for Prometheus
+}

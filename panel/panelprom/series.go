@@ -6,30 +6,30 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/breakerpanel/breakerpanel/internal/exported"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
 // The metrics here stand in for prometheus.NewConstMetric, which builds every
-// label anew for every series. These share their labels and take one allocation.
+// label anew for every series. These share their labels and, as most values are 0, those.
 
-const breakerLabel = "breaker"
-
-// family is a metric with the label breaker and at most one more, whose name
-// must sort after it.
+// family is a metric with its labels made ready.
 type family struct {
+	*exported.Metric
 	desc   *prometheus.Desc
 	values []*dto.LabelPair
 }
 
-func newFamily(name, help, label string, values ...string) *family {
-	f, labels := new(family), []string{breakerLabel}
-	if label != "" {
-		labels = append(labels, label)
+func newFamily(m *exported.Metric) *family {
+	f, labels := &family{Metric: m}, []string{exported.BreakerLabel}
+	if m.Label != "" {
+		labels = append(labels, m.Label)
 	}
-	for _, value := range values {
-		f.values = append(f.values, &dto.LabelPair{Name: &label, Value: &value})
+	for _, value := range m.Values {
+		f.values = append(f.values, &dto.LabelPair{Name: new(m.Label), Value: &value})
 	}
-	f.desc = prometheus.NewDesc("breakerpanel_"+name, help, labels, nil)
+	f.desc = prometheus.NewDesc(prefix+m.Prometheus, m.Help, labels, nil)
 	return f
 }
 
@@ -57,31 +57,43 @@ func (s *series) labels() []*dto.LabelPair {
 
 type gauge struct {
 	series
-	value   float64
-	message dto.Gauge
+	message *dto.Gauge
+}
+
+var zeroGauge, zeroCounter = &dto.Gauge{Value: new(0.0)}, &dto.Counter{Value: new(0.0)}
+
+func gaugeOf(value float64) *dto.Gauge {
+	if value == 0 {
+		return zeroGauge
+	}
+	return &dto.Gauge{Value: new(value)}
 }
 
 func (g *gauge) Write(m *dto.Metric) error {
-	g.message.Value = &g.value
-	m.Label, m.Gauge = g.labels(), &g.message
+	m.Label, m.Gauge = g.labels(), g.message
 	return nil
 }
 
 type counter struct {
 	series
-	value   float64
-	message dto.Counter
+	message *dto.Counter
+}
+
+func counterOf(value float64) *dto.Counter {
+	if value == 0 {
+		return zeroCounter
+	}
+	return &dto.Counter{Value: new(value)}
 }
 
 func (c *counter) Write(m *dto.Metric) error {
-	c.message.Value = &c.value
-	m.Label, m.Counter = c.labels(), &c.message
+	m.Label, m.Counter = c.labels(), c.message
 	return nil
 }
 
 type histogram struct {
 	series
-	durations *panel.Histogram
+	durations panel.Histogram
 }
 
 func (h *histogram) Write(m *dto.Metric) error {
@@ -90,11 +102,7 @@ func (h *histogram) Write(m *dto.Metric) error {
 		bound   float64
 		count   uint64
 	}
-	var n int
-	for range h.durations.Buckets() {
-		n++
-	}
-	block, buckets := make([]bucket, n), make([]*dto.Bucket, 0, n)
+	block, buckets := make([]bucket, len(metrics.Bounds)), make([]*dto.Bucket, 0, len(metrics.Bounds))
 	for bound, count := range h.durations.Buckets() {
 		b := &block[len(buckets)]
 		b.bound, b.count = bound.Seconds(), count
