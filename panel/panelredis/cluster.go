@@ -71,11 +71,19 @@ func (c *clusterHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (c *clusterHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		err := next(&tries{Context: ctx}, cmds)
-		if err != nil {
-			for _, cmd := range cmds {
-				c.reloadAfter(ctx, cmd.Err())
+		t := &tries{Context: ctx}
+		err := next(t, cmds)
+		if err == nil {
+			return nil
+		}
+		for _, cmd := range cmds {
+			// For a transaction, newer clients report what they saw below our hook.
+			if timeout := t.timeoutAmong(cmd); timeout != nil && cmd.Err() != nil && !isReply(cmd.Err()) {
+				if cmd.SetErr(timeout); !isReply(err) && !panel.Refused(err) {
+					err = timeout
+				}
 			}
+			c.reloadAfter(ctx, cmd.Err())
 		}
 		return err
 	}
@@ -136,7 +144,7 @@ func (h *hook) processPipelineOnNode(ctx context.Context, o adapter.Options, nex
 	if t == nil {
 		return h.processPipeline(ctx, o, next, cmds)
 	}
-	if err := t.timeoutAmong(cmds); err != nil {
+	if err := t.timeoutAmong(cmds...); err != nil {
 		for _, cmd := range cmds {
 			cmd.SetErr(err)
 		}
@@ -160,7 +168,7 @@ func (t *tries) noteTimeout(cmds []redis.Cmder, err error) {
 	}
 }
 
-func (t *tries) timeoutAmong(cmds []redis.Cmder) error {
+func (t *tries) timeoutAmong(cmds ...redis.Cmder) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := 0; i < len(cmds) && t.timedOut != nil; i++ {

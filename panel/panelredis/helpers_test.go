@@ -2,6 +2,8 @@ package panelredis_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -63,6 +65,8 @@ var waysToAdd = map[string]func(ctx context.Context, rdb redis.UniversalClient, 
 
 func addIn(ctx context.Context, pipe redis.Pipeliner, key string) error {
 	cmd := pipe.Incr(ctx, key)
-	_, _ = pipe.Exec(ctx)
+	if _, err := pipe.Exec(ctx); errors.Is(err, panel.ErrTimeout) != errors.Is(cmd.Err(), panel.ErrTimeout) {
+		return fmt.Errorf("the pipeline says %q, and its command %q", err.Error(), cmd.String())
+	}
 	return cmd.Err()
 }
