@@ -17,6 +17,10 @@ var breakerForms = []struct{ file, head, breaker string }{
 		"hystrix.command.service-%[1]d.circuitBreaker.requestVolumeThreshold=5\nhystrix.threadpool.service-%[1]d.coreSize=4\n"},
 	{"a.yml", "hystrix:\n command:\n", "  service-%[1]d:\n   execution.isolation.thread.timeoutInMilliseconds: %[1]d1\n" +
 		"   circuitBreaker:\n    requestVolumeThreshold: 5\n    sleepWindowInMilliseconds: ${SLEEP:3000}\n"},
+	{"a.toml", "", "[circuit_breaker.service-%[1]d]\nmax_failures = 3\ncall_timeout = \"%[1]d1ms\"\nexception_whitelist = [\"NotFound\"]\n"},
+	{"a.json", `{"circuitBreaker": {"default": {}`, `, "service-%[1]d": {"maxFailures": 3, "callTimeout": "%[1]d1ms", "exceptionWhitelist": ["NotFound"]}` + "\n"},
+	{"resilience4j.yaml", "resilience4j.circuitbreaker:\n configs.default.slidingWindowSize: 20\n instances:\n",
+		"  service-%[1]d:\n   baseConfig: default\n   failureRateThreshold: 40\n   waitDurationInOpenState: %[1]d1ms\n"},
 }
 
 func manyBreakers(head, breaker string, count int) string {
@@ -41,10 +45,22 @@ func BenchmarkLoad(b *testing.B) {
 	b.Run("defaults", func(b *testing.B) { benchmarkLoad(b) })
 	for _, form := range breakerForms {
 		for _, count := range []int{1000, 10000} {
-			file := write(b, filepath.Join(b.TempDir(), form.file), manyBreakers(form.head, form.breaker, count))
-			b.Run(fmt.Sprintf("%s/%d", filepath.Ext(file)[1:], count), func(b *testing.B) { benchmarkLoad(b, file) })
+			text := manyBreakers(form.head, form.breaker, count)
+			file := write(b, filepath.Join(b.TempDir(), form.file), text+strings.Repeat("}", strings.Count(text, "{")-strings.Count(text, "}")))
+			b.Run(fmt.Sprintf("%s/%d", strings.TrimPrefix(form.file, "a."), count), func(b *testing.B) { benchmarkLoad(b, file) })
 		}
 	}
+	values := map[string]any{}
+	for i := range 10000 {
+		values[fmt.Sprint("service-", i)] = map[string]any{"maxfailures": 3, "calltimeout": "2s", "exceptionwhitelist": []any{"NotFound"}}
+	}
+	b.Run("map/10000", func(b *testing.B) {
+		for b.Loop() {
+			if _, err := conf.FromMap(map[string]any{"circuitbreaker": values}); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
 }
 
 // BenchmarkLoadFile times a file of your own, such as Pekko's reference.conf.

@@ -50,6 +50,7 @@ func (c *Config) WithDefaults(code ...Defaults) (*Config, error) {
 			next.addCode(d, &found)
 		}
 	}
+	next.applyEnvironment(&found)
 	next.check(&found)
 	if err := found.err(); err != nil {
 		return nil, err
@@ -86,10 +87,7 @@ func (c *Config) definePool(name string, assigned block, found *problems) {
 }
 
 func (l level) withCode(more block) level {
-	code := block{}
-	maps.Copy(code, l.code)
-	maps.Copy(code, more)
-	l.code = code
+	l.code = l.code.and(more)
 	return l
 }
 

@@ -11,15 +11,20 @@ import (
 )
 
 // Config holds the settings of every breaker. It never changes, so it is safe
-// for concurrent use. Get one from [Load] or [Parse].
+// for concurrent use. Get one from [Load], [LoadFS], [FromMap] or [Parse].
 type Config struct {
 	ids     map[string]level
 	pools   map[string]level
 	builtIn builtIn
 	panel   *panelSettings
-	// warnings are those found while reading; Warnings adds the rest.
-	warnings  []*Problem
-	setsPanel bool
+	// panelEntries are what panel was made from.
+	panelEntries block
+	// variables are ours in the environment. unnamed has what they set for the ids that
+	// nothing else names, by the ids' letters.
+	variables []string
+	unnamed   map[string]block
+	// These warnings were found while reading; Warnings adds the rest.
+	warnings, variableWarnings []*Problem
 
 	// answers has an *answer for default and for each id or pool, from its first use on.
 	answers *sync.Map
@@ -64,6 +69,11 @@ func (c *Config) names() iter.Seq[string] {
 				return
 			}
 		}
+		for letters := range c.unnamed {
+			if !yield(letters) {
+				return
+			}
+		}
 		yield(defaultID)
 	}
 }
@@ -88,6 +98,9 @@ func (c *Config) Settings(id string) Settings {
 func (c *Config) answerFor(id string) *answer {
 	nearest := defaultID
 	for name := range lineage(id) {
+		if c.fromEnvironment(name) != nil { // Any number of ids can match a variable, so their answers are not kept.
+			return &answer{settings: c.resolve(id).settings()}
+		}
 		if c.Configured(name) || c.definesPool(name) {
 			nearest = name
 			break
@@ -130,7 +143,7 @@ type ErrorName struct {
 	Name string
 	// Key is the list's key in full, as it was written.
 	Key string
-	// Source is "file:line", or "code".
+	// Source is as in a [Problem].
 	Source string
 }
 
@@ -139,8 +152,11 @@ type ErrorName struct {
 func (c *Config) ErrorNames() []ErrorName {
 	var names []ErrorName
 	seen := map[string]bool{}
-	for _, id := range slices.Sorted(maps.Keys(c.ids)) {
-		l := c.ids[id]
+	for _, id := range slices.Concat(slices.Sorted(maps.Keys(c.ids)), slices.Sorted(maps.Keys(c.unnamed))) {
+		l, named := c.ids[id]
+		if !named {
+			l.files = c.unnamed[id]
+		}
 		for _, e := range []*entry{l.files[keyWhitelist], l.files[keyIgnoredErrors], l.files[keyCountedErrors], l.code[keyWhitelist], l.code[keyIgnoredErrors], l.code[keyCountedErrors]} {
 			if e == nil {
 				continue

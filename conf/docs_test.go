@@ -79,7 +79,7 @@ func TestSamplesInTheManualLoad(t *testing.T) {
 
 func TestMigrationGuideHasEveryHystrixProperty(t *testing.T) {
 	page := readPage(t, "migrating.md")
-	for _, p := range slices.Concat(commandProperties, threadPoolProperties, collapserProperties) {
+	for _, p := range slices.Concat(commandProperties.properties, threadPoolProperties.properties, collapserProperties.properties) {
 		if !strings.Contains(page, "`"+p.name+"`") {
 			t.Errorf("%s is missing", p.name)
 		}

@@ -10,7 +10,7 @@ import (
 
 // Explanation is one setting in force and where it comes from.
 type Explanation struct {
-	// Key is a key of reference.conf, or a Hystrix property that does nothing.
+	// Key is a key of reference.conf, or another library's property that does nothing.
 	Key string
 	// Value is ready for JSON: a bool, an int, a float64 (rates are percent), a
 	// []string or a string. A duration is a string as Go prints it, and a limit
@@ -18,8 +18,8 @@ type Explanation struct {
 	Value any
 	// Text is the value as it would be written in a file.
 	Text string
-	// Source is the file's base name and the line, "code", a preset such as
-	// "adaptive preset", or "server middleware".
+	// Source is the file's base name and the line, the name of a variable, "map", "code",
+	// a preset such as "adaptive preset", or "server middleware".
 	Source string
 	// Path is the file in full, if the source is one.
 	Path string
@@ -28,7 +28,7 @@ type Explanation struct {
 }
 
 // Explain returns every setting of an id in the order of reference.conf, and
-// then the Hystrix properties that were written for it and do nothing.
+// then the other libraries' properties that were written for it and do nothing.
 func (c *Config) Explain(id string) []Explanation {
 	r := c.resolve(id)
 	if c.restrict != nil {
@@ -46,7 +46,7 @@ func (c *Config) Explain(id string) []Explanation {
 	for _, k := range keys {
 		e := r.get(k.name).entry
 		note := e.note
-		if e.hystrix && e.origin.isFile {
+		if e.translated {
 			note = joinNotes("written as "+e.written, note)
 		}
 		all = append(all, explanation(k.name, k.show(e.value), k.unit, e.origin, note))
@@ -59,7 +59,7 @@ func (c *Config) Explain(id string) []Explanation {
 	return all
 }
 
-// idleProperties returns the Hystrix properties that apply to an id and do
+// idleProperties returns the properties that apply to an id and do
 // nothing, each with the reason as its note.
 func (c *Config) idleProperties(r *resolution) block {
 	pool := r.get(keyPool).value.(string)

@@ -44,18 +44,16 @@ const (
 	keyHedgeDelay         = "hedge-delay"
 	keyMaxFallbacks       = "max-concurrent-fallbacks"
 	keyMaxAttempts        = "max-attempts"
+	keyRetryBackoff       = "retry-backoff"
 	keyAttemptTimeout     = "attempt-timeout"
 	keyRequestCache       = "request-cache"
 	keyLatencyWindow      = "latency-window"
 	keyLatencyBuckets     = "latency-buckets"
-
-	// akkaWhitelist is Akka's name for keyWhitelist.
-	akkaWhitelist = "exception-allowlist"
 )
 
 // keys ties each key to its field and its kind, in the order of reference.conf.
 var keys = []*key{
-	newKey(keyPreset, oneOf(PresetAuto, PresetAdaptive, PresetStandard, PresetHystrix), func(s *Settings) *Preset { return &s.Preset }),
+	newKey(keyPreset, oneOf(PresetAuto, PresetAdaptive, PresetStandard, PresetHystrix, PresetResilience4j), func(s *Settings) *Preset { return &s.Preset }),
 	newKey("enabled", flag(), func(s *Settings) *bool { return &s.Enabled }),
 	newKey(keyForce, oneOf(ForceNone, ForceOpen, ForceClosed), func(s *Settings) *Force { return &s.Force }),
 	newKey(keyCallTimeout, orAuto(orOff(duration())), func(s *Settings) *time.Duration { return &s.CallTimeout }),
@@ -93,7 +91,7 @@ var keys = []*key{
 	newKey(keyMaxFallbacks, orOff(count(1)), func(s *Settings) *int { return &s.MaxConcurrentFallbacks }),
 	newKey(keyMaxAttempts, countOffIs(1), func(s *Settings) *int { return &s.MaxAttempts }),
 	newKey(keyAttemptTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.AttemptTimeout }),
-	newKey("retry-backoff", orOff(duration()), func(s *Settings) *time.Duration { return &s.RetryBackoff }),
+	newKey(keyRetryBackoff, orOff(duration()), func(s *Settings) *time.Duration { return &s.RetryBackoff }),
 	newKey("retry-budget", budget(), func(s *Settings) *float64 { return &s.RetryBudget }),
 	newKey(keyHedgeBudget, rate(), func(s *Settings) *float64 { return &s.HedgeBudget }),
 	newKey(keyHedgeDelay, orAuto(duration()), func(s *Settings) *time.Duration { return &s.HedgeDelay }),
@@ -151,7 +149,6 @@ var keysByName = func() map[string]*key {
 	for _, k := range keys {
 		byName[k.name] = k
 	}
-	byName[akkaWhitelist] = byName[keyWhitelist]
 	return byName
 }()
 
@@ -159,11 +156,11 @@ var keysByName = func() map[string]*key {
 func keyNamed(name string) *key { return keysByName[name] }
 
 func keyNames() []string {
-	names := make([]string, 0, len(keys)+1)
+	names := make([]string, 0, len(keys))
 	for _, k := range keys {
 		names = append(names, k.name)
 	}
-	return append(names, akkaWhitelist)
+	return names
 }
 
 func equal(a, b any) bool {

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	off  = "off"
-	auto = "auto"
+	off    = "off"
+	auto   = "auto"
+	noTime = time.Duration(0)
 	// maxBuckets bounds the memory that one window can ask for.
 	maxBuckets = 1000
 )
@@ -265,6 +266,21 @@ func countedErrors() kind[[]string] {
 		return list.show(names)
 	}
 	return k
+}
+
+var plainText = syntax{"a string", func(v *hocon.Value) (any, bool) { return v.Text(), isScalar(v) }}
+
+// converted reads a whole number and turns it into a value of another type.
+func converted(want string, least, most int, convert func(int) any) syntax {
+	return syntax{want, func(v *hocon.Value) (any, bool) {
+		n, err := v.Int()
+		return convert(n), err == nil && least <= n && n <= most
+	}}
+}
+
+// timeIn reads a duration that is a bare number of the unit that its key implies.
+func timeIn(unit time.Duration, units string, least int) syntax {
+	return converted(fmt.Sprintf("a whole number of %s, at least %d", units, least), least, math.MaxInt32, func(n int) any { return time.Duration(n) * unit })
 }
 
 // describe shows a value in a message.

@@ -1,7 +1,9 @@
 package conf
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"strings"
 )
 
@@ -18,9 +20,9 @@ type entry struct {
 	// items holds the origin of each element of a list. Most entries have none, and a pointer keeps them small.
 	items *[]origin
 	note  string
-	// hystrix marks a value that was written as a Hystrix property.
-	hystrix bool
-	// idle marks a Hystrix property that does nothing, for the reason in note.
+	// translated marks a value that was written as another library's property, and hystrix one of Hystrix's.
+	translated, hystrix bool
+	// idle marks a property that does nothing, for the reason in note.
 	idle bool
 	// unitless marks a duration that was written as a bare number.
 	unitless bool
@@ -31,17 +33,36 @@ type entry struct {
 
 // with returns a value that follows from e, and so has its origin.
 func (e *entry) with(value any, note string) *entry {
-	return &entry{value: value, origin: e.origin, written: e.written, rank: e.rank, hystrix: e.hystrix, note: note}
+	return &entry{value: value, origin: e.origin, written: e.written, rank: e.rank, part: e.part, translated: e.translated, hystrix: e.hystrix, note: note}
+}
+
+// earlier returns the entry that was written first. One of them may be nil.
+func earlier(a, b *entry) *entry {
+	if a == nil || cmp.Or(cmp.Compare(b.origin.line, a.origin.line), cmp.Compare(b.written, a.written)) < 0 {
+		return b
+	}
+	return a
 }
 
 // A block holds entries by the name of their key.
 type block map[string]*entry
 
+// and returns a copy of b with more laid over it.
+func (b block) and(more block) block {
+	both := block{}
+	maps.Copy(both, b)
+	maps.Copy(both, more)
+	return both
+}
+
 // A level is all that is said of one id or one pool, strongest first.
 type level struct {
+	// files has what variables set too.
 	files, code block
 	// implied is what follows from the dialect that the files use.
 	implied block
+	// beforePreset is what the resilience4j preset gains or loses by the kinds of block that the id has.
+	beforePreset block
 }
 
 // A chain is the blocks that apply to an id or a pool, strongest first.

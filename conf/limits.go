@@ -15,7 +15,7 @@ const (
 	// maxPathLength leaves room for the longest root and key around an id.
 	maxPathLength = maxIDLength + 128
 	// maxRootLength bounds the dashes that a relaxed spelling may add to a root.
-	maxRootLength = 40
+	maxRootLength = 48
 	// maxListLength is small because every breaker that inherits a list gets a copy.
 	maxListLength = 200
 	// maxSettingsMiB bounds a Config. A reload holds two, beside the tree that it reads.
@@ -27,6 +27,8 @@ const (
 	blockCost = 352
 	entryCost = 160
 	itemCost  = 48
+	// slotCost is for an entry that one more block holds.
+	slotCost = 32
 	// nameCost is for each different name of an error, which a panel may have to report as unknown.
 	nameCost = 256
 	// groupCost bounds the time that ids take to inherit through the groups around them.

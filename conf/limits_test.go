@@ -14,7 +14,7 @@ import (
 const (
 	tooManySettings = "too many ids and settings: they would take more than 40 MiB"
 	tooManyValues   = "too many values and copies of values: they would take more than 80 MiB"
-	tooManyKeys     = "too many keys and values in YAML and properties files: they would take more than 104 MiB"
+	tooManyKeys     = "too many keys and values in YAML, TOML, properties or a map: they would take more than 104 MiB"
 )
 
 // allocatedMiB is all that work allocates, which its peak cannot exceed and which does not depend on the collector.
@@ -54,6 +54,9 @@ func TestDenseInputIsRefusedEarly(t *testing.T) {
 		{"numbers.yml", "a:\n" + repeat("- 5e-324\n", 20_000), tooManyKeys},
 		{"tags.yml", manyBreakers("%TAG !a! "+repeat(long, 20)+"\n---\n", "k%d: !a!b 1\n", 20_000), tooManyKeys},
 		{"aliases.yml", manyBreakers("a: &a [{"+repeat("a.", 90)+"a: 1}]\n", "k%d: *a\n", 20_000), tooManyKeys},
+		{"brackets.toml", "a=" + repeat("[", 8_000_000), tooManyKeys},
+		{"items.toml", "a=[" + repeat("1,", 4_000_000) + "]", tooManyKeys},
+		{"keys.toml", manyBreakers("["+long+"]\n", "k%d=1\n", 400_000), tooManyKeys},
 		{"blank.yml", repeat("---\n", 10_001), "more than 10000 documents"},
 	} {
 		t.Run(c.file, func(t *testing.T) {
@@ -106,6 +109,7 @@ func TestLargeFilesLoad(t *testing.T) {
 	}{
 		{"a.conf", "", "circuit-breaker.service-%d = ${circuit-breaker.default} {\n" + dozen("%s = %s\n") + "}\n", "", 10_000},
 		{"a.properties", "", dozen("circuit-breaker.service-%%[1]d.%s=%s\n"), "", 10_000},
+		{"a.toml", "", "[circuit-breaker.service-%d]\n" + dozen("%s = %q\n"), "", 10_000},
 		{"flow.yml", "circuit-breaker:\n", " service-%d: {" + dozen("%s: %s, ") + "}\n", "", 10_000},
 		{"merged.yml", "all: &all\n" + dozen(" %s: %s\n") + "circuit-breaker:\n", " service-%d: {<<: *all}\n", "", 10_000},
 		{"many.conf", "", "circuit-breaker.service-%d.max-failures = 3\n", "", 60_000},

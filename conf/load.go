@@ -2,22 +2,46 @@ package conf
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
-	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
+	"github.com/breakerpanel/breakerpanel/conf/internal/formats"
 )
 
-// Load reads and checks files, of which later ones win. With none it gives the
-// defaults. A name that ends in .json, .properties, .yml or .yaml is read in that
-// format, and any other as HOCON.
+// Load reads and checks files, of which later ones win, and variables such as
+// BREAKERPANEL_USERS_MAX_FAILURES, which win over them all. With no files it gives
+// the defaults. A name that ends in .yml, .yaml, .toml, .json or .properties is read
+// in that format, and any other as HOCON.
 //
 // The error has a line for each fault, which begins with the file and the line.
 func Load(files ...string) (*Config, error) {
-	c, _, err := load(files)
+	c, _, err := load(nil, files)
 	return c, err
+}
+
+// LoadFS is [Load] for files in fsys, such as an embed.FS. Their includes are found there too.
+func LoadFS(fsys fs.FS, files ...string) (*Config, error) {
+	if fsys == nil {
+		return nil, errors.New("conf: LoadFS needs a file system")
+	}
+	c, _, err := load(fsys, files)
+	return c, err
+}
+
+// FromMap is [Load] for all that a program has loaded by itself, such as koanf's Raw()
+// or viper's AllSettings(). Keys may be nested, dotted or both, and must include their root.
+func FromMap(values map[string]any) (*Config, error) {
+	l := loader{files: formats.Files{Shallow: true}, names: []string{formats.MapName}}
+	source, err := l.files.ReadMap(values)
+	if l.sourceNames = l.names; err != nil {
+		return nil, err
+	}
+	return l.build(source)
 }
 
 // Parse is [Load] for HOCON in a string. Its includes are relative to the working
@@ -26,10 +50,11 @@ func Parse(text string) (*Config, error) { return parse("config", text) }
 
 // Resolve merges files as [Load] does and returns the whole tree, the
 // application's own keys included, without checking any setting. A HOCON
-// substitution that cannot be resolved is an error wherever it is; Spring's
-// placeholders are left as they were written.
+// substitution that cannot be resolved is an error wherever it is; placeholders
+// in other formats are left as they were written.
 func Resolve(files ...string) (*hocon.Value, error) {
-	sources, err := open(files, &spring.Files{})
+	var l loader
+	sources, err := l.open(files)
 	if err != nil {
 		return nil, err
 	}
@@ -38,87 +63,103 @@ func Resolve(files ...string) (*hocon.Value, error) {
 		return nil, err
 	}
 	tree, _, err := hocon.Loader{Fallback: fallback}.Load(sources...)
-	return tree, err
+	return tree, l.nameFormat(err)
 }
 
 func parse(name, text string) (*Config, error) {
-	c, _, err := build([]hocon.Source{hocon.Text(name, []byte(text))}, &spring.Files{})
-	return c, err
+	l := loader{sourceNames: []string{name}}
+	if strings.TrimSpace(text) != "" {
+		l.names = l.sourceNames
+	}
+	return l.build(hocon.Text(name, []byte(text)))
 }
 
 // load also returns, even with an error, the files that the result depends on.
-func load(files []string) (*Config, []string, error) {
-	springFiles := &spring.Files{Shallow: !slices.ContainsFunc(files, func(file string) bool { return !spring.Reads(file) })}
-	sources, err := open(files, springFiles)
-	if err != nil {
-		return nil, slices.Clone(files), err
+func load(fsys fs.FS, files []string) (c *Config, consulted []string, err error) {
+	l := loader{files: formats.Files{FS: fsys, Shallow: !slices.ContainsFunc(files, func(file string) bool { return !formats.Reads(file) })}}
+	sources, err := l.open(files)
+	if err == nil {
+		c, err = l.build(sources...)
 	}
-	c, consulted, err := build(sources, springFiles)
-	if err == nil && len(files) > 0 && c.isEmpty() {
-		c.warnings = append(c.warnings, &Problem{Source: strings.Join(files, ", "), Message: "no breaker settings were found, so the defaults apply"})
-	}
-	return c, append(consulted, files...), err
+	return c, append(l.consulted, files...), l.nameFormat(err)
 }
 
-func open(files []string, springFiles *spring.Files) (sources []hocon.Source, err error) {
+// A loader takes one load from its files to a Config.
+type loader struct {
+	*reader
+	files formats.Files
+	// names are the files that were asked for, and sourceNames has the one behind each source.
+	names, sourceNames []string
+	// consulted has the files that HOCON read or looked for.
+	consulted []string
+	// referredTo has the relaxed paths that substitutions and placeholders name.
+	referredTo, strayPrefixes map[string]bool
+}
+
+func (l *loader) open(files []string) (sources []hocon.Source, err error) {
+	l.names = files
 	for _, file := range files {
-		if !spring.Reads(file) {
-			sources = append(sources, hocon.File(file))
-			continue
+		documents, unreadable := []hocon.Source{hocon.File(file)}, error(nil)
+		if formats.Reads(file) {
+			documents, unreadable = l.files.Read(file)
 		}
-		documents, unreadable := springFiles.Read(file)
 		sources, err = append(sources, documents...), errors.Join(err, unreadable)
+		l.sourceNames = append(l.sourceNames, slices.Repeat([]string{file}, len(documents))...)
 	}
 	return sources, err
 }
 
-func build(sources []hocon.Source, springFiles *spring.Files) (*Config, []string, error) {
-	defaults, fallback, err := readReference()
-	if err != nil {
-		return nil, nil, err
+// nameFormat adds to an error of syntax in a file that was taken for HOCON, which it may not be.
+func (l *loader) nameFormat(err error) error {
+	fault, ok := errors.AsType[*hocon.Error](err)
+	if !ok || fault.Origin.Line == 0 || errors.Is(err, hocon.ErrLimit) {
+		return err
 	}
-	r := newReader(defaults)
-	r.judgeSpring(springFiles)
-	tree, consulted, err := hocon.Loader{Fallback: fallback, Lenient: true}.Load(sources...)
-	if err != nil {
-		return nil, consulted, err
+	if file := fault.Origin.File; !slices.Contains(l.names, file) || formats.Reads(file) || strings.EqualFold(filepath.Ext(file), ".json") {
+		return err
 	}
-
-	r.placeholders = springFiles.Placeholders(tree)
-	r.search(tree, "")
-	r.chooseDefaultPreset()
-
-	c := &Config{ids: r.ids, pools: r.pools, builtIn: defaults, warnings: r.warnings.sorted(), setsPanel: len(r.panel) > 0, answers: new(sync.Map)}
-	if !r.full {
-		c.check(&r.problems)
-	}
-	if err := r.problems.err(); err != nil {
-		return nil, consulted, err
-	}
-	if c.panel, err = decodePanel(defaults.panel, r.panel); err != nil {
-		return nil, consulted, err
-	}
-	return c, consulted, nil
+	return fmt.Errorf("%w (the file is read as HOCON, since its name does not end in .yml, .yaml, .toml, .json or .properties)", err)
 }
 
-func (c *Config) isEmpty() bool { return len(c.ids) == 0 && len(c.pools) == 0 && !c.setsPanel }
+func (l *loader) build(sources ...hocon.Source) (*Config, error) {
+	defaults, fallback, err := readReference()
+	if err != nil {
+		return nil, err
+	}
+	l.reader, l.referredTo, l.strayPrefixes = newReader(defaults), map[string]bool{}, map[string]bool{}
+	refer := func(path string) { l.referredTo[formats.Relax(path)] = true }
+	l.judgeLeftOut()
+	tree, consulted, err := hocon.Loader{FS: l.files.FS, Fallback: fallback, Lenient: true, OnSubstitution: refer}.Load(sources...)
+	if l.consulted = consulted; err != nil {
+		return nil, err
+	}
 
-// judgeSpring reports what was left out of the tree, where it concerns our keys,
-// and then lets it go.
-func (r *reader) judgeSpring(files *spring.Files) {
-	asEntry := func(p spring.Property) *entry { return &entry{origin: originOf(p.Value), written: p.Key} }
-	for _, clash := range files.Clashes {
-		if ours, _, _ := locate(clash[0].Key); ours != nil {
-			r.disagree(asEntry(clash[0]), asEntry(clash[1]))
+	l.placeholders = l.files.Placeholders(tree, refer)
+	l.readTree(tree)
+	for n := range roots(tree) {
+		if n.section == nil {
+			l.noticeUnread(n)
 		}
 	}
-	for _, document := range files.ForProfiles {
-		for _, p := range document {
-			if ours, _, _ := locate(p.Key); ours != nil {
-				r.warnings.at(asEntry(p), "is in a document for a Spring profile, which does not apply")
-				break
-			}
+	l.noticeImports(tree)
+	l.placeholders = nil // This lets the tree go.
+	l.noticeIdleFiles()
+	for _, d := range dialects {
+		if d.finish != nil {
+			d.finish(l.reader)
 		}
 	}
-	files.Clashes, files.ForProfiles = nil, nil
+	l.chooseDefaultPreset()
+
+	c := &Config{ids: l.ids, pools: l.pools, panelEntries: l.panel, builtIn: defaults, variables: variables(), warnings: l.warnings.sorted(), answers: new(sync.Map)}
+	if c.applyEnvironment(&l.problems); !l.full {
+		c.check(&l.problems)
+	}
+	if err := l.problems.err(); err != nil {
+		return nil, err
+	}
+	if c.panel, err = decodePanel(defaults.panel, c.panelEntries); err != nil {
+		return nil, err
+	}
+	return c, nil
 }

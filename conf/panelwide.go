@@ -4,22 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"maps"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/knadh/koanf/providers/confmap"
 	"github.com/knadh/koanf/v2"
-
-	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
 
-const (
-	panelRoot      = "breaker-panel"
-	keyMaxBreakers = "max-breakers"
-	hidden         = "[hidden]"
-)
+const hidden = "[hidden]"
 
 // panelSettings are the keys under breaker-panel, apart from the pools.
 type panelSettings struct {
@@ -92,52 +84,6 @@ func (f Fleet) LogValue() slog.Value { return slog.StringValue(f.String()) }
 
 // MarshalJSON writes the fields, with secrets hidden.
 func (f Fleet) MarshalJSON() ([]byte, error) { return json.Marshal(f.shown()) }
-
-// readPanel reads one value under breaker-panel.
-func (r *reader) readPanel(n node) {
-	name := n.rest()
-	if poolAndKey, ok := strings.CutPrefix(name, "pools."); ok {
-		r.readPoolKey(n, poolAndKey)
-		return
-	}
-	if n.isEmptyBlock() {
-		return
-	}
-	known := slices.Sorted(maps.Keys(r.builtIn.panel))
-	name = r.spelling(n, name, known)
-	switch {
-	case name == keyMaxBreakers:
-		r.put(r.panel, name, r.parse(n, orOff(count(1)).syntax()))
-	case r.builtIn.panel != nil && r.builtIn.panel[name] == nil:
-		r.refuse(n, "unknown key"+didYouMean(name, append(known, "pools.<name>."+keyMaxConcurrentCalls)))
-	default:
-		n.secret = true
-		r.put(r.panel, name, r.parse(n, syntax{"a string", func(v *hocon.Value) (any, bool) {
-			if name == "fleet.url" && v.Kind() == hocon.List {
-				servers, err := v.Strings()
-				return strings.Join(servers, ","), err == nil
-			}
-			return v.Text(), isScalar(v)
-		}}))
-	}
-}
-
-func (r *reader) readPoolKey(n node, poolAndKey string) {
-	if n.isEmptyBlock() {
-		r.blockOf(n, r.pools, poolAndKey)
-		return
-	}
-	pool, name, ok := cutLast(poolAndKey)
-	name = r.spelling(n, name, poolKeys[:])
-	switch {
-	case !ok:
-		r.refuse(n, "expected a pool such as pools.database { max-concurrent-calls = 20 }")
-	case !slices.Contains(poolKeys[:], name):
-		r.refuse(n, "unknown key of a pool"+didYouMean(name, poolKeys[:]))
-	default:
-		r.put(r.blockOf(n, r.pools, pool), name, r.parse(n, keyNamed(name).syntax))
-	}
-}
 
 // decodePanel merges the blocks, later ones winning.
 func decodePanel(blocks ...block) (*panelSettings, error) {

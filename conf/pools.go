@@ -99,38 +99,3 @@ func (c *Config) poolLimits(name string) [2]*entry {
 	running, queued := strongest(limits.find(keyMaxConcurrentCalls), workers), strongest(limits.find(keyMaxQueuedCalls), queue)
 	return [...]*entry{running.entry, queued.entry}
 }
-
-// threadPoolSize works out how many calls a Hystrix thread pool runs and queues.
-func threadPoolSize(pool chain) (workers, queue choice) {
-	number := func(c choice) int { n, _ := c.value.(int); return n }
-	core, maximum, diverge := pool.find(propCoreSize), pool.find(propMaximumSize), pool.find(propDiverge)
-	capacity, threshold := pool.find(propMaxQueueSize), pool.find(propQueueThreshold)
-	hasQueue := number(capacity) > 0
-
-	queue = capacity.derive(0, "")
-	switch {
-	case hasQueue && number(threshold) == 0:
-		queue = threshold.derive(0, "")
-		queue.refusal = rejectsEverything
-	case hasQueue:
-		queue = strongest(capacity, threshold).derive(min(number(capacity), number(threshold)),
-			"the lesser of maxQueueSize and queueSizeRejectionThreshold")
-	}
-
-	mayGrow := diverge.is(true) && number(maximum) > number(core)
-	switch {
-	case mayGrow && (!hasQueue || number(threshold) > number(capacity)):
-		workers = strongest(maximum, diverge).derive(number(maximum), "")
-	case mayGrow:
-		// Even with a core of 0, Java starts one worker for the queue.
-		workers = core.derive(max(number(core), 1), "maximumSize is never reached, since calls are rejected before the queue is full")
-	case number(core) == 0:
-		workers = core.derive(0, "")
-		workers.refusal = rejectsEverything
-	case maximum.beats(core) || maximum.depth == core.depth && number(maximum) > number(core):
-		workers = core.derive(number(core), "maximumSize counts only above coreSize and with allowMaximumSizeToDivergeFromCoreSize")
-	default:
-		workers = core.derive(number(core), "")
-	}
-	return workers, queue
-}

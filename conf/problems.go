@@ -11,7 +11,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
+	"github.com/breakerpanel/breakerpanel/conf/internal/formats"
 )
 
 const (
@@ -23,11 +23,10 @@ const (
 	maxQuoted = 200
 )
 
-// An origin is where a value was written: a line of a file, or else a label.
+// An origin is where a value was written: a line of a file, or else a label with no line.
 type origin struct {
-	name   string
-	line   int32
-	isFile bool
+	name string
+	line int32
 }
 
 var codeOrigin = origin{name: "code"}
@@ -41,24 +40,22 @@ func (o origin) String() string {
 
 // file is empty for a label.
 func (o origin) file() string {
-	if o.isFile {
-		return o.name
+	if o.line == 0 {
+		return ""
 	}
-	return ""
+	return o.name
 }
 
 // short is String without the file's folder.
 func (o origin) short() string {
-	if o.isFile {
-		o.name = filepath.Base(o.name)
-	}
+	o.name = filepath.Base(o.name)
 	return o.String()
 }
 
 // A Problem is one fault in the settings, or one warning about them. The error
 // of [Load] joins all that it found; errors.As gives the first.
 type Problem struct {
-	// Source is "file:line", or "code".
+	// Source is "file:line", the name of a variable, "map" or "code".
 	Source string
 	// Key is the key in full, as it was written.
 	Key     string
@@ -78,7 +75,16 @@ func (p *Problem) Error() string {
 // problems collects faults, each once however many breakers inherit it.
 type problems struct {
 	seen      map[Problem]bool
+	counted   int
 	truncated bool
+}
+
+// count reports whether there is room for a fault that takes time to word. Those that
+// read alike each count, though only one is kept.
+func (p *problems) count() bool {
+	p.counted++
+	p.truncated = p.truncated || p.counted > maxProblems
+	return !p.truncated
 }
 
 func (p *problems) add(at origin, key, message string) {
@@ -104,7 +110,7 @@ func (p *problems) sorted() []*Problem {
 	}
 	slices.SortFunc(all, func(a, b *Problem) int {
 		return cmp.Or(cmp.Compare(a.origin.file(), b.origin.file()), cmp.Compare(a.origin.line, b.origin.line),
-			cmp.Compare(a.Key, b.Key), cmp.Compare(a.Message, b.Message))
+			cmp.Compare(a.Source, b.Source), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Message, b.Message))
 	})
 	return all
 }
@@ -130,7 +136,7 @@ func shorten(text string) string {
 // distance takes time as the product of the lengths, so it looks no further than the longest key.
 func distance(a, b string) int {
 	const longest = 64
-	return levenshtein.ComputeDistance(spring.Relax(a[:min(len(a), longest)]), spring.Relax(b[:min(len(b), longest)]))
+	return levenshtein.ComputeDistance(formats.Relax(a[:min(len(a), longest)]), formats.Relax(b[:min(len(b), longest)]))
 }
 
 // didYouMean ends a message with the candidate nearest to word. One that holds
@@ -143,7 +149,7 @@ func didYouMean(word string, candidates []string) string {
 	word = shorten(word)
 	score := func(candidate string) int {
 		d := distance(word, candidate)
-		if strings.Contains(spring.Relax(candidate), spring.Relax(word)) || strings.Contains(spring.Relax(word), spring.Relax(candidate)) {
+		if strings.Contains(formats.Relax(candidate), formats.Relax(word)) || strings.Contains(formats.Relax(word), formats.Relax(candidate)) {
 			return d
 		}
 		return 3 * d

@@ -14,7 +14,6 @@ import (
 func TestErrorsTeach(t *testing.T) {
 	for line, want := range map[string]string{
 		"circuit-breaker.a.max-failure = 3":           "did you mean max-failures?",
-		"circuit-breaker.a.maxFailures = 3":           "did you mean max-failures?",
 		"circuit-breaker.a.timeout = 3s":              "did you mean call-timeout?",
 		"circuit-breaker.a.whitelist = []":            "did you mean exception-whitelist?",
 		"lagom.circuit-breaker.max-failures = 3":      "did you mean lagom.circuit-breaker.default.max-failures?",
@@ -32,6 +31,8 @@ func TestErrorsTeach(t *testing.T) {
 		"circuit-breaker.a.call-timeout = 5 parsecs":  "duration",
 		"circuit-breaker.a.reset-timeout = off":       "above zero",
 		"circuit-breaker.a.window = 5ms":              "buckets of at least 1ms",
+		"circuit-breaker.a.window = 0 calls":          "such as 100 calls",
+		"lagom.circuit-breaker.a.max-failure = 3":     "did you mean max-failures?",
 		"circuit-breaker.a.window-buckets = 1001":     "from 1 to 1000",
 		"circuit-breaker.a.half-open-probes = 0":      "at least 1",
 		"circuit-breaker.a.exponential-backoff = 0.5": "at least 1",
@@ -42,18 +43,11 @@ func TestErrorsTeach(t *testing.T) {
 		"circuit-breaker.a.pool = db":                 "breaker-panel.pools",
 		"circuit-breaker.a.window = ${nowhere}":       "nowhere",
 		"breaker-panel.max-breaker = 5":               "did you mean max-breakers?",
-		"breaker-panel.pools.db = 5":                  "expected a pool",
+		"breaker-panel.pools.db = 5":                  "block of settings",
 		"breaker-panel.pools.db.max-concurrent = 5":   "did you mean max-concurrent-calls?",
 		"black.door.breaker.defaultTimeOutt = 5":      "did you mean defaultTimeout?",
 		"black.door.breaker.defaultFailureThresh = 0": "at least 1",
 
-		"hystrix.command.a.b.metrics.rollingStatus.numBuckets = 5":                 "did you mean metrics.rollingStats.numBuckets?",
-		"hystrix.command.a.metrics.rollingStats.timeInMillisecond = 5":             "did you mean metrics.rollingStats.timeInMilliseconds?",
-		"hystrix.command.a.timeout.enabled = false":                                "did you mean execution.timeout.enabled?",
-		"hystrix.command.a.timeoutInMilliseconds = 5":                              "did you mean execution.isolation.thread.timeoutInMilliseconds?",
-		"hystrix.command.fallback.enabled = false":                                 "did you mean hystrix.command.default.fallback.enabled?",
-		"hystrix.command.default.execution.circuitBreaker.enabled = false":         "did you mean hystrix.command.default.circuitBreaker.enabled?",
-		"hystrix.threadpool.a.coresze = 5":                                         "did you mean coreSize?",
 		"hystrix.command.a.execution.isolation.strategy = FIBER":                   "THREAD or SEMAPHORE",
 		"hystrix.command.a.execution.isolation.thread.timeoutInMilliseconds = 0":   "execution.timeout.enabled",
 		"hystrix.command.a.circuitBreaker.errorThresholdPercentage = 0":            "even when no call fails",
@@ -161,11 +155,14 @@ func TestLimits(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"aliases.yml": aliases.String(), "merges.yml": merges.String(), "doubling.properties": doubling.String(),
-		"documents.properties": strings.Repeat("a\n#---\n", 10_001),
+		"documents.properties": strings.Repeat("a\n#---\n", 10_002),
 		"documents.yml":        strings.Repeat("a: 1\n---\n", 10_001),
 		"itself.yml":           "a: &a {b: *a}",
 		"large.yml":            strings.Repeat("#", hocon.MaxInput+1),
 		"deep.yml":             strings.Repeat("[", 200) + strings.Repeat("]", 200) + ": " + strings.Repeat("[", 200) + strings.Repeat("]", 200),
+		"deep.toml":            strings.Repeat("a.", 200) + "b=1",
+		"lists.toml":           "a=" + strings.Repeat("[", 200) + strings.Repeat("]", 200),
+		"large.toml":           strings.Repeat("#", hocon.MaxInput+1),
 		"deep.properties":      strings.Repeat("a.", 200) + "b=1",
 	} {
 		_, err := loadFiles(t, name, text)

@@ -3,66 +3,77 @@ package conf
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
+	"github.com/breakerpanel/breakerpanel/conf/internal/formats"
 	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
-	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
 
-// A root is a place in the files where our settings are.
-type root struct {
-	path string
-	// relaxed roots may be written in any letter case, with or without dashes.
-	relaxed bool
-	read    func(*reader, node)
-}
-
-const nativeRoot = "circuit-breaker"
-
-var roots = []root{
-	{path: nativeRoot, read: (*reader).readSetting},
-	{path: "lagom.circuit-breaker", read: (*reader).readSetting},
-	{path: "akka.circuit-breaker", read: (*reader).readSetting},
-	{path: "pekko.circuit-breaker", read: (*reader).readSetting},
-	{path: panelRoot, read: (*reader).readPanel},
-	{path: "black.door.breaker", relaxed: true, read: (*reader).readBlackdoor},
-	{path: "hystrix.command", relaxed: true, read: (*reader).readCommand},
-	{path: "hystrix.threadpool", relaxed: true, read: (*reader).readThreadPool},
-	{path: "hystrix.collapser", relaxed: true, read: (*reader).readCollapser},
-}
-
-// locate returns the root that path is at or under, and its length in path. If
-// there is none, above says whether one lies further down.
-func locate(path string) (found *root, length int, above bool) {
-	for i, r := range roots {
-		if !strings.EqualFold(path[:min(len(path), 1)], r.path[:1]) {
-			continue
-		}
-		depth := strings.Count(r.path, ".") + 1
-		parts := strings.SplitN(path, ".", depth+1)
-		head := strings.Join(parts[:min(depth, len(parts))], ".")
-		spelt := head
-		if r.relaxed && len(head) <= maxRootLength {
-			spelt = spring.Relax(head)
-		}
-		if spelt == r.path {
-			return &roots[i], len(head), false
-		}
-		above = above || strings.HasPrefix(r.path, spelt+".")
-	}
-	return nil, 0, above
-}
-
-// A node is a value under a root. Its path is joined with dots, so that it does
-// not matter where the author split or quoted it.
+// A node is a value and its path, which is joined with dots, so that it does not
+// matter where the author split or quoted it.
 type node struct {
 	*hocon.Value
-	path       string
+	path string
+	// The section is nil for a value that is under none.
+	dialect    *dialect
+	section    *section
 	rootLength int
-	// secret keeps the value out of messages.
-	secret bool
+}
+
+// locate finds the section that path is at or under, and says whether another lies further down.
+func locate(path string) (n node, above bool) {
+	n.path = path
+	for _, d := range dialects {
+		for _, s := range d.sections {
+			if !strings.EqualFold(path[:min(len(path), 1)], s.path[:1]) {
+				continue
+			}
+			head, root := leadingParts(path, strings.Count(s.path, ".")+1), formats.Relax(s.path)
+			if len(head) > maxRootLength {
+				continue
+			}
+			spelt := formats.Relax(head)
+			if above = above || strings.HasPrefix(root, spelt+"."); spelt == root {
+				return node{path: path, dialect: d, section: s, rootLength: len(head)}, above
+			}
+		}
+	}
+	return n, above
+}
+
+func leadingParts(path string, count int) string {
+	parts := strings.SplitN(path, ".", count+1)
+	return strings.Join(parts[:min(count, len(parts))], ".")
+}
+
+// roots yields the sections of a tree, and the values beside them.
+func roots(tree *hocon.Value) iter.Seq[node] {
+	var walk func(object *hocon.Value, prefix string, yield func(node) bool) bool
+	walk = func(object *hocon.Value, prefix string, yield func(node) bool) bool {
+		for name, v := range object.Fields() {
+			n, above := locate(prefix + name)
+			n.Value = v
+			if (!above || v.Kind() != hocon.Object) && !yield(n) || above && !walk(v, n.path+".", yield) {
+				return false
+			}
+		}
+		return true
+	}
+	return func(yield func(node) bool) { walk(tree, "", yield) }
+}
+
+// nodeOf returns a node for the place where e was written.
+func nodeOf(e *entry) node {
+	return node{Value: hocon.NewObject(hocon.Origin{File: e.origin.name, Line: int(e.origin.line)}), path: e.written}
+}
+
+func (n node) with(v *hocon.Value, path string) node {
+	n.Value, n.path = v, path
+	return n
 }
 
 func (n node) root() string { return n.path[:n.rootLength] }
@@ -72,9 +83,12 @@ func (n node) rest() string { return strings.TrimPrefix(n.path[n.rootLength:], "
 
 func (n node) isEmptyBlock() bool { return n.Kind() == hocon.Object && n.Len() == 0 }
 
-func originOf(v *hocon.Value) origin {
-	return origin{name: v.Origin().File, line: int32(v.Origin().Line), isFile: true}
+func (n node) isKey() bool {
+	p, _, _ := n.section.keys.find(n.rest())
+	return p != nil
 }
+
+func originOf(v *hocon.Value) origin { return origin{v.Origin().File, int32(v.Origin().Line)} }
 
 func cutLast(path string) (before, last string, found bool) {
 	dot := strings.LastIndexByte(path, '.')
@@ -86,70 +100,70 @@ type reader struct {
 	ids, pools   map[string]level
 	panel        block
 	builtIn      builtIn
-	placeholders *spring.Placeholders
+	placeholders *formats.Placeholders
+
+	// policies are resilience4j's blocks, until they are joined.
+	policies     map[policyName]block
+	hasInstances map[*section]bool
 
 	// Which dialects are present decides the preset of default.
-	firstHystrix, firstJVM *entry
-	nativeIDs              map[string]bool
+	firstJVM     *entry
+	firstImplied map[Preset]*entry
+	nativeIDs    map[string]bool
+	// sources has the index of each source that has something under a section.
+	sources map[int]bool
 
 	problems, warnings problems
-	// refused counts faults before those that read alike are made one, since each takes time to word.
-	refused    int
-	memory     quota.Memory
-	errorNames map[string]bool
+	memory             quota.Memory
+	errorNames         map[string]bool
 	// full is set once memory has run out.
 	full bool
 }
 
 func newReader(defaults builtIn) *reader {
 	return &reader{
-		ids: map[string]level{}, pools: map[string]level{}, panel: block{}, builtIn: defaults, nativeIDs: map[string]bool{},
+		ids: map[string]level{}, pools: map[string]level{}, panel: block{}, builtIn: defaults,
+		policies: map[policyName]block{}, hasInstances: map[*section]bool{},
+		firstImplied: map[Preset]*entry{}, nativeIDs: map[string]bool{}, sources: map[int]bool{},
 		memory: quota.Memory{What: "ids and settings", MiB: maxSettingsMiB}, errorNames: map[string]bool{},
 	}
 }
 
-// search looks for roots. All else is the application's own, and is not judged.
-func (r *reader) search(object *hocon.Value, prefix string) {
-	for name, v := range object.Fields() {
-		path := prefix + name
-		switch found, length, above := locate(path); {
-		case found != nil:
-			r.descend(node{Value: v, path: path, rootLength: length}, found.read)
-		case above:
-			if v.Kind() == hocon.Unresolved {
-				r.warnings.add(originOf(v), path, "cannot be resolved, so breaker settings that it would bring are missing")
-			}
-			r.search(v, path+".")
-		default:
-			r.noticeMisspeltRoot(v, path)
+// stopped reports whether nothing more would be reported.
+func (r *reader) stopped() bool { return r.problems.truncated || r.full }
+
+// readTree reads every section. All else is the application's own.
+func (r *reader) readTree(tree *hocon.Value) {
+	for n := range roots(tree) {
+		if n.section != nil {
+			r.descend(n)
 		}
 	}
 }
 
-// descend calls read for each setting and each empty block at or under n.
-func (r *reader) descend(n node, read func(*reader, node)) {
+// descend reads each setting and each empty block at or under n.
+func (r *reader) descend(n node) {
 	switch {
-	case r.problems.truncated, r.full:
-		// Nothing more would be reported.
-	case n.Origin().Source == hocon.FallbackSource && n.Kind() != hocon.Object, isTelemetry(n):
+	case r.stopped(), beginsWithAny(n.rest(), n.section.others):
+	case n.Origin().Source == hocon.FallbackSource && n.Kind() != hocon.Object:
 		// A copy of the built-in defaults sets nothing.
 	case len(n.path) > maxPathLength:
 		r.refuse(n, idTooLong)
 	case n.Kind() == hocon.Unresolved:
 		r.refuseUnresolved(n, n.Err())
-	case n.Kind() == hocon.Object && !isIndexedList(n):
+	case n.Kind() == hocon.Object && (!isScalar(n.Get("0")) || !n.isKey()): // A list may be written as key.0, key.1.
 		if len(n.path) > n.rootLength && holdsNoSetting(n.Value) {
-			read(r, node{Value: hocon.NewObject(n.Origin()), path: n.path, rootLength: n.rootLength})
+			r.read(n.with(hocon.NewObject(n.Origin()), n.path))
 		}
 		for name, v := range n.Fields() {
-			r.descend(node{Value: v, path: n.path + "." + name, rootLength: n.rootLength}, read)
+			r.descend(n.with(v, n.path+"."+name))
 		}
-	case n.Kind() == hocon.Null && !isKeyName(n.path):
-		// Null removes a block. For a setting it is no value, and is refused.
+	case n.Kind() == hocon.Null && (n.dialect.lenient || !n.isKey()):
+		// Null removes a block. For a setting of ours it is no value, and is refused.
 	case len(n.path) == n.rootLength:
-		r.refuse(n, "expected an object, found "+n.Kind().String())
+		r.complain(n, func() string { return "expected an object, found " + n.Kind().String() })
 	default:
-		read(r, n)
+		r.read(n)
 	}
 }
 
@@ -162,26 +176,76 @@ func holdsNoSetting(object *hocon.Value) bool {
 	return true
 }
 
-func isKeyName(path string) bool {
-	_, last, _ := cutLast(path)
-	return keyNamed(last) != nil
+// read stores one setting of any dialect, or notes the name of an empty block.
+func (r *reader) read(n node) {
+	s := n.section
+	r.sources[n.Origin().Source] = true
+	switch p, name, named := s.keys.find(n.rest()); {
+	case n.isEmptyBlock() && (p == nil || !named):
+		s.block(r, n, n.rest())
+	case p == nil && s.example != "" && !strings.Contains(n.rest(), "."):
+		r.complain(n, func() string { return "expected a block of settings, found " + describe(n.Value) })
+	case p == nil || named && s.example == "":
+		r.complain(n, func() string { return "unknown key" + s.hint(n.rest()) })
+	case !named && p.missed:
+		r.warnings.add(originOf(n.Value), n.path, noEffect+p.idle)
+	case !named && s.example != "":
+		r.complain(n, func() string {
+			return fmt.Sprintf("a name must come before the key; did you mean %s.%s.%s?", n.root(), s.example, p.name)
+		})
+	default:
+		if b := s.block(r, n, name); b != nil {
+			r.store(b, n, name, p)
+		}
+	}
 }
 
-// isIndexedList recognises a list written as key.0, key.1 and so on.
-func isIndexedList(n node) bool {
-	return n.Get("0") != nil && isScalar(n.Get("0")) && isKeyName(n.path)
+const noEffect = "has no effect: "
+
+func (r *reader) store(b block, n node, name string, p *property) {
+	e, key := r.parse(n, p), p.key
+	if e == nil {
+		return
+	}
+	if e.idle, e.note = p.idle != "", p.idle; p.missed {
+		r.warnings.at(e, noEffect+p.idle)
+	}
+	if p.refusal != "" && !isPositive(e.value) {
+		e.refusal = p.refusal
+	}
+	if n.section.amend != nil {
+		key = n.section.amend(r, name, p, e)
+	}
+	r.put(b, key, e)
 }
 
-// isTelemetry recognises the block of Akka's monitoring agent, which is no breaker.
-func isTelemetry(n node) bool {
-	id, _, _ := strings.Cut(n.rest(), ".")
-	return id == "telemetry" && (n.root() == "akka.circuit-breaker" || n.root() == "pekko.circuit-breaker")
+func isPositive(value any) bool {
+	switch n := value.(type) {
+	case int:
+		return n > 0
+	case float64:
+		return n > 0
+	case time.Duration:
+		return n > 0
+	}
+	return true
+}
+
+// complain reports a key that means nothing: as a warning if its own library would skip it.
+// The message is a function since hints are slow to find, and only so many are shown.
+func (r *reader) complain(n node, message func() string) {
+	found := &r.problems
+	if n.dialect.lenient {
+		found = &r.warnings
+	}
+	if found.count() {
+		found.add(originOf(n.Value), n.path, message())
+	}
 }
 
 func (r *reader) refuse(n node, message string) {
-	r.problems.add(originOf(n.Value), n.path, message)
-	if r.refused++; r.refused > maxProblems {
-		r.problems.truncated = true
+	if r.problems.count() {
+		r.problems.add(originOf(n.Value), n.path, message)
 	}
 }
 
@@ -193,24 +257,9 @@ func (r *reader) refuseUnresolved(n node, err error) {
 	r.refuse(n, message)
 }
 
-// spelling returns the known name that Spring's relaxed binding would match, in
-// the formats that it applies to.
-func (r *reader) spelling(n node, name string, known []string) string {
-	if spring.Reads(n.Origin().File) {
-		relaxed := spring.Relax(name)
-		for _, candidate := range known {
-			// Relax is slow, and most candidates differ in their first letter.
-			if strings.HasPrefix(relaxed, candidate[:1]) && spring.Relax(candidate) == relaxed {
-				return candidate
-			}
-		}
-	}
-	return name
-}
-
 // parse returns nil for a value that it has refused.
-func (r *reader) parse(n node, s syntax) *entry {
-	v, err := r.placeholders.Expand(n.Value)
+func (r *reader) parse(n node, p *property) *entry {
+	v, err := r.placeholders.Expand(n.Value, n.dialect.shell)
 	if err == nil {
 		err = v.Err()
 	}
@@ -221,13 +270,13 @@ func (r *reader) parse(n node, s syntax) *entry {
 	if !r.admit(n, v) {
 		return nil
 	}
-	value, ok := s.parse(v)
+	value, ok := p.parse(v)
 	if !ok {
 		found := describe(v)
-		if n.secret {
+		if p.secret {
 			found = v.Kind().String()
 		}
-		r.refuse(n, fmt.Sprintf("expected %s, found %s", s.want, found))
+		r.refuse(n, fmt.Sprintf("expected %s, found %s", p.want, found))
 		return nil
 	}
 	e := &entry{value: value, origin: originOf(n.Value), written: n.path, rank: int32(n.Origin().Source), part: int32(n.Origin().Part)}
@@ -243,19 +292,15 @@ func (r *reader) parse(n node, s syntax) *entry {
 	}
 	switch value := value.(type) {
 	case time.Duration:
-		e.unitless = !v.HasUnit()
+		e.unitless = value != Auto && !v.HasUnit()
 	case []string:
 		r.admitNames(n, value)
 	}
 	return e
 }
 
-// put stores an entry, unless it is nil or another spelling in a later file has
-// set the key.
+// put stores an entry, unless another spelling in a later file has set the key.
 func (r *reader) put(b block, name string, e *entry) {
-	if e == nil {
-		return
-	}
 	switch old := b[name]; {
 	case old == nil || old.rank < e.rank:
 		b[name] = e
@@ -272,6 +317,17 @@ func (r *reader) disagree(a, b *entry) {
 		a, b = b, a
 	}
 	r.problems.at(b, fmt.Sprintf("disagrees with %s at %s, which is the same setting; keep one", shorten(a.written), a.origin))
+}
+
+var idTooLong = fmt.Sprintf("expected an id of at most %d bytes", maxIDLength)
+
+func (r *reader) idBlock(n node, id string) block {
+	if len(id) > maxIDLength {
+		r.refuse(n, idTooLong)
+	} else if strings.ContainsRune(id, utf8.RuneError) {
+		r.refuse(n, "the id is not valid UTF-8; save the file as UTF-8")
+	}
+	return r.blockOf(n, r.ids, id)
 }
 
 // blockOf returns the block that files write for a name, creating it if need be.

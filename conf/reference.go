@@ -30,16 +30,18 @@ func readReference() (builtIn, *hocon.Value, error) {
 		return builtIn{}, nil, err
 	}
 	r := newReader(builtIn{})
-	r.search(tree, "")
-	r.descend(node{Value: tree.Get("presets"), path: "presets", rootLength: len("presets")}, (*reader).readSetting)
+	r.readTree(tree)
+	presets, _ := locate(nativeRoot) // Each preset is read as if it were a breaker.
+	r.descend(presets.with(tree.Get("presets"), nativeRoot))
 	b := builtIn{standard: r.ids[defaultID].files, presets: map[Preset]block{}, threadPool: r.pools[defaultID].files, panel: r.panel}
 	b.standardSettings = &Settings{}
 	b.standard.apply(b.standardSettings)
 	relabel(b.standard, "standard preset")
-	for name, label := range map[Preset]string{PresetAdaptive: "adaptive preset", PresetHystrix: "hystrix preset", jvmDefaults: "standard preset"} {
+	for _, name := range []Preset{PresetAdaptive, PresetHystrix, PresetResilience4j, jvmDefaults} {
 		b.presets[name] = r.ids[string(name)].files
-		relabel(b.presets[name], label)
+		relabel(b.presets[name], string(name)+" preset")
 	}
+	relabel(b.presets[jvmDefaults], "standard preset")
 	relabel(b.threadPool, "hystrix preset")
 
 	b.presets[jvmDefaults][keyCallTimeout].note = "as in the JVM library whose dialect is used"
@@ -62,6 +64,6 @@ func readReference() (builtIn, *hocon.Value, error) {
 
 func relabel(b block, label string) {
 	for _, e := range b {
-		e.origin = origin{name: label}
+		e.origin, e.translated = origin{name: label}, false
 	}
 }

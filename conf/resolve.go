@@ -26,14 +26,23 @@ type resolution struct {
 const layersPerLevel = 3
 
 func (c *Config) resolve(id string) *resolution {
-	r := &resolution{id: id, standard: c.builtIn.standardSettings, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+3)}
-	add := func(l level) { r.chain = append(r.chain, l.files, l.code, l.implied) }
+	r := &resolution{id: id, standard: c.builtIn.standardSettings, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+4)}
+	var beforePreset block
+	add := func(name string) {
+		l := c.ids[name]
+		if l.files == nil {
+			l.files = c.fromEnvironment(name)
+		}
+		if r.chain = append(r.chain, l.files, l.code, l.implied); beforePreset == nil {
+			beforePreset = l.beforePreset
+		}
+	}
 	for name := range lineage(id) {
 		r.names = append(r.names, name)
-		add(c.ids[name])
+		add(name)
 	}
-	add(c.ids[defaultID])
-	r.choosePreset(&c.builtIn)
+	add(defaultID)
+	r.choosePreset(&c.builtIn, beforePreset)
 
 	r.applyHystrixSwitches()
 	r.fitMinimumToWindow()

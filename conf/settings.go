@@ -95,10 +95,11 @@ type Preset string
 const (
 	// PresetAuto is standard for a breaker whose trip or recovery is tuned, and
 	// otherwise adaptive. Settings that are in force have the preset that it chose.
-	PresetAuto     Preset = "auto"
-	PresetAdaptive Preset = "adaptive"
-	PresetStandard Preset = "standard"
-	PresetHystrix  Preset = "hystrix"
+	PresetAuto         Preset = "auto"
+	PresetAdaptive     Preset = "adaptive"
+	PresetStandard     Preset = "standard"
+	PresetHystrix      Preset = "hystrix"
+	PresetResilience4j Preset = "resilience4j"
 )
 
 // Force overrides what the circuit decides.

@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
+	"github.com/breakerpanel/breakerpanel/conf/internal/input"
 )
 
 // A snapshot is the state of some files, by path.
@@ -43,20 +42,10 @@ func takeSnapshot(paths []string) snapshot {
 }
 
 func stateOf(path string) fileState {
-	missing := fileState{content: content{lack: fileMissing}}
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return missing
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return missing
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, hocon.MaxInput+1))
+	text, info, err := input.Read(nil, path, hocon.MaxInput+1)
 	switch {
 	case err != nil:
-		return missing
+		return fileState{content: content{lack: fileMissing}}
 	case len(bytes.Trim(text, " \t\r\n\x00\ufeff")) == 0:
 		return fileState{content{lack: fileEmpty}, info.ModTime()}
 	}

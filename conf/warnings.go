@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
 
 // Warnings returns the settings that are legal but probably not what was meant.
@@ -16,7 +14,7 @@ func (c *Config) Warnings() []*Problem {
 		r := c.resolve(name)
 		s := r.settings()
 		usedPools[s.Pool], usedPools[s.RateLimit.Pool] = true, true
-		if _, written := c.ids[name]; written {
+		if _, written := c.ids[name]; written || c.unnamed[name] != nil {
 			r.advise(&s, &found)
 		}
 	}
@@ -35,19 +33,17 @@ func (c *Config) Warnings() []*Problem {
 			found.at(e, fmt.Sprintf("settings are flat, so this is the id %q, not the key %s", id, last))
 		}
 	}
+	c.noticeMisspeltVariables(&found)
 	var all []*Problem
-	for _, p := range slices.Concat(c.warnings, found.sorted()) {
+	for _, p := range slices.Concat(c.warnings, c.variableWarnings, found.sorted()) {
 		all = append(all, new(*p))
 	}
 	return all
 }
 
-func earliest(b block) *entry {
-	var first *entry
+func earliest(b block) (first *entry) {
 	for _, e := range b {
-		if first == nil || e.origin.line < first.origin.line || e.origin.line == first.origin.line && e.written < first.written {
-			first = e
-		}
+		first = earlier(first, e)
 	}
 	return first
 }
@@ -68,11 +64,11 @@ func (r *resolution) advise(s *Settings, found *problems) {
 		found.at(blamed.entry, message)
 	}
 	slowRule := s.SlowCallDuration > 0 && s.SlowCallRate > 0
-	warn(s.MaxFailures == 0 && s.FailureRate == 0 && !slowRule && s.Force != ForceOpen,
+	warn(s.MaxFailures == 0 && s.FailureRate == 0 && !slowRule && s.Force != ForceOpen && r.get(keyFailureRate).note != noCircuitBlock,
 		"the breaker can never open: max-failures, failure-rate and the rule for slow calls are all off", keyMaxFailures, keyFailureRate)
 	warn(s.Force == ForceOpen, "the breaker is forced open, and rejects every call", keyForce)
 	warn(s.Force == ForceClosed, "the breaker is forced closed, and its circuit rejects nothing", keyForce)
-	warn(slowRule && s.CallTimeout > 0 && s.SlowCallDuration >= s.CallTimeout,
+	warn(slowRule && s.CallTimeout > 0 && s.SlowCallDuration >= s.CallTimeout && r.get(keySlowCallDuration).depth < r.presetDepth(),
 		"slow-call-duration is not below call-timeout, so a call times out before it is slow", keySlowCallDuration, keyCallTimeout)
 	warn(s.CallTimeout > 0 && s.AttemptTimeout >= s.CallTimeout,
 		"attempt-timeout is not below call-timeout, which covers all attempts", keyAttemptTimeout, keyCallTimeout)
@@ -82,7 +78,7 @@ func (r *resolution) advise(s *Settings, found *problems) {
 		"has no effect, since reset-timeout = auto times its own probes", keyBackoff, keyMaxResetTimeout, keyRandomFactor, keyHalfOpenProbes, keyHalfOpenRule, keyProbeTimeout)
 	warn(s.HalfOpenRule == HalfOpenByRate && s.FailureRate == 0 && s.MaxFailures != 0,
 		"failure-rate is off, so under half-open-rule = rate any failed probe reopens the circuit", keyHalfOpenRule, keyFailureRate)
-	warn(s.WindowCalls > 0 && s.FailureRate == 0 && !slowRule && s.MaxFailures != 0,
+	warn(s.WindowCalls > 0 && s.FailureRate == 0 && !slowRule && s.MaxFailures != 0 && r.get(keyWindow).depth < r.presetDepth(),
 		"has no effect, since failure-rate and slow-call-duration are off", keyWindow)
 	warn(s.MaxQueuedCalls > 0 && s.MaxConcurrentCalls == 0,
 		"nothing ever queues, since max-concurrent-calls is off", keyMaxQueuedCalls)
@@ -102,18 +98,4 @@ func (r *resolution) advise(s *Settings, found *problems) {
 
 func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
-}
-
-// noticeMisspeltRoot only warns, since the key may well be the application's own.
-func (r *reader) noticeMisspeltRoot(v *hocon.Value, path string) {
-	const maxEdits = 2
-	if v.Kind() != hocon.Object {
-		return
-	}
-	for _, root := range roots {
-		if gap := len(path) - len(root.path); gap*gap <= maxEdits*maxEdits &&
-			strings.Count(path, ".") == strings.Count(root.path, ".") && distance(path, root.path) <= maxEdits {
-			r.warnings.add(originOf(v), path, "is not read; did you mean "+root.path+"?")
-		}
-	}
 }

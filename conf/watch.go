@@ -34,7 +34,7 @@ func Watch(ctx context.Context, logger *slog.Logger, apply func(*Config) error, 
 		return
 	}
 	w := watcher{logger: cmp.Or(logger, slog.Default()), apply: apply, files: files}
-	_, consulted, _ := load(files)
+	_, consulted, _ := load(nil, files)
 	w.seen = takeSnapshot(consulted)
 	w.inForce = w.seen
 
@@ -86,7 +86,7 @@ func (w *watcher) poll() {
 	if w.quiet++; w.quiet != quietPolls {
 		return
 	}
-	c, consulted, err := load(w.files)
+	c, consulted, err := load(nil, w.files)
 	if err != nil {
 		// The load may have stopped short of files that still matter.
 		consulted = append(consulted, w.inForce.paths()...)

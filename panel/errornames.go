@@ -66,12 +66,14 @@ func (n errorNames) find(name string) func(error) bool {
 	short := n.registered[name[strings.LastIndexAny(name, ".$")+1:]]
 	target, ok := n.builtIn[name]
 	switch {
+	case !ok && short == nil:
+		return javaError(name)
 	case !ok:
 		return short
 	case short == nil:
 		return is(target)
 	}
-	return func(err error) bool { return short(err) || errors.Is(err, target) }
+	return anyOf(short, is(target))
 }
 
 func is(target error) func(error) bool {

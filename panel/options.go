@@ -2,7 +2,6 @@ package panel
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 
@@ -23,8 +22,8 @@ type options struct {
 }
 
 // WithError gives a name to the errors that match target under errors.Is, for
-// exception-whitelist and ignored-errors. A file may put a Java package before
-// the name. A name that is given twice stands for both errors.
+// exception-whitelist, ignored-errors and counted-errors. A file may put a Java
+// package before the name. A name that is given twice stands for both errors.
 func WithError(name string, target error) Option {
 	return func(o *options) {
 		if target == nil {
@@ -36,18 +35,12 @@ func WithError(name string, target error) Option {
 
 // WithErrorType is [WithError] for the errors that match E under errors.As.
 func WithErrorType[E error](name string) Option {
-	return func(o *options) {
-		o.name(name, func(err error) bool {
-			_, ok := errors.AsType[E](err)
-			return ok
-		})
-	}
+	return func(o *options) { o.name(name, isType[E]) }
 }
 
 func (o *options) name(name string, match func(error) bool) {
 	if earlier := o.names[name]; earlier != nil {
-		o.names[name] = func(err error) bool { return earlier(err) || match(err) }
-		return
+		match = anyOf(earlier, match)
 	}
 	o.names[name] = match
 }
@@ -67,7 +60,7 @@ func WithLogger(logger *slog.Logger) Option {
 }
 
 // WithClassifier judges errors for which names are not enough. It is asked
-// about each error that neither list names, and returns [Success], [Failure],
+// about each error that no list names, and returns [Success], [Failure],
 // [Ignored], or [NoOpinion] to leave the error as it would have counted.
 func WithClassifier(classify func(id string, err error) Outcome) Option {
 	return func(o *options) { o.classifier = classify }

@@ -78,7 +78,7 @@ func (r *reader) include(inc inclusion, where position, into *objectNode) {
 			continue
 		}
 		found = true
-		if slices.ContainsFunc(r.stack, func(outer *content) bool { return os.SameFile(outer.info, c.info) }) {
+		if slices.ContainsFunc(r.stack, func(outer *content) bool { return outer == c || os.SameFile(outer.info, c.info) }) {
 			inc.at.fail("cycle of includes: %s is already being read", quote(path))
 		}
 		if len(r.stack) > maxIncludeDepth {
@@ -107,9 +107,9 @@ func (r *reader) locate(inc inclusion) []string {
 		return []string{inc.local(fileURLPath(address))}
 	case inc.form == "classpath":
 		// Go has no classpath. The folder of the outermost file is what src/main/resources became.
-		path = beside(r.stack[0].name, strings.TrimPrefix(path, "/"))
+		path = r.beside(r.stack[0].name, strings.TrimPrefix(path, "/"))
 	case inc.form == "" && !filepath.IsAbs(path):
-		path = beside(inc.at.file.name, path)
+		path = r.beside(inc.at.file.name, path)
 	default:
 		inc.local(path)
 	}
@@ -141,10 +141,10 @@ func fileURLPath(address *url.URL) string {
 }
 
 // beside returns the path of name in the folder of file.
-func beside(file, name string) string {
+func (r *reader) beside(file, name string) string {
 	dir := filepath.Dir(file)
 	// Join cancels .. against the folder's name, which is wrong if that is a link.
-	if strings.Contains(name, "..") {
+	if r.fsys == nil && strings.Contains(name, "..") {
 		if target, err := filepath.EvalSymlinks(dir); err == nil {
 			dir = target
 		}

@@ -2,6 +2,7 @@ package hocon
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 
 	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
@@ -34,6 +35,8 @@ func Tree(object *Value) Source { return Source{tree: object, kind: treeSource} 
 
 // Loader holds the options of a load. The zero value is ready to use.
 type Loader struct {
+	// FS holds the files and all that they include. If it is nil they are on the disk.
+	FS fs.FS
 	// Fallback is an object of defaults that lies beneath the sources. Substitutions, self-references and += see it, but
 	// it is left out of the result. Fields that a substitution copies from it have [FallbackSource] in their origin.
 	Fallback *Value
@@ -42,6 +45,8 @@ type Loader struct {
 	// Lenient turns a value that cannot be worked out (an undefined substitution, a cycle of them, or values that cannot
 	// be joined) into an [Unresolved] one. Bad syntax, a failed include and a limit still fail the load.
 	Lenient bool
+	// OnSubstitution, if set, hears the path of each substitution that is resolved, joined with dots.
+	OnSubstitution func(path string)
 }
 
 // Load merges the sources, later ones winning, and then resolves substitutions. The root is always an object.
@@ -49,14 +54,14 @@ type Loader struct {
 // It also returns, even with an error, the path of every file that it read or looked for and did not find, each once.
 // Those are the files to watch for a change.
 func (l Loader) Load(sources ...Source) (root *Value, files []string, err error) {
-	in := reader{memory: quota.Memory{What: "values and copies of values", MiB: maxMemoryMiB}}
+	in := reader{fsys: l.FS, memory: quota.Memory{What: "values and copies of values", MiB: maxMemoryMiB}}
 	root, err = l.load(&in, sources)
 	return root, in.files(), err
 }
 
 func (l Loader) load(in *reader, sources []Source) (_ *Value, err error) {
 	defer catch(&err)
-	r := resolver{memory: &in.memory, lookupEnv: l.LookupEnv, lenient: l.Lenient, earlierObjects: map[sighting]*object{}}
+	r := resolver{memory: &in.memory, lookupEnv: l.LookupEnv, lenient: l.Lenient, onSubstitution: l.OnSubstitution, earlierObjects: map[sighting]*object{}}
 	if r.lookupEnv == nil {
 		r.lookupEnv = os.LookupEnv
 	}

@@ -3,9 +3,7 @@ package hocon
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -13,11 +11,14 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/breakerpanel/breakerpanel/conf/internal/input"
 	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
 // reader finds, reads and parses the inputs of one load, and holds them to the limits that they share.
 type reader struct {
+	// fsys is nil for the disk.
+	fsys fs.FS
 	// source is the index of the source that is being read.
 	source int
 	// parts is the last [Origin.Part] that was given out.
@@ -64,11 +65,8 @@ func (r *reader) open(at place, path string) *content {
 	c := &content{name: path}
 	r.opened.add(path, c)
 	r.spend(at, valueCost+2*len(path))
-	err := c.load(MaxInput - r.bytes + 1)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	switch {
+	var err error
+	switch c.data, c.info, err = input.Read(r.fsys, path, MaxInput-r.bytes+1); {
 	case err == nil:
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
 		c.missing = err
@@ -78,23 +76,6 @@ func (r *reader) open(at place, path string) *content {
 		at.fail("cannot include %s: %w", quote(path), err)
 	}
 	return c
-}
-
-func (c *content) load(limit int) (err error) {
-	// Stat comes first because even opening a named pipe can block for ever.
-	if c.info, err = os.Stat(c.name); err != nil {
-		return err
-	}
-	if !c.info.Mode().IsRegular() {
-		return errors.New("not a regular file")
-	}
-	f, err := os.Open(c.name)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	c.data, err = io.ReadAll(io.LimitReader(f, int64(limit)))
-	return err
 }
 
 func (r *reader) files() []string {

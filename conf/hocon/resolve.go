@@ -12,6 +12,8 @@ import (
 type resolver struct {
 	root      slot
 	lookupEnv func(string) (string, bool)
+	// onSubstitution may be nil.
+	onSubstitution func(string)
 	// active has the substitutions that are being resolved, to name those of a cycle.
 	active []*substitution
 	// earlier is the waiting count of the innermost slot being settled that has an earlier value to look back to.
@@ -147,6 +149,9 @@ func (r *resolver) substitute(s *slot, n *substitution) result {
 		return result{} // a cycle, which counts as undefined
 	} else if n.enclosing {
 		return failure(n.at, r.errorf(n.at, "cycle of substitutions: %v stands inside the object that it names", n))
+	}
+	if r.onSubstitution != nil {
+		r.onSubstitution(strings.Join(n.path, "."))
 	}
 	scope := n.at.file.scope
 	r.active = append(r.active, n)

@@ -107,11 +107,15 @@ func lines(text string) iter.Seq[Entry] {
 		start, number := 1, 0
 		for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)+"\n", "\n") {
 			number++
+			indented := line
 			line = strings.TrimLeft(line, " \t\f")
 			comment := joined.Len() == 0 && (strings.HasPrefix(line, "#") || strings.HasPrefix(line, "!"))
 			if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 && !comment {
 				joined.WriteString(line[:len(line)-1])
 				continue
+			}
+			if comment {
+				line = indented
 			}
 			if line = joined.String() + line; line != "" && !yield(Entry{Text: line, Line: start, Comment: comment}) {
 				return

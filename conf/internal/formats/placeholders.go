@@ -1,4 +1,4 @@
-package spring
+package formats
 
 import (
 	"fmt"
@@ -23,12 +23,18 @@ type Placeholders struct {
 	// texts are the values with placeholders, which HOCON may have copied elsewhere.
 	texts map[string]bool
 	room  int
+	// refer hears each name that is looked up.
+	refer func(name string)
+	// shell is that of the Expand under way.
+	shell bool
 }
 
 // Placeholders looks names up in the environment, and then in tree, which is all
 // the files of the load merged.
-func (f *Files) Placeholders(tree *hocon.Value) *Placeholders {
-	return &Placeholders{tree: tree, written: f.texts, room: maxExpansion}
+func (f *Files) Placeholders(tree *hocon.Value, refer func(name string)) *Placeholders {
+	p := &Placeholders{tree: tree, written: f.texts, room: maxExpansion, refer: refer}
+	f.texts = nil
+	return p
 }
 
 // index is put off until a placeholder is met, since many files have none.
@@ -57,9 +63,10 @@ func Relax(key string) string {
 	}, key)
 }
 
-// Expand returns v with its placeholders replaced, if it came from a Spring file.
+// Expand returns v with its placeholders replaced. With shell, ${name:-default} and
+// ${name:?message} mean what they do in a shell; Spring takes the - or ? for part of the default.
 // A nil *Placeholders replaces nothing.
-func (p *Placeholders) Expand(v *hocon.Value) (*hocon.Value, error) {
+func (p *Placeholders) Expand(v *hocon.Value, shell bool) (*hocon.Value, error) {
 	if p == nil {
 		return v, nil
 	}
@@ -67,7 +74,7 @@ func (p *Placeholders) Expand(v *hocon.Value) (*hocon.Value, error) {
 		items := slices.Clone(v.Items())
 		for i, item := range items {
 			var err error
-			if items[i], err = p.Expand(item); err != nil {
+			if items[i], err = p.Expand(item, shell); err != nil {
 				return nil, err
 			}
 		}
@@ -76,9 +83,13 @@ func (p *Placeholders) Expand(v *hocon.Value) (*hocon.Value, error) {
 	if !strings.Contains(v.Text(), "${") {
 		return v, nil
 	}
-	if p.index(); !Reads(v.Origin().File) && !p.texts[v.Text()] {
+	// HOCON has substitutions of its own, so its quoted text is literal but for a shell's default.
+	file := v.Origin().File
+	isHOCON := !Reads(file) && extension(file) != ".json" && file != MapName
+	if p.index(); isHOCON && !p.texts[v.Text()] && (!shell || !strings.Contains(v.Text(), ":-")) {
 		return v, nil
 	}
+	p.shell = shell
 	text, err := p.expand(v.Text(), nil, 0)
 	return hocon.NewString(v.Origin(), text), err
 }
@@ -111,26 +122,41 @@ func (p *Placeholders) expand(text string, within []string, depth int) (string, 
 }
 
 func (p *Placeholders) valueOf(name string, fallback *string, within []string, depth int) (string, error) {
-	for _, variable := range []string{name, strings.ToUpper(underscores.Replace(name)), strings.ToUpper(underscores.Replace(Relax(name)))} {
-		if value, ok := os.LookupEnv(variable); ok {
-			p.room -= len(value)
-			return value, nil
+	value, found, err := p.lookUp(name, within, depth)
+	if p.shell && fallback != nil && strings.IndexAny(*fallback, "-?") == 0 {
+		rest, isDefault := strings.CutPrefix(*fallback, "-")
+		if found, fallback = value != "", &rest; !isDefault {
+			fallback = nil
 		}
 	}
-	if i := slices.Index(within, name); i >= 0 {
-		return "", fmt.Errorf("placeholders form a cycle: %.500s", strings.Join(append(within[i:], name), " -> "))
-	}
-	text, ok := p.relaxed[Relax(name)]
-	if v := p.tree.Get(strings.SplitN(name, ".", hocon.MaxDepth+2)...); v.Kind() == hocon.String || v.Kind() == hocon.Number || v.Kind() == hocon.Bool {
-		text, ok = v.Text(), true
-	}
 	switch {
-	case ok:
-		return p.expand(text, append(within, name), depth)
+	case found || err != nil:
+		return value, err
 	case fallback != nil:
 		return p.expand(*fallback, within, depth)
 	}
 	return "", fmt.Errorf("the placeholder %.200q is not set, in the files or the environment", name)
+}
+
+func (p *Placeholders) lookUp(name string, within []string, depth int) (value string, found bool, err error) {
+	p.refer(name)
+	for _, variable := range []string{name, strings.ToUpper(underscores.Replace(name)), strings.ToUpper(underscores.Replace(Relax(name)))} {
+		if value, ok := os.LookupEnv(variable); ok {
+			p.room -= len(value)
+			return value, true, nil
+		}
+	}
+	if i := slices.Index(within, name); i >= 0 {
+		return "", false, fmt.Errorf("placeholders form a cycle: %.500s", strings.Join(append(within[i:], name), " -> "))
+	}
+	text, found := p.relaxed[Relax(name)]
+	if v := p.tree.Get(strings.SplitN(name, ".", hocon.MaxDepth+2)...); v.Kind() == hocon.String || v.Kind() == hocon.Number || v.Kind() == hocon.Bool {
+		text, found = v.Text(), true
+	}
+	if found {
+		value, err = p.expand(text, append(within, name), depth)
+	}
+	return value, found, err
 }
 
 // cutPlaceholder splits text around its first placeholder, whose name and default

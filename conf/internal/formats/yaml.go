@@ -1,9 +1,8 @@
-package spring
+package formats
 
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -104,10 +103,7 @@ func (f *flattener) origin(n *yaml.Node) hocon.Origin {
 
 // admit counts work on a node towards the limits.
 func (f *flattener) admit(n *yaml.Node, cost, depth int) bool {
-	if depth > hocon.MaxDepth+1 {
-		f.fail(f.origin(n), fmt.Errorf("%w: more than %d levels of nesting, or an alias inside its own anchor", hocon.ErrLimit, hocon.MaxDepth))
-	}
-	return f.spend(f.origin(n), cost)
+	return f.Files.admit(f.origin(n), cost, depth)
 }
 
 // mapping appends the properties of a mapping. A key with no value sets nothing.

@@ -1,4 +1,4 @@
-package spring
+package formats
 
 import (
 	"strings"

@@ -1,15 +1,13 @@
-// Package spring reads YAML and .properties files as Spring Boot does: several
-// documents in a file, dotted and bracketed keys, and ${name:default}
-// placeholders. It knows nothing of breakers.
-package spring
+// Package formats turns YAML, .properties, TOML and Go maps into trees for package
+// hocon to merge. The first two are read as Spring Boot does: several documents in a
+// file, and bracketed keys. All may have dotted keys and ${name:default} placeholders.
+// It knows nothing of breakers.
+package formats
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -19,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
+	"github.com/breakerpanel/breakerpanel/conf/internal/input"
 	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
@@ -44,11 +43,13 @@ type Property struct {
 
 // Files is the files of one load. The zero value is ready to use.
 type Files struct {
+	// FS holds the files. If it is nil they are on the disk.
+	FS fs.FS
 	// Shallow leaves the ends of keys joined with dots. Only HOCON's substitutions
 	// need every part nested, which doubles the time of a load.
 	Shallow bool
 
-	// Clashes are keys that one YAML document gives two values.
+	// Clashes are keys that one document gives two values.
 	Clashes [][2]Property
 	// ForProfiles are the documents that were left out.
 	ForProfiles [][]Property
@@ -65,7 +66,7 @@ type keyAndText struct{ key, text string }
 
 // spend reports whether the work may go on.
 func (f *Files) spend(at hocon.Origin, bytes int) bool {
-	f.memory.What, f.memory.MiB = "keys and values in YAML and properties files", maxMemoryMiB
+	f.memory.What, f.memory.MiB = "keys and values in YAML, TOML, properties or a map", maxMemoryMiB
 	if err := f.memory.Spend(bytes); err != nil {
 		f.fail(at, err)
 	}
@@ -78,6 +79,14 @@ func (f *Files) fail(at hocon.Origin, err error) {
 	}
 }
 
+// admit counts work at some depth towards the limits, and reports whether it may go on.
+func (f *Files) admit(at hocon.Origin, bytes, depth int) bool {
+	if depth > hocon.MaxDepth+1 {
+		f.fail(at, fmt.Errorf("%w: more than %d levels of nesting, or a value inside itself", hocon.ErrLimit, hocon.MaxDepth))
+	}
+	return f.spend(at, bytes)
+}
+
 // admitDocument counts a document, even an empty one, and reports whether the work may go on.
 func (f *Files) admitDocument(at hocon.Origin) bool {
 	if f.documents++; f.documents > maxDocuments {
@@ -86,13 +95,21 @@ func (f *Files) admitDocument(at hocon.Origin) bool {
 	return f.err == nil
 }
 
-// Reads reports whether a file's name says that it is in one of Spring's formats.
-func Reads(file string) bool {
-	ext := filepath.Ext(file)
-	return isProperties(file) || strings.EqualFold(ext, ".yml") || strings.EqualFold(ext, ".yaml")
+var readers = map[string]func(f *Files, file string, text []byte) (documents [][]Property, err error){
+	".yml": (*Files).readYAML, ".yaml": (*Files).readYAML, ".properties": (*Files).readProperties, ".toml": (*Files).readTOML,
 }
 
-func isProperties(file string) bool { return strings.EqualFold(filepath.Ext(file), ".properties") }
+func extension(file string) string { return strings.ToLower(filepath.Ext(file)) }
+
+// Reads reports whether a file's name says that it is in one of this package's formats.
+func Reads(file string) bool { return readers[extension(file)] != nil }
+
+func join(prefix, key string) string {
+	if prefix == "" {
+		return key
+	}
+	return prefix + "." + key
+}
 
 // Read returns the documents of a file that apply, in order.
 func (f *Files) Read(file string) ([]hocon.Source, error) {
@@ -101,22 +118,17 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 	}
 	text, err := f.readAll(file)
 	if err != nil {
-		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathError.Err
-		}
 		return nil, &hocon.Error{Origin: hocon.Origin{File: file}, Err: err}
 	}
-	read := f.readYAML
-	if isProperties(file) {
-		read = f.readProperties
-	}
-	documents, err := read(file, text)
+	documents, err := readers[extension(file)](f, file, text)
 	if err = cmp.Or(f.err, err); err != nil {
 		return nil, err
 	}
 	var sources []hocon.Source
 	for _, document := range documents {
-		document = gatherLists(document)
+		if extension(file) != ".toml" { // whose brackets are only those of an id
+			document = gatherLists(document)
+		}
 		if i := slices.IndexFunc(document, namesProfile); i >= 0 {
 			// A mistyped active:dev would otherwise pass for a profile, and hide the whole document.
 			if v := document[i].Value; strings.Contains(v.Text(), ":") && !strings.Contains(v.Text(), "${") {
@@ -125,34 +137,29 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 			f.ForProfiles = append(f.ForProfiles, document)
 			continue
 		}
-		for _, p := range document {
-			if p.Value.Kind() == hocon.String {
-				f.texts = append(f.texts, keyAndText{p.Key, p.Value.Text()})
-			}
-		}
-		f.noteClashes(document)
-		sources = append(sources, hocon.Tree(f.tree(hocon.Origin{File: file}, document, f.Shallow)))
+		sources = append(sources, f.source(file, document))
 	}
 	return sources, f.err
 }
 
+func (f *Files) source(file string, document []Property) hocon.Source {
+	for _, p := range document {
+		if p.Value.Kind() == hocon.String {
+			f.texts = append(f.texts, keyAndText{p.Key, p.Value.Text()})
+		}
+	}
+	f.noteClashes(document)
+	return hocon.Tree(f.tree(hocon.Origin{File: file}, document, f.Shallow))
+}
+
 // readAll returns the file as UTF-8.
 func (f *Files) readAll(file string) ([]byte, error) {
-	// Even opening a named pipe can block for ever.
-	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
-	}
-	opened, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer opened.Close()
-	text, err := io.ReadAll(io.LimitReader(opened, int64(hocon.MaxInput-f.size)+1))
+	text, _, err := input.Read(f.FS, file, hocon.MaxInput-f.size+1)
 	if err != nil {
 		return nil, err
 	}
 	size, decoder := len(text), transform.Transformer(transform.Nop)
-	if isProperties(file) {
+	if extension(file) == ".properties" {
 		decoder = unicode.UTF8.NewDecoder()
 	}
 	text, _, err = transform.Bytes(unicode.BOMOverride(decoder), text)

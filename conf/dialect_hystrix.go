@@ -2,12 +2,23 @@ package conf
 
 import (
 	"math"
-	"strings"
 	"time"
-
-	"github.com/breakerpanel/breakerpanel/conf/hocon"
-	"github.com/breakerpanel/breakerpanel/conf/internal/spring"
 )
+
+// hystrix is the dialect of Netflix's Hystrix.
+var hystrix = dialect{
+	lenient: true, namespace: "hystrix",
+	others: []string{"config", "dashboard", "metrics", "plugin", "shareSecurityContext", "stream", "timer"},
+	sections: []*section{
+		hystrixSection("command", commandProperties, (*reader).commandBlock),
+		hystrixSection("threadpool", threadPoolProperties, (*reader).threadPoolBlock),
+		hystrixSection("collapser", collapserProperties, (*reader).collapserBlock),
+	},
+}
+
+func hystrixSection(name string, keys table, where func(*reader, node, string) block) *section {
+	return &section{path: "hystrix." + name, keys: keys, example: defaultID, block: where, amend: (*reader).amendHystrix}
+}
 
 // Hystrix's properties that are not one key of ours. They are stored under their
 // own names, so that each is inherited by itself, as it is in Hystrix.
@@ -28,26 +39,9 @@ const (
 
 const rejectsEverything = "expected at least 1: in Hystrix, 0 rejects every call (circuitBreaker.forceOpen does that here)"
 
-// A property is one of Hystrix's keys.
-type property struct {
-	name string
-	// key is the name under which the value is stored.
-	key string
-	syntax
-	// refusal is what to say of a value of zero or less, which in Hystrix has a
-	// meaning that here would become "off".
-	refusal string
-	// idle says why the property does nothing.
-	idle string
-	// relaxed is name in the form that it is matched in.
-	relaxed string
-}
-
-var commandProperties = propertyTable(
-	property{name: "execution.isolation.strategy", key: keyIsolation, syntax: syntax{"THREAD or SEMAPHORE", func(v *hocon.Value) (any, bool) {
-		isolation, ok := map[string]Isolation{"thread": IsolationGoroutine, "semaphore": IsolationInline}[word(v)]
-		return isolation, ok
-	}}},
+var commandProperties = newTable(
+	property{name: "execution.isolation.strategy", key: keyIsolation,
+		syntax: enum("THREAD or SEMAPHORE", map[string]any{"thread": IsolationGoroutine, "semaphore": IsolationInline})},
 	property{name: "execution.isolation.thread.timeoutInMilliseconds", key: keyCallTimeout,
 		syntax:  converted("a whole number of milliseconds", math.MinInt32, math.MaxInt32, func(ms int) any { return time.Duration(ms) * time.Millisecond }),
 		refusal: "expected at least 1: in Hystrix this fails every call (execution.timeout.enabled = false turns the timeout off)"},
@@ -73,33 +67,34 @@ var commandProperties = propertyTable(
 	property{name: propForceClosed, syntax: flag().syntax()},
 	property{name: "metrics.rollingStats.timeInMilliseconds", key: keyWindow, syntax: milliseconds(1)},
 	same("metrics.rollingStats.numBuckets", keyWindowBuckets),
-	property{name: "metrics.healthSnapshot.intervalInMilliseconds", syntax: count(0).syntax(), idle: "the circuit opens on the call that trips it, not at the next snapshot"},
+	idle("metrics.healthSnapshot.intervalInMilliseconds", "the circuit opens on the call that trips it, not at the next snapshot"),
 	same("metrics.rollingPercentile.enabled", "latency"),
 	property{name: "metrics.rollingPercentile.timeInMilliseconds", key: keyLatencyWindow, syntax: milliseconds(1)},
 	same("metrics.rollingPercentile.numBuckets", keyLatencyBuckets),
-	property{name: "metrics.rollingPercentile.bucketSize", syntax: count(0).syntax(), idle: "latencies go into a histogram, which needs no cap on samples"},
+	idle("metrics.rollingPercentile.bucketSize", "latencies go into a histogram, which needs no cap on samples"),
 	same("requestCache.enabled", keyRequestCache),
 	same("requestLog.enabled", "request-log"),
 	same("threadPoolKeyOverride", keyPool),
 )
 
 const (
+	noThreads          = "goroutines are started for each call, not kept in a pool"
 	noPoolMetrics      = "a pool keeps no window of its own; its breakers do"
 	noCollapserMetrics = "a collapser keeps no window of its own; its breaker does"
 )
 
-var threadPoolProperties = propertyTable(
+var threadPoolProperties = tableOf("threadpool",
 	property{name: propCoreSize, syntax: count(0).syntax()},
 	property{name: propMaximumSize, syntax: count(0).syntax()},
 	property{name: propDiverge, syntax: flag().syntax()},
 	property{name: propMaxQueueSize, syntax: converted("a whole number", math.MinInt32, math.MaxInt32, asIs[int])},
 	property{name: propQueueThreshold, syntax: count(0).syntax()},
-	idleProperty("threadpool", "keepAliveTimeMinutes", count(0).syntax(), "goroutines are started for each call, not kept in a pool"),
-	idleProperty("threadpool", "metrics.rollingStats.timeInMilliseconds", count(0).syntax(), noPoolMetrics),
-	idleProperty("threadpool", "metrics.rollingStats.numBuckets", count(0).syntax(), noPoolMetrics),
+	idle("keepAliveTimeMinutes", noThreads),
+	idle("metrics.rollingStats.timeInMilliseconds", noPoolMetrics),
+	idle("metrics.rollingStats.numBuckets", noPoolMetrics),
 )
 
-var collapserProperties = propertyTable(
+var collapserProperties = tableOf("collapser",
 	property{name: "maxRequestsInBatch", key: "batch-size", syntax: converted("a whole number of at least 1", 1, math.MaxInt32, func(n int) any {
 		if n == math.MaxInt32 { // Hystrix's way to say that there is no limit
 			return 0
@@ -108,78 +103,12 @@ var collapserProperties = propertyTable(
 	})},
 	property{name: "timerDelayInMilliseconds", key: "batch-delay", syntax: milliseconds(0)},
 	property{name: "requestCache.enabled", key: propCollapserCache, syntax: flag().syntax()},
-	idleProperty("collapser", "metrics.rollingStats.timeInMilliseconds", count(0).syntax(), noCollapserMetrics),
-	idleProperty("collapser", "metrics.rollingStats.numBuckets", count(0).syntax(), noCollapserMetrics),
-	idleProperty("collapser", "metrics.rollingPercentile.enabled", flag().syntax(), noCollapserMetrics),
-	idleProperty("collapser", "metrics.rollingPercentile.timeInMilliseconds", count(0).syntax(), noCollapserMetrics),
-	idleProperty("collapser", "metrics.rollingPercentile.numBuckets", count(0).syntax(), noCollapserMetrics),
-	idleProperty("collapser", "metrics.rollingPercentile.bucketSize", count(0).syntax(), noCollapserMetrics),
+	idle("metrics.rollingStats.timeInMilliseconds", noCollapserMetrics),
+	idle("metrics.rollingStats.numBuckets", noCollapserMetrics),
+	idle("metrics.rollingPercentile.enabled", noCollapserMetrics),
+	idle("metrics.rollingPercentile.timeInMilliseconds", noCollapserMetrics),
+	idle("metrics.rollingPercentile.numBuckets", noCollapserMetrics),
+	idle("metrics.rollingPercentile.bucketSize", noCollapserMetrics),
 )
 
-// same is a property that is one of our keys under another name.
-func same(name, key string) property {
-	return property{name: name, key: key, syntax: keyNamed(key).syntax}
-}
-
-func idleProperty(section, name string, s syntax, why string) property {
-	return property{name: name, key: section + "." + name, syntax: s, idle: why}
-}
-
 func milliseconds(least int) syntax { return timeIn(time.Millisecond, "milliseconds", least) }
-
-func converted(want string, least, most int, convert func(int) any) syntax {
-	return syntax{want, func(v *hocon.Value) (any, bool) {
-		n, err := v.Int()
-		return convert(n), err == nil && least <= n && n <= most
-	}}
-}
-
-func propertyTable(table ...property) []property {
-	for i, p := range table {
-		table[i].relaxed = spring.Relax(p.name)
-		if p.key == "" {
-			table[i].key = p.name
-		}
-	}
-	return table
-}
-
-// tail splits path before the last parts, as many as the property's name has.
-// An id may hold dots too, so a path can only be understood from its end.
-func (p *property) tail(path string) (id, tail string, hasID bool) {
-	id = path
-	for range strings.Count(p.name, ".") + 1 {
-		if id, _, hasID = cutLast(id); !hasID {
-			return "", path, false
-		}
-	}
-	return id, path[len(id)+1:], true
-}
-
-// findProperty returns the property that path ends in, or nil.
-func findProperty(table []property, path string) *property {
-	relaxed := "." + spring.Relax(path)
-	for i := range table {
-		if before, ok := strings.CutSuffix(relaxed, table[i].relaxed); ok && strings.HasSuffix(before, ".") {
-			return &table[i]
-		}
-	}
-	return nil
-}
-
-// nearestProperty allows for a wrong letter, and for parts that were left out.
-func nearestProperty(table []property, path string) string {
-	_, afterID, _ := strings.Cut(path, ".")
-	best, bestScore := "", math.MaxFloat64
-	for _, p := range table {
-		_, tail, _ := p.tail(path)
-		edits := float64(min(distance(tail, p.name), distance(afterID, p.name)))
-		if afterID != "" && strings.HasSuffix(p.relaxed, spring.Relax(afterID)) {
-			edits /= 4
-		}
-		if score := edits / float64(len(p.name)); score < bestScore {
-			best, bestScore = p.name, score
-		}
-	}
-	return best
-}

@@ -1,0 +1,171 @@
+package conf
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/breakerpanel/breakerpanel/conf/hocon"
+	"github.com/breakerpanel/breakerpanel/conf/internal/formats"
+)
+
+// dialects are the libraries whose keys are read. Each is in the files named after it.
+var dialects = []*dialect{&native, &lagom, &blackdoor, &hystrix, &resilience4j}
+
+// A dialect is one library's way to write settings.
+type dialect struct {
+	sections []*section
+	// lenient makes an unknown key a warning, since the library itself skips it.
+	lenient bool
+	// shell gives ${name:-default} the meaning that it has in a shell, and not Spring's.
+	shell bool
+	// namespace, if set, is the root that the sections are in, and others are the keys
+	// beside them that have nothing to do with breakers.
+	namespace string
+	others    []string
+	// finish, if set, is called when all has been read.
+	finish func(*reader)
+}
+
+// A section is a root in the files, and the keys under it.
+type section struct {
+	path string
+	keys table
+	// example is a name for messages. It is empty if no name comes between the root and a key.
+	example string
+	// others are the keys under the root that have nothing to do with breakers.
+	others []string
+	// block returns where the settings for a name go, or nil to drop them.
+	block func(r *reader, n node, name string) block
+	// amend, if set, sees each entry first, and returns the key to store it under.
+	amend func(r *reader, name string, p *property, e *entry) (key string)
+}
+
+// A property is one key of a dialect.
+type property struct {
+	name string
+	// key is the name under which the value is stored. If it is empty, that is name.
+	key string
+	syntax
+	// refusal is what to say of a value of zero or less, which in the dialect has a
+	// meaning that here would become "off".
+	refusal string
+	// idle says why the property does nothing. It is a warning too if missed is set.
+	idle   string
+	missed bool
+	// secret keeps the value out of messages.
+	secret bool
+}
+
+// same is a property that is one of our keys, perhaps under another name.
+func same(name, key string) property {
+	return property{name: name, key: key, syntax: keyNamed(key).syntax}
+}
+
+// idle is a property that does nothing, whatever its value.
+func idle(name, why string) property {
+	return property{name: name, idle: why, syntax: syntax{"a value", func(v *hocon.Value) (any, bool) {
+		if n, err := v.Int(); err == nil {
+			return n, true
+		}
+		items, _ := v.Strings()
+		return cmp.Or(v.Text(), strings.Join(items, ", ")), true
+	}}}
+}
+
+// missed is an idle property that changes what calls do in its own library.
+func missed(name, why string) property {
+	p := idle(name, why)
+	p.missed = true
+	return p
+}
+
+// A table finds properties however their words are joined and capitalised.
+type table struct {
+	properties []property
+	byName     map[string]*property
+	// depth is the most parts that a name has between dots.
+	depth int
+}
+
+func newTable(properties ...property) table {
+	t := table{properties: properties, byName: map[string]*property{}}
+	for i := range properties {
+		p := &properties[i]
+		if p.key == "" {
+			p.key = p.name
+		}
+		t.byName[formats.Relax(p.name)], t.depth = p, max(t.depth, strings.Count(p.name, ".")+1)
+	}
+	return t
+}
+
+// tableOf is newTable for one of several sections whose idle properties may have the same names.
+func tableOf(section string, properties ...property) table {
+	for i, p := range properties {
+		if p.idle != "" {
+			properties[i].key = section + "." + p.name
+		}
+	}
+	return newTable(properties...)
+}
+
+// cutTail splits path before its last parts. A name may hold dots too, so a path can
+// only be understood from its end.
+func cutTail(path string, parts int) (name, tail string, named bool) {
+	name = path
+	for range parts {
+		if name, _, named = cutLast(name); !named {
+			return "", path, false
+		}
+	}
+	return name, path[len(name)+1:], true
+}
+
+// find returns the property that path ends in, or nil, and the name before it.
+func (t table) find(path string) (p *property, name string, named bool) {
+	for parts := 1; p == nil && parts <= t.depth; parts++ {
+		var tail string
+		name, tail, named = cutTail(path, parts)
+		p = t.byName[formats.Relax(tail)]
+	}
+	return p, name, named
+}
+
+func (t table) names() (names []string) {
+	for _, p := range t.properties {
+		names = append(names, p.name)
+	}
+	return names
+}
+
+// hint ends a message with the key that path was most likely meant to end in.
+func (s *section) hint(path string) string {
+	if s.example == "" {
+		return didYouMean(path, s.keys.names())
+	}
+	if _, last, _ := cutLast(path); s.keys.depth == 1 {
+		return didYouMean(last, s.keys.names())
+	}
+	// A key of several parts may have a wrong letter, or lack some parts.
+	_, afterName, _ := strings.Cut(path, ".")
+	best, bestScore := "", math.MaxFloat64
+	for _, key := range s.keys.names() {
+		_, tail, _ := cutTail(path, strings.Count(key, ".")+1)
+		edits := float64(min(distance(tail, key), distance(afterName, key)))
+		if afterName != "" && strings.HasSuffix(formats.Relax(key), formats.Relax(afterName)) {
+			edits /= 4
+		}
+		if score := edits / float64(len(key)); score < bestScore {
+			best, bestScore = key, score
+		}
+	}
+	return "; did you mean " + best + "?"
+}
+
+// beginsWithAny reports whether the first part of path is one of the names.
+func beginsWithAny(path string, names []string) bool {
+	first, _, _ := strings.Cut(path, ".")
+	return slices.ContainsFunc(names, func(name string) bool { return formats.Relax(name) == formats.Relax(first) })
+}

@@ -1,0 +1,76 @@
+package conf
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/conf/hocon"
+)
+
+const (
+	nativeRoot = "circuit-breaker"
+	panelRoot  = "breaker-panel"
+	// akkaWhitelist is Akka's name for keyWhitelist.
+	akkaWhitelist = "exception-allowlist"
+)
+
+// native is this library's own dialect.
+var native = dialect{shell: true, sections: []*section{
+	{path: nativeRoot, keys: breakerKeys, example: defaultID, block: (*reader).nativeBlock, amend: (*reader).noticeBareDuration},
+	{path: panelRoot + ".pools", keys: poolTable, example: defaultID, block: (*reader).poolBlock},
+	{path: panelRoot, keys: panelKeys, block: func(r *reader, _ node, _ string) block { return r.panel }},
+}}
+
+// lagom is the dialect of Lagom, Akka and Pekko, whose keys are among our own.
+var lagom = dialect{sections: []*section{jvmSection("lagom"), jvmSection("akka", "telemetry"), jvmSection("pekko", "telemetry")}}
+
+func jvmSection(library string, others ...string) *section {
+	return &section{
+		path: library + "." + nativeRoot, keys: breakerKeys, example: defaultID, others: others,
+		block: (*reader).jvmBlock, amend: (*reader).noticeBareDuration,
+	}
+}
+
+var (
+	breakerKeys = newTable(append(ownProperties(keyNames()...), same(akkaWhitelist, keyWhitelist))...)
+	poolTable   = newTable(ownProperties(poolKeys[:]...)...)
+	panelKeys   = newTable(
+		property{name: "max-breakers", syntax: orOff(count(1)).syntax()},
+		property{name: "fleet.url", secret: true, syntax: syntax{"a string or a list", func(v *hocon.Value) (any, bool) {
+			servers, err := v.Strings()
+			return strings.Join(servers, ","), err == nil
+		}}},
+		fleetProperty("name"), fleetProperty("instance"), fleetProperty("user"), fleetProperty("password"), fleetProperty("token"),
+		fleetProperty("credentials-file"), fleetProperty("nkey-file"),
+		fleetProperty("tls.ca-file"), fleetProperty("tls.cert-file"), fleetProperty("tls.key-file"),
+	)
+)
+
+func ownProperties(names ...string) (properties []property) {
+	for _, name := range names {
+		properties = append(properties, same(name, name))
+	}
+	return properties
+}
+
+func fleetProperty(name string) property {
+	return property{name: "fleet." + name, syntax: plainText, secret: true}
+}
+
+func (r *reader) nativeBlock(n node, id string) block {
+	if n.path[0] == 'C' && strings.EqualFold(id, defaultID) { // A file in PascalCase has Default.
+		id = defaultID
+	}
+	r.nativeIDs[id] = true
+	return r.idBlock(n, id)
+}
+
+func (r *reader) poolBlock(n node, name string) block { return r.blockOf(n, r.pools, name) }
+
+func (r *reader) noticeBareDuration(_ string, p *property, e *entry) string {
+	if e.unitless && e.value != time.Duration(0) {
+		r.warnings.at(e, fmt.Sprintf("has no unit, so it is milliseconds: %v", e.value))
+	}
+	return p.key
+}
