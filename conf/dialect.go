@@ -21,7 +21,7 @@ type dialect struct {
 	// shell gives ${name:-default} the meaning that it has in a shell, and not Spring's.
 	shell bool
 	// namespace, if set, is the root that the sections are in, and others are the keys
-	// beside them that have nothing to do with breakers.
+	// beside them that have nothing to do with breakers, in lower case.
 	namespace string
 	others    []string
 	// finish, if set, is called when all has been read.
@@ -164,8 +164,8 @@ func (s *section) hint(path string) string {
 	return "; did you mean " + best + "?"
 }
 
-// beginsWithAny reports whether the first part of path is one of the names.
+// beginsWithAny reports whether the first part of path is one of the names, which are relaxed.
 func beginsWithAny(path string, names []string) bool {
 	first, _, _ := strings.Cut(path, ".")
-	return slices.ContainsFunc(names, func(name string) bool { return formats.Relax(name) == formats.Relax(first) })
+	return len(names) > 0 && slices.Contains(names, formats.Relax(first))
 }

@@ -8,7 +8,7 @@ import (
 // hystrix is the dialect of Netflix's Hystrix.
 var hystrix = dialect{
 	lenient: true, namespace: "hystrix",
-	others: []string{"config", "dashboard", "metrics", "plugin", "shareSecurityContext", "stream", "timer"},
+	others: []string{"config", "dashboard", "metrics", "plugin", "sharesecuritycontext", "stream", "timer"},
 	sections: []*section{
 		hystrixSection("command", commandProperties, (*reader).commandBlock),
 		hystrixSection("threadpool", threadPoolProperties, (*reader).threadPoolBlock),

@@ -24,24 +24,36 @@ type node struct {
 	rootLength int
 }
 
-// locate finds the section that path is at or under, and says whether another lies further down.
-func locate(path string) (n node, above bool) {
-	n.path = path
+// sectionsByRoot has each section under its relaxed path, and aboveRoots the paths that lead to one.
+var sectionsByRoot, aboveRoots = func() (map[string]node, map[string]bool) {
+	sections, above := map[string]node{}, map[string]bool{}
 	for _, d := range dialects {
 		for _, s := range d.sections {
-			if !strings.EqualFold(path[:min(len(path), 1)], s.path[:1]) {
-				continue
-			}
-			head, root := leadingParts(path, strings.Count(s.path, ".")+1), formats.Relax(s.path)
-			if len(head) > maxRootLength {
-				continue
-			}
-			spelt := formats.Relax(head)
-			if above = above || strings.HasPrefix(root, spelt+"."); spelt == root {
-				return node{path: path, dialect: d, section: s, rootLength: len(head)}, above
+			root := formats.Relax(s.path)
+			sections[root] = node{dialect: d, section: s}
+			for path, _, more := cutLast(root); more; path, _, more = cutLast(path) {
+				above[path] = true
 			}
 		}
 	}
+	return sections, above
+}()
+
+// locate finds the innermost section that path is at or under, and says whether another lies further down.
+func locate(path string) (n node, above bool) {
+	for parts, head := 1, ""; head != path && (parts == 1 || above); parts++ {
+		if head = leadingParts(path, parts); len(head) > maxRootLength {
+			above = false
+			break
+		}
+		spelt := formats.Relax(head)
+		if found, ok := sectionsByRoot[spelt]; ok {
+			n = found
+			n.rootLength = len(head)
+		}
+		above = aboveRoots[spelt]
+	}
+	n.path = path
 	return n, above
 }
 
