@@ -34,8 +34,9 @@ type round struct {
 	missed timing
 }
 
-// timing is how many seconds a call took, and how many it could have taken.
-type timing struct{ took, allowed float32 }
+// timing is when a call began, counted from the round's opening, how long it took,
+// and how long it could have taken, all in seconds.
+type timing struct{ began, took, allowed float32 }
 
 // next begins a new round, in the same memory.
 func (r *round) next(notBefore, opens time.Duration) {
@@ -46,7 +47,7 @@ func (r *round) add(s metrics.Sample) {
 	if s.End < r.opens || s.End-s.Took < r.notBefore {
 		return
 	}
-	switch t := (timing{float32(s.Took.Seconds()), s.Allowed}); s.Outcome {
+	switch t := (timing{float32((s.End - s.Took - r.opens).Seconds()), float32(s.Took.Seconds()), s.Allowed}); s.Outcome {
 	case outcome.Success:
 		if len(r.latest) < mostAnswers {
 			r.latest = append(r.latest, t)

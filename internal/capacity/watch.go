@@ -17,6 +17,10 @@ func (c *Controller) watch(v reading, l Load) {
 	crowded := excess > usual.busy+4
 	slow := v.latency > max(3*usual.latency, usual.latency+noticeable(v)) || v.latency > max(timeout/4, headroom*usual.latency)
 	queueing := c.followPlateau(v, excess)
+	reached, climbing := c.round.climb(2 * usual.latency)
+	if climbing = climbing && crowded && reached > max(3*usual.latency, usual.latency+noticeable(v)); climbing {
+		v.latency, slow, queueing = reached, true, true
+	}
 	reason := latencyRose(usual.latency, v.latency)
 	missing := c.round.misses >= leastAnswers && float64(c.round.misses) >= beyondChance(float64(c.round.successes)/2)
 	// Behind a pool of connections the backlog is out of sight, but calls come with less time left.
@@ -37,11 +41,11 @@ func (c *Controller) watch(v reading, l Load) {
 	}
 	running := max(excess+usual.busy, v.busy, 2)
 	limit := min(c.enough(v), running/2)
-	gentle := (queueing || late) && !missing && running < beyondChance(1.3*v.busy)
+	gentle := (queueing || late) && !missing && !climbing && running < beyondChance(1.3*v.busy)
 	if gentle {
 		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
 	}
-	sure := missing || queueing && excess > 2.2*c.plateauExcess
+	sure := missing || climbing || queueing && excess > 2.2*c.plateauExcess
 	c.begin(limit, v, l)
 	c.sure, c.gentle = sure, gentle
 	c.longCalls = max(c.usualRunning-beyondChance(usual.busy), 0)
@@ -87,4 +91,24 @@ func (c *Controller) learn(v reading, l Load) {
 	}
 	c.usualRunning += (float64(l.Running) - c.usualRunning) * share
 	usual.busy += (v.busy - usual.busy) * share
+}
+
+// climb reports whether, of the successes that took over least, each took longer than
+// those that began before it, and how long they took by the end. Only a queue that is
+// growing does that, so a handful of calls can show it. An instance that shares its
+// dependency with many others has no more than that before its calls time out.
+func (r *round) climb(least float64) (reached float64, ok bool) {
+	var n, x, y, xx, xy, yy float64
+	for _, t := range r.latest {
+		if began, took := float64(t.began), float64(t.took); took > least {
+			n, x, y, xx, xy, yy, reached = n+1, x+began, y+took, xx+began*began, xy+began*took, yy+took*took, max(reached, took)
+		}
+	}
+	if n < 6 {
+		return 0, false
+	}
+	// The slope of a line through them must be steep, and far beyond chance.
+	xx, xy, yy = xx-x*x/n, xy-x*y/n, yy-y*y/n
+	slope := xy / xx
+	return reached, slope > .15 && slope > 6*math.Sqrt(max(yy-slope*xy, 0)/(n-2)/xx) && reached > 1.2*y/n
 }
