@@ -76,7 +76,9 @@ func BenchmarkPriority(b *testing.B) {
 		limiter adaptivelimiter.PriorityLimiter[int]
 	}
 	critical := func(b *panel.Breaker, w work) guard {
-		return func(ctx context.Context) (int, error) { return panel.Call(panel.WithPriority(ctx, panel.Critical), b, w) }
+		return func(ctx context.Context) (int, error) {
+			return panel.Call(panel.WithPriority(ctx, panel.Critical), b, w)
+		}
 	}
 	peer := contend("failsafe_permit", each(func() policies {
 		return policies{newFailsafe(), adaptivelimiter.NewBuilder[int]().BuildPrioritized(adaptivelimiter.NewPrioritizer())}

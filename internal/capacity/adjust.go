@@ -50,7 +50,9 @@ func (c *Controller) adjust(v reading, l Load) {
 	}
 	switch {
 	case c.restore != 0:
-		c.usual.latency = max(c.usual.latency, min(v.latency, v.timeout/4)/1.25)
+		if !c.isSharedQueue(v) {
+			c.usual.latency = max(c.usual.latency, min(v.latency, v.timeout/4)/1.25)
+		}
 		c.limit += max(c.restore-c.limit, 0) * min(c.usual.latency/usualBefore, 2)
 		if c.restore, c.untilCheck = 0, 2; c.usual.latency > .9*usualBefore {
 			c.checkEvery = min(2*c.checkEvery, 1000)
@@ -100,9 +102,21 @@ func (c *Controller) cutsHelped(v reading) bool {
 		// itself, all would time out.
 		return true
 	}
+	if c.isSharedQueue(v) {
+		c.usual.latency, c.limit = max(c.usual.latency, v.latency/headroom), (c.limit+fromLimit)/2
+		return false
+	}
 	c.usual.latency, c.usual.hints, c.untilCheck = v.latency, v.hints, min(c.untilCheck, 5)
 	c.limit = fromLimit + from.busy*(min(c.target(v)/from.latency, 2)-1)
 	return false
+}
+
+// isSharedQueue reports whether a latency that our cuts do not lower comes from a queue
+// that other clients keep filled. Calls that wait in one take more nearly the same time
+// than usual. While we still get about our usual share, the limit then stays where it is:
+// if every client took that latency for the usual one and aimed above it, it would keep rising.
+func (c *Controller) isSharedQueue(v reading) bool {
+	return c.climbed && v.spread < .8*c.usual.spread && v.goodput > .7*c.usual.goodput
 }
 
 // pretend shows the limit of shadow mode, for as long as the backlog grows.

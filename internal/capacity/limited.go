@@ -38,6 +38,8 @@ type limited struct {
 	backlog, drainTime float64
 	// drained is set once few of those calls still run, and sure if the backlog had doubled.
 	drained, sure bool
+	// climbed is set if the limit began with a queue that was seen to grow, call by call.
+	climbed bool
 	// gentle is set while the limit has only halved the calls in flight, which proves little.
 	gentle bool
 	// longCalls is how many long polls and the like, from before the limit, run without a slot.
@@ -127,7 +129,9 @@ func (c *Controller) judgeFirst(v reading) {
 	slowdown := 1.0
 	if c.first, c.ramping = nil, c.ramping && !high; high && !v.missed {
 		// Erring high costs some latency until the first check. Erring low costs throughput.
-		slowdown = max(v.latency, min(1.2*v.latency, v.timeout/4)) / c.usual.latency
+		if slowdown = max(v.latency, min(1.2*v.latency, v.timeout/4)) / c.usual.latency; c.isSharedQueue(v) {
+			slowdown, c.helped = v.latency/headroom/c.usual.latency, true
+		}
 		c.usual.latency, c.untilCheck = slowdown*c.usual.latency, 5
 	}
 	if c.helped || c.reason == "" || v.missed {

@@ -11,7 +11,7 @@ func (c *Controller) watch(v reading, l Load) {
 	if usual.latency == 0 {
 		// Only the quickest of the first calls have ended.
 		usual.latency, usual.goodput, usual.busy, c.usualRunning = headroom*v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
-		usual.timeLeft = v.timeLeft
+		usual.timeLeft, usual.spread = v.timeLeft, v.spread
 	}
 	excess := float64(l.Running) - c.usualRunning
 	crowded := excess > usual.busy+4
@@ -47,7 +47,7 @@ func (c *Controller) watch(v reading, l Load) {
 	}
 	sure := missing || climbing || queueing && excess > 2.2*c.plateauExcess
 	c.begin(limit, v, l)
-	c.sure, c.gentle = sure, gentle
+	c.sure, c.gentle, c.climbed = sure, gentle, climbing
 	c.longCalls = max(c.usualRunning-beyondChance(usual.busy), 0)
 	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
 }
@@ -85,6 +85,7 @@ func (c *Controller) learn(v reading, l Load) {
 	usual.latency *= math.Pow(v.latency/usual.latency, share)
 	usual.goodput += (v.goodput - usual.goodput) * share
 	usual.timeLeft += (v.timeLeft - usual.timeLeft) * share
+	usual.spread += (v.spread - usual.spread) * share
 	usual.hints += (v.hints - usual.hints) * share
 	if v.latency < 2*usual.latency {
 		share = max(share, .05)

@@ -17,11 +17,8 @@ func TestTheDefaultsLoseLittleInEveryScenario(t *testing.T) {
 	}
 	for _, row := range rows {
 		most := 3.0
-		switch {
-		case row.Scenario.Harmless:
+		if row.Scenario.Harmless {
 			most = .1
-		case row.Scenario.Name == "overload-x10": // Each instance sees ten calls a second, and so learns slowly.
-			most = 6
 		}
 		if lost := row.Scores[0].Lost; lost > most {
 			t.Errorf("%s lost %.2f%%, and may lose %v%%", row.Scenario.Name, lost, most)
