@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/deadline"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -75,6 +76,14 @@ func (p *Permit) unblock() {
 
 // Context is the context for the work.
 func (p *Permit) Context() context.Context { return p.ctx }
+
+// Untimed is Context without the call's timeouts.
+func (p *Permit) Untimed() context.Context {
+	if p.call.ctx != nil && p.call.gate.Mode != gate.Disabled && p.call.gate.Cancels&deadline.EndsWithCaller == 0 {
+		return context.WithoutCancel(p.call.caller)
+	}
+	return p.call.caller
+}
 
 // IsProbe reports whether the call is a probe.
 func (p *Permit) IsProbe() bool { return p.call.probe != 0 }

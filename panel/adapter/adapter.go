@@ -98,6 +98,10 @@ func (c *Call) Begin(ctx context.Context, b *panel.Breaker, o Options) error {
 // is a timeout, then or at End.
 func (c *Call) Context() context.Context { return c.permit.Context() }
 
+// Untimed is [Call.Context] without the call's timeouts, for an adapter that
+// interrupts the work by other means when that context ends.
+func (c *Call) Untimed() context.Context { return c.permit.Untimed() }
+
 // Attempt is the result of one try.
 type Attempt struct {
 	Err error

@@ -13,8 +13,12 @@ import (
 func (st *statements) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {
 	r := new(batchResults)
 	s := &r.step
-	s.batch = b
-	if err := st.beginIn(ctx, s, "", adapter.InParts); err != nil {
+	r.batch = b
+	sql := make([]string, 0, 16) // which stays on the stack for a small batch
+	for _, query := range b.QueuedQueries {
+		sql = append(sql, query.SQL)
+	}
+	if err := st.beginIn(ctx, s, adapter.InParts, sql...); err != nil {
 		return pgx.FailedBatchResults(b, err)
 	}
 	err := s.attempt(true, func(ctx context.Context, on querier) error {
@@ -39,6 +43,7 @@ func (st *statements) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResu
 type batchResults struct {
 	step  step
 	next  pgx.BatchResults
+	batch *pgx.Batch
 	tx    pgx.Tx // nil unless the batch began one
 	begun bool
 }
@@ -49,7 +54,8 @@ func (r *batchResults) Tx() pgx.Tx { return r.tx }
 func (r *batchResults) read(wait func()) {
 	s := &r.step
 	resume(&s.call)
-	if wait(); !r.begun && !s.ended {
+	wait()
+	if s.stopCutterIfIdle(); !r.begun && !s.ended {
 		r.begun = true
 		_ = s.call.Try(func(context.Context) (answerHasBegun adapter.Attempt) { return answerHasBegun })
 		s.call.Release()
@@ -94,7 +100,7 @@ func (r *batchResults) Close() error {
 // routeCallbacks has the results that pgx reads in Close go through r, so that they
 // are progress and the callbacks' own time is not held against the database.
 func (r *batchResults) routeCallbacks() (restore func()) {
-	queries := r.step.batch.QueuedQueries
+	queries := r.batch.QueuedQueries
 	callbacks := make([]func(pgx.BatchResults) error, len(queries))
 	skip := func(pgx.BatchResults) error {
 		_, _ = r.Exec() // pgx keeps the error for Close.

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/breakerpanel/breakerpanel/internal/shortlist"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
@@ -27,6 +28,8 @@ type Pool struct {
 	next     *pgxpool.Pool
 	breaker  *panel.Breaker
 	watchdog sqlcall.Watchdog
+	// unwatched holds the steps that have just begun.
+	unwatched *shortlist.List[step]
 
 	// connsAtLastLoss is how many connections the pool had made when one was last lost.
 	connsAtLastLoss atomic.Int64
@@ -37,7 +40,7 @@ type Pool struct {
 // Wrap returns a pool whose work goes through the breaker id. What is done with
 // the original pool bypasses the breaker.
 func Wrap(p *panel.Panel, id string, pool *pgxpool.Pool) *Pool {
-	wrapped := &Pool{next: pool, breaker: adapter.Pin(p.Breaker(id))}
+	wrapped := &Pool{next: pool, breaker: adapter.Pin(p.Breaker(id)), unwatched: shortlist.New(unwatchedFor, (*step).watch)}
 	wrapped.pool, wrapped.watchdog.Ping = wrapped, wrapped.pingApart
 	return wrapped
 }
@@ -71,7 +74,7 @@ func (p *Pool) BeginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, erro
 // Acquire takes a connection from the pool. Until it is released, none of its
 // statements is refused.
 func (p *Pool) Acquire(ctx context.Context) (*Conn, error) {
-	s, err := p.begin(ctx, "", 0)
+	s, err := p.begin(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +107,12 @@ func (p *Pool) AcquireFunc(ctx context.Context, f func(*Conn) error) error {
 
 // optionsFor lets a statement that is made straight on the pool run if it only
 // undoes an earlier one. To refuse it could leave a lock held or a role set.
-func (p *Pool) optionsFor(e sqltext.Effect) adapter.Options {
+func (p *Pool) optionsFor(statements []string) adapter.Options {
+	var e sqltext.Effect
+	for _, sql := range statements {
+		_, effect := sqltext.Transaction{}.Read(sql, sqltext.Standard)
+		e |= effect
+	}
 	if e&sqltext.Unlocks != 0 || e == sqltext.Sets && p.hasSettings.Load() {
 		return adapter.Continues
 	}

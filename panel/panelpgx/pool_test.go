@@ -25,18 +25,20 @@ func TestRandomScripts(t *testing.T) {
 func TestOnAHealthyServer(t *testing.T) {
 	t.Parallel()
 	inTurn(t, map[string]func(opener){
-		"one call":    eachStatementIsOneCall,
-		"mistakes":    mistakesAreNoFailures,
-		"troubles":    theServersTroublesAreFailures,
-		"timeouts":    everyWayOfWaitingTimesOut,
-		"slots":       aSlotIsHeldUntilTheAnswerBegins,
-		"let in":      workThatWasLetInMayFinish,
-		"one row":     transactionsOnOneRowAllCommit,
-		"aborted":     aTimeoutAbortsItsTransaction,
-		"probes":      everyKindOfWorkCanCloseIt,
-		"slow caller": theCallersOwnTimeIsNotCounted,
-		"slow commit": aSlowCommitIsWaitedFor,
-		"panics":      aPanicLeavesNothingHeld,
+		"one call":     eachStatementIsOneCall,
+		"mistakes":     mistakesAreNoFailures,
+		"troubles":     theServersTroublesAreFailures,
+		"timeouts":     everyWayOfWaitingTimesOut,
+		"slots":        aSlotIsHeldUntilTheAnswerBegins,
+		"let in":       workThatWasLetInMayFinish,
+		"one row":      transactionsOnOneRowAllCommit,
+		"aborted":      aTimeoutAbortsItsTransaction,
+		"late timeout": aTimeoutAfterTheAnswerHarmsNothing,
+		"cancel":       theCallersCancelIsAsWithoutABreaker,
+		"probes":       everyKindOfWorkCanCloseIt,
+		"slow caller":  theCallersOwnTimeIsNotCounted,
+		"slow commit":  aSlowCommitIsWaitedFor,
+		"panics":       aPanicLeavesNothingHeld,
 	})
 }
 
@@ -214,6 +216,33 @@ func aTimeoutAbortsItsTransaction(open opener) {
 	}
 }
 
+func aTimeoutAfterTheAnswerHarmsNothing(open opener) {
+	r := open("", 1)
+	const timeout = 100 * time.Millisecond
+	tx := r.begin()
+	row := tx.QueryRow(r.timeout(timeout), "select 1")
+	time.Sleep(2 * timeout)
+	r.Is(row.Scan(new(int)), nil)
+	r.must(tx, "select 1")
+
+	tx.QueryRow(r.timeout(timeout), "selec 1") // which is never read
+	r.Is(tx.Rollback(r.Context()), nil)
+	r.must(r.db, "select pg_sleep(0.2)")
+}
+
+func theCallersCancelIsAsWithoutABreaker(open opener) {
+	r := open("", 10)
+	for _, run := range waysToRun {
+		r.Is(run(r.CancelledAfter(10*time.Millisecond), r.db, "select 1 from pg_sleep(10)"), context.Canceled)
+	}
+	r.Totals(panel.Totals{Ignored: uint64(len(waysToRun))})
+
+	r = open("cancel-with-caller = off", 1)
+	r.must(r.db, "select 1")
+	_, err := r.db.Exec(r.CancelledAfter(100*time.Millisecond), "select pg_sleep(0.2)")
+	r.Is(err, nil)
+}
+
 func everyKindOfWorkCanCloseIt(open opener) {
 	r := open("reset-timeout = 1ms", 1)
 	halfOpen := func() {
@@ -243,12 +272,12 @@ func theCallersOwnTimeIsNotCounted(open opener) {
 	var callers sync.WaitGroup
 	for _, slowly := range []func() error{
 		func() error {
-			rows, _ := r.db.Query(r.Context(), "select generate_series(1, 100000)")
+			rows, _ := r.db.Query(r.Context(), "select generate_series(1, 10000)")
 			time.Sleep(pause)
 			return collect(rows, nil)
 		},
 		func() error {
-			batch := batchOf("select 1", "select generate_series(1, 100000)")
+			batch := batchOf("select 1", "select repeat('x', 100000)")
 			batch.QueuedQueries[0].QueryRow(func(row pgx.Row) error { defer time.Sleep(pause); return row.Scan(nil) })
 			return r.db.SendBatch(r.Context(), batch).Close()
 		},

@@ -28,7 +28,7 @@ type statements struct {
 
 // Exec runs a statement.
 func (st *statements) Exec(ctx context.Context, sql string, arguments ...any) (tag pgconn.CommandTag, err error) {
-	s, err := st.begin(ctx, sql, 0)
+	s, err := st.begin(ctx, 0, sql)
 	if err != nil {
 		return tag, err
 	}
@@ -47,7 +47,7 @@ func (st *statements) Query(ctx context.Context, sql string, args ...any) (pgx.R
 		step step
 	})
 	s := &r.step
-	if err := st.beginIn(ctx, s, sql, adapter.InParts); err != nil {
+	if err := st.beginIn(ctx, s, adapter.InParts, sql); err != nil {
 		return failedRows{err}, err
 	}
 	err := s.try(func(ctx context.Context, on querier) (err error) {
@@ -70,7 +70,7 @@ func (st *statements) QueryRow(ctx context.Context, sql string, args ...any) pgx
 		step step
 	})
 	s := &r.step
-	if err := st.beginIn(ctx, s, sql, adapter.InParts); err != nil {
+	if err := st.beginIn(ctx, s, adapter.InParts, sql); err != nil {
 		return failedRows{err}
 	}
 	err := s.try(func(ctx context.Context, on querier) error {
@@ -88,7 +88,7 @@ func (st *statements) QueryRow(ctx context.Context, sql string, args ...any) pgx
 // CopyFrom copies rows into a table. Each row is progress, and the time that the
 // source takes is not held against the database.
 func (st *statements) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (n int64, err error) {
-	s, err := st.begin(ctx, "", adapter.InParts)
+	s, err := st.begin(ctx, adapter.InParts)
 	if err != nil {
 		return 0, err
 	}
@@ -117,11 +117,11 @@ func (c copySource) Values() ([]any, error) {
 	return c.CopyFromSource.Values()
 }
 
-// resume leaves it to pgx to find that the call's context has ended.
+// resume leaves it to pgx to find that its socket has been cut off.
 func resume(call *adapter.Call) { _ = call.Resume() }
 
 func (st *statements) ping(ctx context.Context) error {
-	s, err := st.begin(ctx, "", 0)
+	s, err := st.begin(ctx, 0)
 	if err != nil {
 		return err
 	}

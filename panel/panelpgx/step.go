@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/puddle/v2"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
-	"github.com/breakerpanel/breakerpanel/panel/internal/sqltext"
 )
 
 // session is a connection from when it leaves the pool until it goes back: for one
@@ -43,12 +41,11 @@ func (s *session) isClosed() bool { return s.conn == nil || s.conn.Conn().IsClos
 // step is one call: a statement, a batch, a copy, Ping, Prepare, Acquire, Begin or Commit.
 type step struct {
 	call adapter.Call
-	// caller is the caller's context, and ctx the one that pgx was given.
+	// caller is the caller's context, and ctx also ends at our timeouts.
 	caller, ctx context.Context
 	pool        *Pool
 	on          querier // nil until the step has a connection
-	text        string
-	batch       *pgx.Batch // nil unless the step is one
+	cutter      cutter
 	session     *session
 	own         session // is the session, unless the step is on a held connection
 	releases    bool    // the connection goes back when the step ends
@@ -56,26 +53,31 @@ type step struct {
 	ended       bool
 }
 
-// begin asks the breaker for a new step.
-func (st *statements) begin(ctx context.Context, text string, o adapter.Options) (*step, error) {
+// begin asks the breaker for a new step. Its statements, if any, tell whether it may be refused.
+func (st *statements) begin(ctx context.Context, o adapter.Options, sql ...string) (*step, error) {
 	s := new(step)
-	return s, st.beginIn(ctx, s, text, o)
+	return s, st.beginIn(ctx, s, o, sql...)
 }
 
 // beginIn is begin for a step that is part of a larger value, which saves an allocation.
-func (st *statements) beginIn(ctx context.Context, s *step, text string, o adapter.Options) error {
-	s.caller, s.ctx, s.pool, s.on, s.text, s.session = ctx, ctx, st.pool, st.on, text, st.held
+func (st *statements) beginIn(ctx context.Context, s *step, o adapter.Options, sql ...string) error {
+	s.pool, s.on, s.session = st.pool, st.on, st.held
 	switch {
 	case st.held == nil:
 		s.session, s.releases = &s.own, true
-		o |= st.pool.optionsFor(s.effect())
+		o |= st.pool.optionsFor(sql)
 	case st.held.aborted && st.held.conn != nil:
 		return sqlcall.ErrAborted
 	default:
 		s.wasClosed = st.held.isClosed()
 		o |= adapter.Continues
 	}
-	return s.call.Begin(ctx, st.pool.breaker, o|adapter.Kept)
+	if err := s.call.Begin(ctx, st.pool.breaker, o|adapter.Kept); err != nil {
+		return err
+	}
+	s.caller = s.call.Untimed()
+	s.ctx = s.caller
+	return nil
 }
 
 // try gets a connection if the step has none, and does its work.
@@ -94,7 +96,15 @@ func (s *step) attempt(unfinished bool, work func(context.Context, querier) erro
 			}
 			s.on = s.own.conn
 		}
-		a.Err = work(ctx, s.on)
+		if s.isTimedOut() {
+			a.Err = ctx.Err()
+			return a
+		}
+		if s.session.conn != nil {
+			s.startCutter()
+		}
+		a.Err = work(s.caller, s.on)
+		s.stopCutterIfIdle()
 		return a
 	})
 	returned = true
@@ -118,6 +128,7 @@ func (s *step) end(err error) error {
 		return s.call.Err(err)
 	}
 	s.ended = true
+	s.stopCutter()
 	verdict := s.note(err)
 	if verdict == adapter.Failure && s.isTimedOut() && !errors.Is(s.call.Err(err), panel.ErrTimeout) {
 		err = fmt.Errorf("%w: %w", panel.ErrTimeout, err) // It was attempt-timeout, whose error pgx has kept in the rows.
@@ -184,26 +195,9 @@ func (s *step) mayHaveDiedInPool() bool {
 	return s.session.conn.Conn().PgConn().CustomData()[pooledKey] != nil || s.pool.connsAtLastLoss.Swap(made) == made
 }
 
-// interrupted is called when our timeout has broken off the step. pgx has usually
-// hung up. If not, we do, unless the session is known to hold nothing that its user
-// takes to be ended.
+// interrupted is called when our timeout has broken off the step. Nobody knows what
+// the session now holds, so its connection is closed if pgx has not done that.
 func (s *step) interrupted() {
-	const idle = 'I'
-	conn := s.session.conn.Conn()
-	if conn.PgConn().TxStatus() != idle || s.effect()&sqltext.Unlocks != 0 {
-		_ = conn.Close(s.ctx)
-	}
-	s.session.aborted = conn.IsClosed()
-}
-
-// effect is what the step's statements do to a session.
-func (s *step) effect() sqltext.Effect {
-	_, all := sqltext.Transaction{}.Read(s.text, sqltext.Standard)
-	if s.batch != nil {
-		for _, query := range s.batch.QueuedQueries {
-			_, e := sqltext.Transaction{}.Read(query.SQL, sqltext.Standard)
-			all |= e
-		}
-	}
-	return all
+	_ = s.session.conn.Conn().Close(s.ctx)
+	s.session.aborted = true
 }
