@@ -33,6 +33,7 @@ type callPlan struct {
 	ByDeadline  bool
 	// FailsFirst is how many attempts fail before one gives Returns.
 	FailsFirst int
+	Priority   panel.Priority
 }
 
 // err is the error of the given attempt, counted from 0.
@@ -50,7 +51,7 @@ func pick[T any](random *rand.Rand, choices ...T) T {
 	return choices[random.IntN(len(choices))]
 }
 
-func drawSettings(random *rand.Rand, limited bool) string {
+func drawSettings(random *rand.Rand, limited, rated bool) string {
 	settings := "max-reset-timeout = 9s, minimum-calls = 4, retry-backoff = off"
 	add := func(key string, values ...string) { settings += fmt.Sprintf(", %s = %s", key, pick(random, values...)) }
 	add("max-failures", "3", "1", "6", "off")
@@ -70,6 +71,12 @@ func drawSettings(random *rand.Rand, limited bool) string {
 	add("force", "none", "none", "none", "none", "none", "none", "closed", "open")
 	add("max-attempts", "1", "1", "3")
 	add("retry-budget", "10%", "off")
+	if rated {
+		add("rate-limit", "1/s", "4/s")
+		add("rate-burst", "1", "3")
+	} else {
+		add("max-wait", "auto", "auto", "110ms", "off")
+	}
 	if limited {
 		add("max-concurrent-calls", "2", "1", "3")
 		add("max-queued-calls", "0", "2")
@@ -81,15 +88,15 @@ func drawSettings(random *rand.Rand, limited bool) string {
 // drawScript gives each step its own microsecond, and each duration its own
 // nanosecond, so that nothing happens at once and the order is never in doubt.
 func drawScript(random *rand.Rand) (settings string, script []step) {
-	limited := pick(random, false, true)
-	settings = drawSettings(random, limited)
+	limited, rated := pick(random, false, true), pick(random, false, false, true)
+	settings = drawSettings(random, limited, rated)
 	acts := append(slices.Repeat([]string{"call"}, 40),
 		"trip", "reset", "fail", "succeed", "open", "closed", "none", "none", "reload", "reload")
 	for range 30 + random.IntN(60) {
 		s := step{Pause: pick(random, 2*ms, 60*ms, 2*ms, 400*ms, 2500*ms, 9*time.Second), Act: pick(random, acts...)}
 		switch s.Act {
 		case "reload":
-			s.Settings = drawSettings(random, limited)
+			s.Settings = drawSettings(random, limited, rated)
 		case "call":
 			s.Call = callPlan{
 				Via:     pick(random, "Do", "CallWithFallback", "Acquire"),
@@ -97,6 +104,9 @@ func drawScript(random *rand.Rand) (settings string, script []step) {
 				Takes:   pick(random, 0, 20*ms, 200*ms, 0, 700*ms, 5*time.Second), Heeds: pick(random, false, true),
 				LeavesAfter: pick(random, 0, 0, 0, 10*ms, 170*ms), ByDeadline: pick(random, false, true),
 				FailsFirst: pick(random, 0, 0, 1, 2, 5),
+			}
+			if !rated { // The model's rate limit has no queue, which a priority would need.
+				s.Call.Priority = pick(random, panel.Normal, panel.Normal, panel.Critical, panel.Low)
 			}
 		}
 		script = append(script, s)
@@ -121,6 +131,7 @@ func describe(state panel.State, totals panel.Totals, retries uint64, inFlight, 
 func predict(t *testing.T, settings string, script []step) (told story, sure bool) {
 	settingsOf := func(text string) conf.Settings { return config(t, text).Settings("b") }
 	m := &model{s: settingsOf(settings), byHand: panel.ForceNone}
+	m.tokens = float64(m.s.RateBurst)
 	if m.s.Force == panel.ForceOpen {
 		m.shown = panel.Open
 	}
@@ -160,7 +171,7 @@ func (r *rig) play(plan callPlan) {
 	case plan.LeavesAfter > 0:
 		ctx = r.cancelledAfter(plan.LeavesAfter)
 	}
-	attempt := -1
+	ctx, attempt := panel.WithPriority(ctx, plan.Priority), -1
 	fn := func(ctx context.Context) error {
 		attempt++
 		if !plan.Heeds {

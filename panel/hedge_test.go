@@ -170,3 +170,50 @@ func TestHedgingCutsTheTailWithinItsBudget(t *testing.T) {
 		between(r, extra, 4.9, 5.03)
 	})
 }
+
+// A model of one race: the first good answer wins, and else the first attempt's failure.
+func TestHedgesAgainstAModel(t *testing.T) {
+	const delay = 10 * ms
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		type plan struct {
+			ends  time.Duration
+			err   error
+			heeds bool
+		}
+		draw := func(begins time.Duration) plan {
+			return plan{begins + 1 + time.Duration(random.Int64N(int64(40*ms))), pick(random, nil, errNotFound, errDown, errors.New("other")), pick(random, true, false)}
+		}
+		first, hedge, inline := draw(0), draw(delay), pick(random, true, false)
+		isGood := func(p plan) bool { return p.err == nil || errors.Is(p.err, errNotFound) }
+		winner, loser, hedged := first, hedge, first.ends > delay
+		if hedged && isGood(hedge) && (hedge.ends < first.ends || !isGood(first)) {
+			winner, loser = hedge, first
+		}
+		returns := winner.ends
+		if hedged && (!isGood(winner) || inline && !loser.heeds) {
+			returns = max(first.ends, hedge.ends)
+		}
+		scenario(t, hedging+"max-concurrent-calls = 2, isolation = "+map[bool]string{true: "inline", false: "goroutine"}[inline], func(r *rig) {
+			start := time.Now()
+			play := func(p plan) func(context.Context) error {
+				return func(ctx context.Context) error {
+					if !p.heeds {
+						ctx = context.Background()
+					}
+					select {
+					case <-ctx.Done():
+						return ctx.Err()
+					case <-time.After(p.ends - time.Since(start)):
+						return p.err
+					}
+				}
+			}
+			r.is(r.do(inTurn(play(first), play(hedge))), winner.err)
+			equal(r, time.Since(start), returns)
+			r.pass(time.Second)
+			s := r.b.Status()
+			equal(r, s.Totals, map[bool]panel.Totals{true: {Successes: 1}, false: {Failures: 1}}[isGood(winner)])
+			equal(r, [...]uint64{s.Activity.Hedges, s.Activity.HedgesWon, uint64(s.PoolRunning)}, [...]uint64{uint64(number(hedged)), uint64(number(winner == hedge)), 0})
+		})
+	})
+}

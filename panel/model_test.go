@@ -3,6 +3,7 @@ package panel_test
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -30,7 +31,10 @@ type model struct {
 	reported   []evidence // the probes that a rate is to judge
 
 	running, queue []*modelCall
-	totals         panel.Totals
+	// tokens is what the rate limit had at tokensAt.
+	tokens   float64
+	tokensAt time.Duration
+	totals   panel.Totals
 	// missingSince is when callers began to miss their deadlines, if none has succeeded since.
 	missingSince time.Duration
 	// ran and retried are the times of the calls that ran, and of the retries that the budget paid for.
@@ -60,7 +64,8 @@ type modelCall struct {
 	generation                 int // -1 unless it came through a closed circuit
 	probeDue                   time.Duration
 	outcome                    panel.Outcome
-	wasProbe, over             bool
+	wasProbe, over, overRate   bool
+	waitsUntil                 time.Duration
 }
 
 const never = time.Duration(1<<63 - 1)
@@ -136,6 +141,7 @@ func (m *model) reload(s conf.Settings) {
 	if s.WindowCalls != m.s.WindowCalls {
 		m.window = nil
 	}
+	m.take(0)
 	m.changeForce(func() { m.s = s }, false)
 }
 
@@ -247,7 +253,7 @@ func (m *model) count(c *modelCall, o panel.Outcome, callerLeft bool) {
 			m.probed(evidence{failed: bad, slow: slow})
 		}
 	case c.generation != m.generation:
-	case bad, o == panel.Success, o == panel.Shed && m.s.ShedIsFailure:
+	case bad, o == panel.Success, o == panel.Shed && m.s.ShedIsFailure && !c.overRate:
 		m.weigh(evidence{failed: o != panel.Success, slow: slow})
 	case callerLeft && slow:
 		m.weigh(evidence{slow: true, onlyForSlow: true})
@@ -270,14 +276,60 @@ func (m *model) call(plan callPlan) {
 		m.count(c, panel.Rejected, false)
 		return
 	}
-	switch {
+	switch c.overRate = !m.take(1); {
+	case c.overRate:
+		m.count(c, panel.Shed, false)
 	case m.s.MaxConcurrentCalls == 0 || len(m.running) < m.s.MaxConcurrentCalls && len(m.queue) == 0:
 		m.running = append(m.running, c)
-	case len(m.queue) < m.s.MaxQueuedCalls:
-		m.queue = append(m.queue, c)
-	default:
-		m.count(c, panel.Shed, false)
+	case !m.join(c):
+		m.turnAway(c, panel.Shed)
 	}
+}
+
+// take reports whether the rate limit had the tokens.
+func (m *model) take(tokens float64) bool {
+	if m.s.RateLimit.Calls == 0 {
+		return true
+	}
+	m.tokens, m.tokensAt = min(m.tokens+(m.now-m.tokensAt).Seconds()*m.s.RateLimit.PerSecond(), float64(m.s.RateBurst)), m.now
+	if m.unsure = m.unsure || m.tokens != tokens && math.Abs(m.tokens-tokens) < 1e-8; m.tokens < tokens {
+		return false
+	}
+	m.tokens -= tokens
+	return true
+}
+
+// turnAway counts a call that got its token but never ran.
+func (m *model) turnAway(c *modelCall, o panel.Outcome) {
+	m.take(-1)
+	m.count(c, o, false)
+}
+
+// join reports whether a call may wait for a slot.
+func (m *model) join(c *modelCall) bool {
+	isLower := func(other *modelCall) bool { return other.plan.Priority < c.plan.Priority }
+	room, lowerRunning := m.s.MaxQueuedCalls, 0
+	for _, other := range m.running {
+		lowerRunning += int(number(isLower(other)))
+	}
+	switch c.waitsUntil = never; {
+	case m.s.MaxWait == 0, m.s.MaxWait == conf.Auto && room+lowerRunning == 0:
+		return false
+	case m.s.MaxWait > 0:
+		room, c.waitsUntil = cmp.Or(room, math.MaxInt32), m.now+m.s.MaxWait
+	case room == 0:
+		c.waitsUntil = m.now + 10*time.Second
+	}
+	last := len(m.queue) - 1
+	if len(m.queue) >= room && last >= 0 && isLower(m.queue[last]) {
+		defer m.turnAway(m.queue[last], panel.Shed)
+		m.queue = m.queue[:last]
+	} else if len(m.queue) >= room+lowerRunning {
+		return false
+	}
+	m.queue = append(m.queue, c)
+	slices.SortStableFunc(m.queue, func(a, b *modelCall) int { return int(b.plan.Priority - a.plan.Priority) })
+	return true
 }
 
 func (m *model) serveQueue() {
@@ -290,9 +342,9 @@ func (m *model) serveQueue() {
 		}
 		switch waited := m.now - c.start; {
 		case m.shown != panel.Closed && m.force() != panel.ForceClosed && (!c.wasProbe || m.shown != panel.HalfOpen):
-			m.count(c, panel.Rejected, false)
+			m.turnAway(c, panel.Rejected)
 		case waited > had/10 && len(m.queue) > 0 && !m.exceeds((had-waited)/5*4, 50, 0):
-			m.count(c, panel.Shed, false)
+			m.turnAway(c, panel.Shed)
 		default:
 			m.running = append(m.running, c)
 		}
@@ -387,7 +439,7 @@ func (m *model) end(c *modelCall) {
 		m.count(c, panel.Ignored, false)
 	case c.s.CountedErrors != nil && errors.Is(err, errDown) && !c.panics():
 		m.count(c, panel.Success, false)
-	case !errors.Is(err, panel.CountAsFailure) && m.mayRetry(c):
+	case !errors.Is(err, panel.CountAsFailure) && m.mayRetry(c) && m.take(1):
 		c.attempt, c.attemptBegan = c.attempt+1, m.now
 		m.retries++
 		return
@@ -414,13 +466,13 @@ func (m *model) runUntil(until time.Duration) {
 			if m.shown != panel.Closed && m.force() != panel.ForceClosed && (!c.wasProbe || m.shown != panel.HalfOpen) {
 				consider(m.now, func() {
 					m.queue = slices.Delete(m.queue, i, i+1)
-					m.count(c, panel.Rejected, false)
+					m.turnAway(c, panel.Rejected)
 				})
 			}
 			at, byCaller := c.interruptedAt()
-			consider(at, func() {
+			consider(min(at, c.waitsUntil), func() {
 				m.queue = slices.Delete(m.queue, i, i+1)
-				m.count(c, map[bool]panel.Outcome{true: panel.Ignored, false: panel.Shed}[byCaller], false)
+				m.turnAway(c, map[bool]panel.Outcome{true: panel.Ignored, false: panel.Shed}[byCaller && at < c.waitsUntil])
 			})
 		}
 		for _, c := range m.running {
