@@ -98,7 +98,7 @@ func TestProtection(t *testing.T) {
 		t.Skip("needs -shapes")
 	}
 	scenarios := slices.DeleteFunc(sim.Scenarios(), func(s sim.Scenario) bool {
-		return !regexp.MustCompile(*onlyScenario).MatchString(s.Name) || s.Long && s.Name != *onlyScenario
+		return !regexp.MustCompile(*onlyScenario).MatchString(s.Name) || s.OnRequest && s.Name != *onlyScenario
 	})
 	var (
 		all        []sim.Row

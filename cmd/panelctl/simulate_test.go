@@ -57,6 +57,28 @@ func TestSimulate(t *testing.T) {
 			t.Errorf("the page is\n%s", page)
 		}
 	})
+	t.Run("hedging and priorities", func(t *testing.T) {
+		if err := os.WriteFile(filepath.Join(dir, "hedged.conf"), []byte("circuit-breaker.default.hedge-budget = 5%"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		type figures struct{ P99Millis, Load, CriticalServed float64 }
+		figuresOf := func(scenario string) (yours, noBreaker figures) {
+			out, _, err := run("hedged.conf --rate 40 --json --scenario " + scenario)
+			var report struct {
+				Scenarios []struct{ Yours, NoBreaker figures }
+			}
+			if err != nil || json.Unmarshal([]byte(out), &report) != nil {
+				t.Fatal(err, out)
+			}
+			return report.Scenarios[0].Yours, report.Scenarios[0].NoBreaker
+		}
+		if yours, none := figuresOf("slow-tail"); yours.P99Millis > none.P99Millis/4 || yours.Load <= 100 || yours.Load > 105 {
+			t.Errorf("hedging gives %+v, against %+v", yours, none)
+		}
+		if yours, none := figuresOf("priorities"); yours.CriticalServed < 99 || none.CriticalServed > 90 {
+			t.Errorf("priorities give %+v, against %+v", yours, none)
+		}
+	})
 	t.Run("balancing", func(t *testing.T) {
 		out, _, err := run("--backends 3 --rate 20 --scenario flaky --json")
 		var report struct {

@@ -34,7 +34,7 @@ func (r *report) print(out io.Writer) error {
 	row := func(name string, scores []sim.Score, figure func(sim.Score) float64, words string) {
 		cells := []any{name}
 		for _, s := range scores {
-			cells = append(cells, fmt.Sprintf("%5.1f%%", figure(s)))
+			cells = append(cells, percent(figure(s)))
 		}
 		table.row(append(cells, words)...)
 	}
@@ -47,14 +47,45 @@ func (r *report) print(out io.Writer) error {
 	row("mean lost", means, lost, "")
 	row("mean stalled", means, func(s sim.Score) float64 { return s.Stalled }, "Time that callers spent on failed requests, in whole timeouts")
 	row("mean futile", means, func(s sim.Score) float64 { return s.Futile }, "Calls that reached the dependency and failed")
+	if len(r.Rows) > 1 {
+		defer fmt.Fprintln(out, "\nTo see what hedging and priorities do, add --scenario slow-tail or --scenario priorities.")
+		return table.Flush()
+	}
+	d := detailsOf(r.Rows[0])
+	p99 := func(i int) time.Duration { return time.Duration(d[i].P99 * 1e6).Round(100 * time.Microsecond) }
+	table.row("p99 latency", p99(0), p99(1), p99(2), "Of the requests that were served")
+	table.row("load", percent(d[0].Load), percent(d[1].Load), percent(d[2].Load), "Attempts that reached the dependency, against the requests")
+	if d[0].CriticalServed != nil {
+		table.row("critical served", percent(*d[0].CriticalServed), percent(*d[1].CriticalServed), percent(*d[2].CriticalServed), "")
+	}
 	return table.Flush()
 }
 
+func percent(n float64) string { return fmt.Sprintf("%5.1f%%", n) }
+
+// details are one contender's figures in one scenario. P99 is in milliseconds, and the others in percent.
+type details struct {
+	sim.Score
+	P99            float64  `json:"p99Millis,omitempty"`
+	Load           float64  `json:"load,omitempty"`
+	CriticalServed *float64 `json:"criticalServed,omitempty"`
+}
+
+func detailsOf(row sim.Row) (all [3]details) {
+	for i, result := range row.Results {
+		all[i] = details{row.Scores[i], float64(result.Latency.Quantile(.99)) / 1e6, 100 * float64(result.Attempts) / float64(max(result.Offered, 1)), nil}
+		if result.Critical > 0 {
+			all[i].CriticalServed = new(100 * float64(result.CriticalServed) / float64(result.Critical))
+		}
+	}
+	return all
+}
+
 type scoresInJSON struct {
-	Name      string    `json:"name,omitempty"`
-	Yours     sim.Score `json:"yours"`
-	Adaptive  sim.Score `json:"adaptive"`
-	NoBreaker sim.Score `json:"noBreaker"`
+	Name      string  `json:"name,omitempty"`
+	Yours     details `json:"yours"`
+	Adaptive  details `json:"adaptive"`
+	NoBreaker details `json:"noBreaker"`
 }
 
 type reportInJSON struct {
@@ -69,10 +100,12 @@ type reportInJSON struct {
 }
 
 func (r *report) forJSON() reportInJSON {
-	named := func(name string, s []sim.Score) scoresInJSON { return scoresInJSON{name, s[0], s[1], s[2]} }
-	j := reportInJSON{r.ID, r.Preset, r.Shape.Median.String(), r.Shape.Timeout.String(), r.Shape.Rate, r.Seed, nil, named("", sim.Mean(r.Rows))}
+	mean := sim.Mean(r.Rows)
+	j := reportInJSON{r.ID, r.Preset, r.Shape.Median.String(), r.Shape.Timeout.String(), r.Shape.Rate, r.Seed, nil,
+		scoresInJSON{"", details{Score: mean[0]}, details{Score: mean[1]}, details{Score: mean[2]}}}
 	for _, row := range r.Rows {
-		j.Scenarios = append(j.Scenarios, named(row.Scenario.Name, row.Scores))
+		d := detailsOf(row)
+		j.Scenarios = append(j.Scenarios, scoresInJSON{row.Scenario.Name, d[0], d[1], d[2]})
 	}
 	return j
 }

@@ -104,7 +104,7 @@ func namesOf(scenarios []sim.Scenario) (names []string) {
 // plan returns the scenarios to run, or says why they cannot be.
 func (s *simulation) plan(all []sim.Scenario, shape sim.Shape) ([]sim.Scenario, error) {
 	scenarios := slices.DeleteFunc(slices.Clone(all), func(other sim.Scenario) bool {
-		return s.scenario == "" && other.Long || s.scenario != "" && !strings.EqualFold(other.Name, s.scenario)
+		return s.scenario == "" && other.OnRequest || s.scenario != "" && !strings.EqualFold(other.Name, s.scenario)
 	})
 	var requests float64
 	for i := range scenarios {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
@@ -35,6 +36,14 @@ type request struct {
 	// travel keeps calls that leave at one instant from arriving in a random order.
 	travel time.Duration
 	isPoll bool
+}
+
+// attempt gives a breaker's retries and hedges a luck of their own.
+func (r request) attempt(n int32) request {
+	if n > 0 {
+		r.luck = rand.New(rand.NewPCG(math.Float64bits(r.luck), uint64(n))).Float64()
+	}
+	return r
 }
 
 type job struct {
@@ -111,6 +120,8 @@ func (d *dependency) accept(j *job, r request) {
 	default:
 		if r.luck < c.slow {
 			j.work *= 15
+		} else if r.luck < c.stuck {
+			j.work = 30
 		}
 		d.queue = append(d.queue, j)
 	}

@@ -13,8 +13,8 @@ type Scenario struct {
 	Name, Description string
 	// Harmless scenarios need no protection at all.
 	Harmless bool
-	// Long ones take too much time to be run unless they are asked for.
-	Long bool
+	// Those OnRequest are run only by name: they take long, or show one feature.
+	OnRequest bool
 
 	length time.Duration
 	// during says when trouble applies. Its times are multiples of clockStep.
@@ -28,6 +28,7 @@ type Scenario struct {
 	deadline   float64       // of callers, as a share of the timeout
 	gap        time.Duration // between requests, in place of the shape's rate
 	longPolls  bool          // five a second, of 20 s each
+	critical   float64       // the share of the calls that are marked so
 	rival      float64       // a client with no breaker, as a share of the usual traffic
 }
 
@@ -37,7 +38,7 @@ type conditions struct {
 	// Factors, for which 0 means 1.
 	traffic, slowdown, workers float64
 	// Shares of the calls.
-	failing, hanging, throttled, slow float64
+	failing, hanging, throttled, slow, stuck float64
 }
 
 func between(from, to time.Duration) func(time.Duration) bool {
@@ -91,7 +92,10 @@ func Scenarios() []Scenario {
 		{Name: "rival", Description: "The overload, beside a client with no breaker and a third of the usual traffic", rival: 1. / 3, trouble: overload},
 		{Name: "start-dead", Description: "The service starts 30 s before an outage ends", during: between(0, 30*second), trouble: conditions{dead: true}},
 		{Name: "start-overloaded", Description: "The service starts 30 s before an overload ends", during: between(0, 30*second), trouble: overload},
-		{Name: "overload-hour", Description: "The overload, for an hour", Long: true,
+		{Name: "slow-tail", Description: "2% of attempts take 30 times as long; workers are unlimited", OnRequest: true,
+			unlimited: true, during: always, trouble: conditions{stuck: .02}},
+		{Name: "priorities", Description: "The overload, with a tenth of the calls critical", OnRequest: true, critical: .1, trouble: overload},
+		{Name: "overload-hour", Description: "The overload, for an hour", OnRequest: true,
 			length: time.Hour + time.Minute, during: between(troubleBegins, troubleBegins+time.Hour), trouble: overload},
 	}
 	for i := range all {

@@ -8,11 +8,13 @@ import (
 	"math"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
@@ -75,6 +77,10 @@ func Adaptive(callTimeout time.Duration) Contender {
 type Result struct {
 	// Futile calls reached the dependency and failed.
 	Offered, Served, Futile int
+	// Attempts reached the dependency, and Critical requests were marked so.
+	Attempts, Critical, CriticalServed int
+	// Latency is of the requests that were served.
+	Latency metrics.Histogram
 	// Stalled is the time that callers spent on requests that failed, in whole timeouts.
 	Stalled float64
 	// Timeline has the requests by the time that they were made.
@@ -170,12 +176,17 @@ func (p *play) request(guard Guard, r request) {
 		defer cancel()
 	}
 	step := &p.result.Timeline[began.Sub(p.began)*timelineSteps/p.scenario.length]
+	critical := r.luck < p.scenario.critical
+	if critical {
+		ctx = panel.WithPriority(ctx, panel.Critical)
+	}
+	var attempts atomic.Int32
 	call := func(ctx context.Context) error {
 		sent := time.Now()
-		err := p.call(ctx, r)
+		err := p.call(ctx, r.attempt(attempts.Add(1)-1))
 		p.resultMu.Lock()
 		defer p.resultMu.Unlock()
-		if err != nil {
+		if p.result.Attempts++; err != nil {
 			p.result.Futile++
 		} else {
 			step.Inside += time.Since(sent)
@@ -186,15 +197,21 @@ func (p *play) request(guard Guard, r request) {
 	for i := 0; !served && i <= p.scenario.repeats; i++ {
 		// Even settings with no timeout have not served an answer that comes too late.
 		sent := time.Now()
+		attempts.Store(0)
 		served = guard(ctx, timeout, call) == nil && time.Since(sent) <= timeout+timeout/50
 	}
 	p.resultMu.Lock()
 	defer p.resultMu.Unlock()
-	p.result.Offered++
+	if p.result.Offered++; critical {
+		p.result.Critical++
+	}
 	if step.Offered++; !served {
 		p.result.Stalled += time.Since(began).Seconds() / p.shape.Timeout.Seconds()
 		return
 	}
-	p.result.Served++
+	if p.result.Served++; critical {
+		p.result.CriticalServed++
+	}
+	p.result.Latency.Add(int64(time.Since(began)), 1)
 	step.Served, step.Latency = step.Served+1, step.Latency+time.Since(began)
 }

@@ -10,7 +10,7 @@ import (
 
 func TestTheDefaultsLoseLittleInEveryScenario(t *testing.T) {
 	shape := sim.Shape{Median: 60 * time.Millisecond, Timeout: 3 * time.Second, Rate: 100}
-	scenarios := slices.DeleteFunc(sim.Scenarios(), func(s sim.Scenario) bool { return s.Long })
+	scenarios := slices.DeleteFunc(sim.Scenarios(), func(s sim.Scenario) bool { return s.OnRequest })
 	rows, err := sim.Compare(t.Context(), t, scenarios, shape, 1, []sim.Contender{sim.Adaptive(shape.Timeout), sim.TimeoutOnly}, func() {})
 	if err != nil {
 		t.Fatal(err)
