@@ -9,6 +9,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/failsafe-go/failsafe-go"
@@ -242,5 +245,31 @@ func BenchmarkSQL(b *testing.B) {
 		}, wrapper[driver.Connector]{ours, func(b *testing.B, next driver.Connector) driver.Connector {
 			return panelsql.Connector(adapterPanel(b), "b", next)
 		}})
+	}
+}
+
+// BenchmarkUpload sends a file of 4 MiB to a real server on loopback, under call-timeout = auto.
+func BenchmarkUpload(b *testing.B) {
+	notInTheTable(b)
+	const size = 4 << 20
+	path := filepath.Join(b.TempDir(), "upload")
+	if err := os.WriteFile(path, make([]byte, size), 0o600); err != nil {
+		b.Fatal(err)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	defer server.Close()
+	bare := server.Client().Transport
+	for name, transport := range map[string]http.RoundTripper{ours: panelhttp.Transport(newPanel(b, ""), "b", bare), "bare": bare} {
+		b.Run("impl="+name, func(b *testing.B) {
+			for b.Loop() {
+				file, _ := os.Open(path)
+				req, _ := http.NewRequest(http.MethodPut, server.URL, file)
+				req.ContentLength = size
+				resp, err := transport.RoundTrip(req)
+				if err != nil || resp.Body.Close() != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -63,7 +63,7 @@ func TestSimulate(t *testing.T) {
 		}
 		type figures struct{ P99Millis, Load, CriticalServed float64 }
 		figuresOf := func(scenario string) (yours, noBreaker figures) {
-			out, _, err := run("hedged.conf --rate 40 --json --scenario " + scenario)
+			out, _, err := run("hedged.conf --rate 60 --latency 200ms --json --scenario " + scenario)
 			var report struct {
 				Scenarios []struct{ Yours, NoBreaker figures }
 			}

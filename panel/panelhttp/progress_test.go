@@ -202,23 +202,32 @@ func TestOneLargeChunkOnASlowLinkIsProgress(t *testing.T) {
 func TestASlowUploadIsProgress(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "upload")
 	at.Equal(t, os.WriteFile(path, large, 0o600), nil)
+	onDisk := func() io.Reader {
+		file, _ := os.Open(path)
+		return file
+	}
 	for name, body := range map[string]func() io.Reader{
 		"memory": func() io.Reader { return bytes.NewReader(large) },
 		"stream": func() io.Reader { return io.MultiReader(bytes.NewReader(large)) },
-		"disk": func() io.Reader {
-			file, _ := os.Open(path)
-			return file
-		},
+		"disk":   onDisk, "disk, with its length": onDisk,
 	} {
 		t.Run(name, func(t *testing.T) {
 			at.EachProtocol(t, func(t *testing.T, http2 bool) {
 				at.Run(t, auto, func(r *at.Rig) {
 					c := newClient(r, sips(128<<10, time.Second), http2)
-					at.Equal(r, at.Do(c.transport, c.request(http.MethodPut, "/", body())).Body, fmt.Sprint(len(large)))
+					put := func(path string) at.Reply {
+						req := c.request(http.MethodPut, path, body())
+						if name == "disk, with its length" {
+							req.ContentLength = int64(len(large))
+						}
+						return at.Do(c.transport, req)
+					}
+					at.Equal(r, put("/").Body, fmt.Sprint(len(large)))
 					c = newClient(r, dependency(), http2)
-					c.timesOut(10*time.Second, "no progress", func() error {
-						return at.Do(c.transport, c.request(http.MethodPut, "/wait/1h", body())).Err
-					})
+					// A file that the kernel sends is looked at twice a second.
+					if took := at.Took(func() { r.Is(put("/wait/1h").Err, panel.ErrTimeout) }); took < 10*time.Second || took > 11*time.Second {
+						r.Errorf("it timed out after %v", took)
+					}
 					r.Totals(panel.Totals{Successes: 1, Timeouts: 1})
 				})
 			})
@@ -234,11 +243,22 @@ func TestAnUploadThatWaitsInTheKernelIsProgress(t *testing.T) {
 	r := at.New(t, auto)
 	server := httptest.NewServer(sips(16<<10, 100*ms))
 	defer server.Close()
-	req, err := http.NewRequest(http.MethodPut, server.URL, bytes.NewReader(large[:2<<20]))
+	path := filepath.Join(t.TempDir(), "upload")
+	r.Is(os.WriteFile(path, large[:2<<20], 0o600), nil)
+	file, err := os.Open(path)
 	r.Is(err, nil)
-	reply := at.Do(panelhttp.Transport(r.Panel, at.ID, server.Client().Transport), req)
-	r.Is(reply.Err, nil)
-	at.Equal(r, reply.Body, fmt.Sprint(2<<20))
+	var uploads sync.WaitGroup
+	for _, body := range []io.Reader{bytes.NewReader(large[:2<<20]), file} {
+		req, err := http.NewRequest(http.MethodPut, server.URL, body)
+		r.Is(err, nil)
+		req.ContentLength = 2 << 20
+		uploads.Go(func() {
+			if reply := at.Do(panelhttp.Transport(r.Panel, at.ID, server.Client().Transport), req); reply.Body != fmt.Sprint(2<<20) {
+				t.Errorf("an upload from %T gave %+v", body, reply)
+			}
+		})
+	}
+	uploads.Wait()
 }
 
 // slowSource gives a few bytes, each after a minute.

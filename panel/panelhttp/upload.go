@@ -9,6 +9,7 @@ import (
 	"net/http/httptrace"
 	"os"
 	"reflect"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -53,6 +54,17 @@ func isOnDisk(body io.Reader) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
+// fileForKernel returns the body if net/http would pass it to Linux's sendfile, which
+// is a third faster than any Reader of ours and moves the file's offset as it goes.
+func fileForKernel(next http.RoundTripper, req *http.Request) *os.File {
+	base, ok := next.(*http.Transport)
+	if !ok || runtime.GOOS != "linux" || req.ContentLength <= 0 || req.GetBody != nil || req.URL == nil || req.URL.Scheme != "http" ||
+		base.Protocols != nil && base.Protocols.UnencryptedHTTP2() || !isOnDisk(req.Body) {
+		return nil
+	}
+	return req.Body.(*os.File)
+}
+
 // send is next.RoundTrip for a request that it may change. u may be nil.
 func (u *upload) send(next http.RoundTripper, attempt *http.Request) (*http.Response, error) {
 	if u == nil {
@@ -61,10 +73,14 @@ func (u *upload) send(next http.RoundTripper, attempt *http.Request) (*http.Resp
 	ctx := attempt.Context()
 	var queue *sendqueue.Watch
 	if u.large && u.call.NeedsProgress() {
-		queue = sendqueue.New(u.progress)
-		defer queue.Stop()
+		file := fileForKernel(next, attempt)
+		queue = sendqueue.New(u.progress, file)
 		trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { queue.Follow(got.Conn) }}
-		*attempt = *attempt.WithContext(httptrace.WithClientTrace(ctx, trace))
+		if *attempt = *attempt.WithContext(httptrace.WithClientTrace(ctx, trace)); file != nil {
+			context.AfterFunc(ctx, queue.Stop) // The upload can outlast the reply's headers.
+			return next.RoundTrip(attempt)
+		}
+		defer queue.Stop()
 	}
 	watch := func(body io.ReadCloser) io.ReadCloser {
 		return &source{next: body, closeOnce: sync.OnceValue(body.Close), ctx: ctx, upload: u, queue: queue}

@@ -3,8 +3,10 @@
 package sendqueue
 
 import (
+	"io"
 	"math"
 	"net"
+	"os"
 	"sync"
 	"time"
 )
@@ -15,6 +17,7 @@ const pollEvery = 500 * time.Millisecond
 // other than Linux.
 type Watch struct {
 	progress func()
+	file     *os.File // may be nil
 
 	mu    sync.Mutex // protects the fields below
 	conn  net.Conn
@@ -23,10 +26,12 @@ type Watch struct {
 	// low is progress, so other requests on the connection cannot keep this one alive.
 	shortest int
 	stopped  bool
+	offset   int64 // in file, at the last look
 }
 
-// New returns a watch that calls progress from a timer's goroutine.
-func New(progress func()) *Watch { return &Watch{progress: progress} }
+// New returns a watch that calls progress from a timer's goroutine. If the kernel sends
+// a file by itself, nobody can call Wrote, and the watch follows that file's offset.
+func New(progress func(), file *os.File) *Watch { return &Watch{progress: progress, file: file} }
 
 // Follow begins to watch a connection, in place of any before it.
 func (w *Watch) Follow(conn net.Conn) {
@@ -57,9 +62,15 @@ func (w *Watch) poll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	queued, ok := length(Socket(w.conn))
-	if !ok || w.stopped {
+	if !ok && w.file == nil || w.stopped {
 		w.timer = nil
 		return
+	}
+	if w.file != nil {
+		if offset, err := w.file.Seek(0, io.SeekCurrent); err == nil && offset != w.offset {
+			w.offset, w.shortest = offset, math.MaxInt
+			w.progress()
+		}
 	}
 	if queued < w.shortest && w.shortest != math.MaxInt {
 		w.progress()
