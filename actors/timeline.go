@@ -25,18 +25,15 @@ func (a *breakerActor) log() *timeline.Log {
 	return a.lastHour
 }
 
-// remember adds to the timeline what the counters have gained since the time at.
+// remember adds to the timeline what has been counted and sampled since the time at.
 func (a *breakerActor) remember(at time.Duration, growth *metrics.Counts, samples []metrics.Sample) {
 	failures := a.ref.Errors.Drain(a.millis(a.now))
 	if *growth == (metrics.Counts{}) && len(samples) == 0 && failures == nil {
 		return
 	}
 	r := timeline.Reading{
-		Counts: growth, Errors: failures, State: a.state,
+		Counts: growth, Samples: samples, Errors: failures, State: a.state,
 		Limit: max(a.tuning.Limit, a.policy.MaxConcurrentCalls, 0), InFlight: a.stats.counts.InFlight(), Queued: int(a.ref.Queued.Load()),
-	}
-	if a.policy.Latency {
-		r.Samples = samples
 	}
 	if growth[outcome.Shed] > 0 {
 		r.Sheds = a.newSheds()
@@ -100,7 +97,11 @@ func (a *breakerActor) readTimeline() timeline.Hour {
 	if log == nil {
 		log = new(timeline.Log)
 	}
-	return log.Read(a.millis(a.stats.born), a.millis(a.now), a.state)
+	hour := log.Read(a.millis(a.stats.born), a.millis(a.now), a.state)
+	for i := 0; !a.policy.Latency && i < len(hour.Points); i++ {
+		hour.Points[i].MedianMicros, hour.Points[i].P99Micros = 0, 0
+	}
+	return hour
 }
 
 func (a *breakerActor) sweepTimeline() {

@@ -34,7 +34,7 @@ type Point struct {
 	// ShedBy and ShedByPriority split Calls.Shed, as in [Status].
 	ShedBy         map[string]uint64
 	ShedByPriority map[Priority]uint64
-	// Median and P99 are estimates of the latency, or 0 if no call was timed.
+	// Median and P99 are estimates of the latency, or 0 if no call was timed or latency is off.
 	Median, P99 time.Duration
 	// Limit is the last limit on concurrent calls, or 0 if there was none.
 	Limit int

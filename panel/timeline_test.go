@@ -116,6 +116,9 @@ func TestATimelineShowsLimitsAndRetries(t *testing.T) {
 		equal(r, len(got), 1)
 		p := got[0]
 		equal(r, fmt.Sprint(p.Calls, p.ShedBy, p.ShedByPriority, p.Limit, p.PeakInFlight, p.Activity.Retries), "{3 1 0 0 0 1} map[bulkhead-full:1] map[low:1] 2 2 1")
+		between(r, p.P99, 93*ms, 100*ms)
+		r.reload("latency = off")
+		equal(r, r.b.Timeline().Points[0].P99, 0)
 	})
 }
 

@@ -39,23 +39,33 @@ func shorten(text string) string {
 }
 
 // codeWords come before a number that tells one kind of error from another.
-var codeWords = []string{"http", "status", "statuscode", "code", "sqlstate", "error", "errno"}
+var codeWords = []string{"http", "status", "statuscode", "code", "sqlstate"}
 
 // groupOf hashes the words of a text, but for those that hold a digit: ports,
 // addresses, durations and ids. A code, as in "HTTP 503", does count.
 func groupOf(text string) uint64 {
-	hash, previous := fnv.New64a(), ""
-	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '_' }
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !inWord(r) }) {
-		if !isVariable(word) || len(word) <= 5 && slices.ContainsFunc(codeWords, func(w string) bool { return strings.EqualFold(w, previous) }) {
-			_, _ = hash.Write([]byte(word)) // It cannot fail.
+	hash := fnv.New64a()
+	for part := range strings.SplitSeq(text, "/") { // What follows http:// or /status/ is no code.
+		previous := ""
+		for word := range strings.FieldsFuncSeq(part, separatesWords) {
+			if !isVariable(word) || isCode(previous, word) {
+				_, _ = hash.Write([]byte(word)) // It cannot fail.
+			}
+			previous = word
 		}
-		previous = word
 	}
 	return hash.Sum64()
 }
 
-// isVariable also takes a word of hexadecimal letters alone for a number, as one in an id can be.
+func separatesWords(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_'
+}
+
+func isCode(previous, word string) bool {
+	return len(word) <= 5 && slices.ContainsFunc(codeWords, func(w string) bool { return strings.EqualFold(w, previous) })
+}
+
+// isVariable reports whether a word has a digit, or could be a hexadecimal number without one.
 func isVariable(word string) bool {
 	return strings.ContainsAny(word, "0123456789") || strings.Trim(word, "abcdefABCDEF-") == ""
 }
