@@ -194,7 +194,7 @@ func (a *breakerActor) retire() bool {
 	// it reads the gate again. So either the caller sees this, or this sees the caller.
 	a.retired = true
 	a.publishGate()
-	a.retired = a.ref.InFlight() == 0
+	a.retired = a.ref.InFlight() == 0 && a.ref.Abandoned.Load() == 0 // The loser of a hedge outlasts its call.
 	return a.retired
 }
 

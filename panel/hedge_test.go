@@ -217,3 +217,21 @@ func TestHedgesAgainstAModel(t *testing.T) {
 		})
 	})
 }
+
+// A new breaker for the id would not know of the slot that the loser holds.
+func TestABreakerIsNotEvictedWhileAHedgesLoserRuns(t *testing.T) {
+	cfg := parse(t, "breaker-panel.max-breakers = 1, circuit-breaker.default { max-concurrent-calls = 2, hedge-budget = 100%, hedge-delay = 1ms }")
+	scenarioWith(t, cfg, func(r *rig) {
+		var attempted atomic.Bool
+		r.is(r.do(func(context.Context) error {
+			if !attempted.Swap(true) {
+				time.Sleep(time.Hour)
+			}
+			return nil
+		}), nil)
+		r.pass(time.Minute)
+		r.is(r.p.Breaker("other").Do(r.Context(), returning(nil)), panel.ErrTooManyBreakers)
+		r.pass(time.Hour)
+		r.is(r.p.Breaker("other").Do(r.Context(), returning(nil)), nil)
+	})
+}
