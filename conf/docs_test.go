@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
@@ -64,24 +65,27 @@ func TestManualGivesTheDefaultsOfReferenceConf(t *testing.T) {
 }
 
 func TestSamplesInTheManualLoad(t *testing.T) {
-	samples := regexp.MustCompile("(?s)```hocon\n(.*?)```").FindAllStringSubmatch(readPage(t, "configuration.md")+readPage(t, "migrating.md"), -1)
+	samples := regexp.MustCompile("(?s)```(hocon|yaml)\n(.*?)```").FindAllStringSubmatch(readPage(t, "configuration.md")+readPage(t, "migrating.md"), -1)
 	if len(samples) == 0 {
 		t.Fatal("no samples were found")
 	}
 	for _, sample := range samples {
-		if cfg, err := Parse(sample[1]); err != nil {
-			t.Errorf("%s%v", sample[1], err)
+		name, text := "sample."+sample[1], sample[2]
+		if cfg, err := LoadFS(fstest.MapFS{name: {Data: []byte(text)}}, name); err != nil {
+			t.Errorf("%s%v", text, err)
 		} else if warnings := cfg.Warnings(); len(warnings) > 0 {
-			t.Errorf("%s%v", sample[1], warnings)
+			t.Errorf("%s%v", text, warnings)
 		}
 	}
 }
 
-func TestMigrationGuideHasEveryHystrixProperty(t *testing.T) {
+func TestMigrationGuideHasEveryProperty(t *testing.T) {
 	page := readPage(t, "migrating.md")
-	for _, p := range slices.Concat(commandProperties.properties, threadPoolProperties.properties, collapserProperties.properties) {
-		if !strings.Contains(page, "`"+p.name+"`") {
-			t.Errorf("%s is missing", p.name)
+	for _, s := range slices.Concat(hystrix.sections, resilience4j.sections, blackdoor.sections) {
+		for _, name := range s.keys.names() {
+			if !strings.Contains(page, "`"+name+"`") && !strings.HasSuffix(name, "AspectOrder") {
+				t.Errorf("%s is missing", name)
+			}
 		}
 	}
 }

@@ -24,6 +24,18 @@ func ExampleParse() {
 	// Output: 3 30s 15s
 }
 
+func ExampleFromMap() {
+	cfg, err := conf.FromMap(map[string]any{ // as from koanf's Raw or viper's AllSettings
+		"port":           8080,
+		"circuitbreaker": map[string]any{"payments": map[string]any{"maxfailures": 3}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(cfg.Settings("payments").MaxFailures)
+	// Output: 3
+}
+
 func ExampleConfig_Explain() {
 	cfg, err := conf.Parse(`circuit-breaker.payments.max-failures = 3`)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 // FuzzLoad checks that any file gives settings that a breaker can run on, or an
 // error that names the file.
 func FuzzLoad(f *testing.F) {
-	names := []string{"every-key.conf", "hystrix.conf", "hystrix.json", "hystrix.properties", "hystrix.yml"}
+	names := []string{"every-key.conf", "hystrix.conf", "hystrix.json", "hystrix.properties", "hystrix.yml", "breakers.toml", "resilience4j.yml"}
 	for i, name := range names {
 		text, err := os.ReadFile(filepath.Join("testdata", name))
 		if err != nil {

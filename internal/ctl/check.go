@@ -3,6 +3,7 @@ package ctl
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +16,8 @@ func checkCommand() *cobra.Command {
 		Use:   "check FILE...",
 		Short: "Report errors in the settings, and warn of unwise ones",
 		Long: `Report errors in the settings, and warn of unwise ones. The files are loaded
-together, and later ones win. Names of errors are not checked: only the program
-that registers them knows them.`,
+together, with the BREAKERPANEL_ variables, and later ones win. Names of errors
+are not checked: only the program that registers them knows them.`,
 		Args: withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			cfg, err := conf.Load(files...)
@@ -25,8 +26,7 @@ that registers them knows them.`,
 			}
 			warnings := cfg.Warnings()
 			for _, w := range warnings {
-				w.Source += ": warning"
-				fmt.Fprintln(cmd.OutOrStdout(), w)
+				printWarning(cmd.OutOrStdout(), w)
 			}
 			if strict && len(warnings) > 0 {
 				return errors.New("failed: --strict allows no warnings")
@@ -37,4 +37,9 @@ that registers them knows them.`,
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	return cmd
+}
+
+func printWarning(out io.Writer, w *conf.Problem) {
+	w.Source += ": warning"
+	fmt.Fprintln(out, w)
 }

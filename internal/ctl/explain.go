@@ -20,7 +20,8 @@ func explainCommand() *cobra.Command {
 		Use:   "explain ID [FILE...]",
 		Short: "Print each setting in force for a breaker, and where it comes from",
 		Long: `Print each setting in force for a breaker, and where it comes from. Later files
-win. Settings that a program gives in code cannot be seen from here.`,
+win, and variables such as BREAKERPANEL_USERS_MAX_FAILURES win over them all.
+Settings that a program gives in code cannot be seen from here.`,
 		Args: withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id, files := args[0], args[1:]
@@ -38,6 +39,9 @@ win. Settings that a program gives in code cannot be seen from here.`,
 			}
 			if asJSON {
 				return printExplanationsAsJSON(cmd.OutOrStdout(), cfg.Explain(id))
+			}
+			for _, w := range cfg.Warnings() {
+				printWarning(cmd.ErrOrStderr(), w)
 			}
 			if id != "default" && !cfg.Configured(id) {
 				fmt.Fprintf(cmd.OutOrStdout(), "No file names %q; this is what it inherits.\n\n", id)

@@ -9,8 +9,8 @@ import (
 func resolveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "resolve FILE...",
-		Short: "Print a whole HOCON file as JSON, with includes and substitutions resolved",
-		Long: `Print a whole HOCON file as JSON, with includes and substitutions resolved.
+		Short: "Print whole files as JSON, with includes and substitutions resolved",
+		Long: `Print whole files as JSON, with includes and substitutions resolved.
 Later files win. Nothing is left out, passwords included.`,
 		Args: withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, files []string) error {

@@ -65,10 +65,19 @@ func (f *Files) readTOML(file string, text []byte) ([][]Property, error) {
 	}
 	if fault, ok := errors.AsType[*unstable.ParserError](t.parser.Error()); ok {
 		t.moveTo(cap(text) - cap(fault.Highlight))
-		return nil, &hocon.Error{Origin: t.at, Err: fmt.Errorf(`not valid TOML: %.200s; text needs quotes, as in call-timeout = "2s"`, fault.Message)}
+		return nil, &hocon.Error{Origin: t.at, Err: fmt.Errorf("not valid TOML: %.200s%s", fault.Message, t.hint())}
 	}
 	t.leaveScopes("")
 	return [][]Property{t.scopes[0].properties}, t.parser.Error()
+}
+
+// hint ends the message for a fault in a value that has no quotes.
+func (t *tomlReader) hint() string {
+	before := t.parser.Data()[:t.offset]
+	if line := before[bytes.LastIndexByte(before, '\n')+1:]; bytes.Contains(line, []byte("=")) && !bytes.ContainsAny(line, `"'`) {
+		return `; text needs quotes, as in call-timeout = "2s"`
+	}
+	return ""
 }
 
 func (t *tomlReader) moveTo(offset int) {

@@ -7,6 +7,7 @@ package quota
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strconv"
 	"strings"
 )
@@ -14,20 +15,33 @@ import (
 // ErrLimit is wrapped by the error of every limit.
 var ErrLimit = errors.New("limit exceeded")
 
+// Left alone, the collector lets the heap double, and a reload of huge files would pass the stated peak.
+// So a stage that is past half its limit collects garbage each time it has spent this fraction more.
+const collections = 4
+
 // Memory is the allowance of one stage.
 type Memory struct {
 	// What completes "too many ...".
 	What string
 	MiB  int
 	used int
+	// uncollected is what has been spent beyond half the limit since garbage was last collected.
+	uncollected int
 }
 
 // Spend adds bytes, or gives them back if they are negative, and fails while the total is over the limit.
 func (m *Memory) Spend(bytes int) error {
-	if m.used += bytes; m.used <= m.MiB<<20 {
-		return nil
+	if m.used += bytes; m.used > m.MiB<<20 {
+		return fmt.Errorf("%w: too many %s: they would take more than %d MiB", ErrLimit, m.What, m.MiB)
 	}
-	return fmt.Errorf("%w: too many %s: they would take more than %d MiB", ErrLimit, m.What, m.MiB)
+	if m.used > m.MiB<<19 && bytes > 0 {
+		m.uncollected += bytes
+	}
+	if m.uncollected > m.MiB<<20/collections {
+		m.uncollected = 0
+		runtime.GC()
+	}
+	return nil
 }
 
 // Number is the charge for reading the number that text begins with, if it does. The time
