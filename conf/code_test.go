@@ -89,3 +89,14 @@ func TestImpossibleCode(t *testing.T) {
 		expectError(t, err, "code: "+key+": expected")
 	}
 }
+
+func TestCodeChoosesTheKindOfWindow(t *testing.T) {
+	cfg := withDefaults(t, parse(t, "circuit-breaker.default.window = 30 calls"),
+		code("timed", func(s *conf.Settings) { s.Window = 10 * time.Second }),
+		code("cleared", func(s *conf.Settings) { s.WindowCalls = 0 }),
+		code("short", func(s *conf.Settings) { s.WindowCalls = 5 }),
+		code("other", func(s *conf.Settings) { s.Fallback = false }))
+	expect(t, cfg, "timed: window=10s", "cleared: window=10s", "short: window=5calls minimum-calls=5", "other: window=30calls minimum-calls=20")
+	_, err := cfg.WithDefaults(code("a", func(s *conf.Settings) { s.WindowCalls = -1 }))
+	expectError(t, err, "code: a.window: ", `"-1 calls"`)
+}

@@ -16,7 +16,7 @@ var dialects = []*dialect{&native, &lagom, &blackdoor, &hystrix, &resilience4j}
 // A dialect is one library's way to write settings.
 type dialect struct {
 	sections []*section
-	// lenient makes an unknown key a warning, since the library itself skips it.
+	// lenient makes an unknown key or an empty value a warning, since the library itself skips it.
 	lenient bool
 	// shell gives ${name:-default} the meaning that it has in a shell, and not Spring's.
 	shell bool

@@ -55,7 +55,7 @@ func ownProperties(names ...string) (properties []property) {
 }
 
 func fleetProperty(name string) property {
-	return property{name: "fleet." + name, syntax: plainText, secret: true}
+	return property{name: "fleet." + name, secret: true, syntax: syntax{"a string", func(v *hocon.Value) (any, bool) { return v.Text(), isScalar(v) }}}
 }
 
 func (r *reader) nativeBlock(n node, id string) block {

@@ -112,7 +112,7 @@ var rateLimiterPolicy = policy("ratelimiter",
 
 // policy is the section for one of resilience4j's kinds, with the keys that all of them take.
 func policy(kind string, properties ...property) *section {
-	properties = append(properties, property{name: propBaseConfig, syntax: plainText},
+	properties = append(properties, property{name: propBaseConfig, syntax: configName},
 		idle("eventConsumerBufferSize", forMonitoring), idle("registerHealthIndicator", forMonitoring),
 		idle("allowHealthIndicatorToFail", forMonitoring), idle("writableStackTraceEnabled", forJava),
 		missed(strings.TrimPrefix(kind, "thread-pool-")+"AspectOrder", "the order of a breaker's steps is fixed"))
@@ -128,6 +128,7 @@ func policy(kind string, properties ...property) *section {
 
 var (
 	windowSize = converted(fmt.Sprint("a whole number from 1 to ", maxWindowCalls), 1, maxWindowCalls, asIs[int])
+	configName = syntax{"the name of a config", func(v *hocon.Value) (any, bool) { return strings.TrimSpace(v.Text()), word(v) != "" }}
 	// A threshold may end in f, as a float does in Java.
 	threshold = syntax{"a number from 1 to 100", func(v *hocon.Value) (any, bool) {
 		percent, err := hocon.NewString(v.Origin(), strings.TrimSuffix(word(v), "f")).Float()

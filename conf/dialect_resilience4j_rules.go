@@ -125,7 +125,8 @@ func (r *reader) bases(kind *section, name string) (bases chain) {
 		}
 	}
 	// A circuit breaker's named config starts from the library's defaults. All else builds on default.
-	if onConfig := len(bases) > 1 || len(bases) == 1 && instance == nil; config(defaultID) != nil && !(isCircuit && onConfig) {
+	endsInConfig := len(bases) > 1 || len(bases) == 1 && instance == nil
+	if config(defaultID) != nil && (!isCircuit || !endsInConfig) {
 		bases = append(bases, config(defaultID))
 	}
 	return bases

@@ -268,8 +268,6 @@ func countedErrors() kind[[]string] {
 	return k
 }
 
-var plainText = syntax{"a string", func(v *hocon.Value) (any, bool) { return v.Text(), isScalar(v) }}
-
 // converted reads a whole number and turns it into a value of another type.
 func converted(want string, least, most int, convert func(int) any) syntax {
 	return syntax{want, func(v *hocon.Value) (any, bool) {

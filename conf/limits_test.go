@@ -14,7 +14,7 @@ import (
 const (
 	tooManySettings = "too many ids and settings: they would take more than 40 MiB"
 	tooManyValues   = "too many values and copies of values: they would take more than 80 MiB"
-	tooManyKeys     = "too many keys and values in YAML, TOML, properties or a map: they would take more than 104 MiB"
+	tooManyKeys     = "too many keys and values in YAML, TOML, properties or a map: they would take more than 88 MiB"
 )
 
 // allocatedMiB is all that work allocates, which its peak cannot exceed and which does not depend on the collector.

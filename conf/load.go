@@ -143,6 +143,7 @@ func (l *loader) build(sources ...hocon.Source) (*Config, error) {
 	}
 	l.noticeImports(tree)
 	l.placeholders = nil // This lets the tree go.
+	l.memory.Done()
 	l.noticeIdleFiles()
 	for _, d := range dialects {
 		if d.finish != nil {

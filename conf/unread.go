@@ -60,9 +60,10 @@ func (l *loader) noticeUnread(n node) {
 	l.noticeStrayKeys(n.Value, []string{n.path}, len(n.path), speaksOfBreakers(n.path))
 }
 
-// noticeStrayKeys looks for breakers' keys under a prefix that speaks of breakers. length is that of the path.
+// noticeStrayKeys looks for breakers' keys under a prefix that speaks of breakers. length is that of
+// the path: a very long one is not worth the time.
 func (l *loader) noticeStrayKeys(v *hocon.Value, path []string, length int, suspect bool) {
-	if length > maxPathLength || l.warnings.truncated {
+	if length > maxQuoted || l.warnings.truncated {
 		return
 	}
 	for name, field := range v.Fields() {
@@ -73,17 +74,15 @@ func (l *loader) noticeStrayKeys(v *hocon.Value, path []string, length int, susp
 	}
 	key, prefix := strings.Join(path, "."), ""
 	for above, more := key, true; more; above, _, more = cutLast(above) {
-		if l.referredTo[formats.Relax(above)] {
+		if l.strayPrefixes[above] || l.referredTo[formats.Relax(above)] {
 			return
 		}
 		if speaksOfBreakers(above) {
 			prefix = above
 		}
 	}
-	if !l.strayPrefixes[prefix] {
-		l.strayPrefixes[prefix] = true
-		l.warn(node{Value: v, path: prefix}, "is not read, though it holds keys of a breaker; their root must be at the top, such as "+nativeRoot)
-	}
+	l.strayPrefixes[prefix] = true
+	l.warn(node{Value: v, path: prefix}, "is not read, though it holds keys of a breaker; their root must be at the top, such as "+nativeRoot)
 }
 
 func (l *loader) warn(n node, message string) { l.warnings.add(originOf(n.Value), n.path, message) }

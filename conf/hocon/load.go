@@ -56,6 +56,7 @@ type Loader struct {
 func (l Loader) Load(sources ...Source) (root *Value, files []string, err error) {
 	in := reader{fsys: l.FS, memory: quota.Memory{What: "values and copies of values", MiB: maxMemoryMiB}}
 	root, err = l.load(&in, sources)
+	in.memory.Done()
 	return root, in.files(), err
 }
 

@@ -25,7 +25,7 @@ const (
 	shallowParts = 3
 	maxDocuments = 10_000
 	// maxMemoryMiB bounds the files of one load together.
-	maxMemoryMiB = 104
+	maxMemoryMiB = 88
 )
 
 // What things count towards maxMemoryMiB besides their text, in bytes.

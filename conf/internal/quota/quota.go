@@ -16,7 +16,7 @@ import (
 var ErrLimit = errors.New("limit exceeded")
 
 // Left alone, the collector lets the heap double, and a reload of huge files would pass the stated peak.
-// So a stage that is past half its limit collects garbage each time it has spent this fraction more.
+// So a stage that is past half its limit collects garbage each time it has spent a quarter more, and at its end.
 const collections = 4
 
 // Memory is the allowance of one stage.
@@ -34,7 +34,7 @@ func (m *Memory) Spend(bytes int) error {
 	if m.used += bytes; m.used > m.MiB<<20 {
 		return fmt.Errorf("%w: too many %s: they would take more than %d MiB", ErrLimit, m.What, m.MiB)
 	}
-	if m.used > m.MiB<<19 && bytes > 0 {
+	if m.isPastHalf() && bytes > 0 {
 		m.uncollected += bytes
 	}
 	if m.uncollected > m.MiB<<20/collections {
@@ -43,6 +43,15 @@ func (m *Memory) Spend(bytes int) error {
 	}
 	return nil
 }
+
+// Done ends a stage, whose input is garbage by now.
+func (m *Memory) Done() {
+	if m.isPastHalf() {
+		runtime.GC()
+	}
+}
+
+func (m *Memory) isPastHalf() bool { return m.used > m.MiB<<20/2 }
 
 // Number is the charge for reading the number that text begins with, if it does. The time
 // that strconv can take grows with the exponent: 5e-324 takes a thousand times as long as 5.
