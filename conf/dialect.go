@@ -145,7 +145,11 @@ func (s *section) hint(path string) string {
 	if s.example == "" {
 		return didYouMean(path, s.keys.names())
 	}
-	if _, last, _ := cutLast(path); s.keys.depth == 1 {
+	above, last, _ := cutLast(path)
+	if p, _, named := s.keys.find(above); p != nil && named {
+		return "; " + p.name + " takes " + p.want
+	}
+	if s.keys.depth == 1 {
 		return didYouMean(last, s.keys.names())
 	}
 	// A key of several parts may have a wrong letter, or lack some parts.

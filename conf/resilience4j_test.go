@@ -128,6 +128,7 @@ func TestResilience4jWarnsOfWhatItLeavesOut(t *testing.T) {
 		"circuitbreaker.instances.a recordFailurePredicate=a.B":     "WithClassifier",
 		"circuitbreaker.instances.a exponentialBackoffMultiplier=2": "as in resilience4j",
 		"retry.instances.a baseConfig=":                             "sets nothing",
+		"retry.instances.a waitDuration.seconds=5":                  "waitDuration takes a duration",
 		"retry.instances.a retryExceptions=a.B":                     "count as failures",
 		"ratelimiter.instances.a limitForPeriod=5":                  "500ns",
 		"thread-pool-bulkhead.instances.b queueCapacity=1":          "one bulkhead",
