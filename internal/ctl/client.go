@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -35,6 +36,9 @@ func newClient(cmd *cobra.Command) *client {
 }
 
 func token() string { return strings.TrimSpace(os.Getenv(tokenVariable)) }
+
+// unanswered is the error of a request that may have reached the service.
+type unanswered struct{ error }
 
 // send returns the body of a 200, and an error for any other answer.
 func (c *client) send(ctx context.Context, method, endpoint string, body []byte) (io.ReadCloser, error) {
@@ -65,8 +69,10 @@ func (c *client) send(ctx context.Context, method, endpoint string, body []byte)
 	// A redirect would turn control into a GET, whose 200 would pass for success.
 	direct := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := direct.Do(request)
-	if err != nil {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		return nil, fmt.Errorf("no answer from the service; is --url right? %w", err)
+	} else if err != nil {
+		return nil, unanswered{fmt.Errorf("no answer from the service: %w", err)}
 	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
@@ -88,6 +94,10 @@ func refusal(response *http.Response, target *url.URL) error {
 		return fmt.Errorf("the service refused the token in %s", tokenVariable)
 	case problem.Detail != "" && !isWrongPath:
 		return errors.New(cell(problem.Detail))
+	case response.StatusCode >= http.StatusInternalServerError:
+		return unanswered{fmt.Errorf("a proxy or the service answered %s", cell(response.Status))}
+	case response.StatusCode == http.StatusTooManyRequests:
+		return fmt.Errorf("a proxy or the service answered %s", cell(response.Status))
 	case response.Header.Get("Location") != "":
 		return fmt.Errorf("%s redirects to %q; give --url the final address", target.Redacted(), response.Header.Get("Location"))
 	}
@@ -105,7 +115,7 @@ func ask[T any](ctx context.Context, c *client, method, endpoint string, body []
 	}
 	defer reply.Close()
 	if raw, err = io.ReadAll(io.LimitReader(reply, maxAnswer)); err != nil {
-		return answer, nil, fmt.Errorf("the service's answer was cut short: %w", err)
+		return answer, nil, unanswered{fmt.Errorf("the service's answer was cut short: %w", err)}
 	}
 	if err := json.Unmarshal(raw, &answer); err != nil {
 		return answer, nil, fmt.Errorf("the answer is not an admin handler's; is --url right? %w", err)

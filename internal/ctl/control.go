@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
+	"github.com/breakerpanel/breakerpanel/panel"
 )
 
 func controlCommands() []*cobra.Command {
@@ -25,7 +27,7 @@ func controlCommands() []*cobra.Command {
 }
 
 func controlCommand(action, short string) *cobra.Command {
-	var scope string
+	var scope, instance string
 	cmd := &cobra.Command{
 		Use:   action + " ID",
 		Short: short,
@@ -36,15 +38,24 @@ func controlCommand(action, short string) *cobra.Command {
 	cmd.ValidArgsFunction = c.completeID
 	cmd.Flags().StringVar(&scope, "scope", "", "fleet or instance (default: the fleet, if the service is in one)")
 	_ = cmd.RegisterFlagCompletionFunc("scope", cobra.FixedCompletions([]string{"fleet", "instance"}, cobra.ShellCompDirectiveNoFileComp))
+	cmd.Flags().StringVar(&instance, "instance", "", "the only instance to act on, as list --fleet names it")
+	_ = cmd.RegisterFlagCompletionFunc("instance", cobra.NoFileCompletions)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// The id may be raw bytes, or quoted as list shows such an id.
 		id := idtext.Encode(idtext.Decode(args[0]))
-		order, err := json.Marshal(map[string]string{"id": id, "action": action, "scope": scope})
+		order, err := json.Marshal(struct {
+			ID       string `json:"id"`
+			Action   string `json:"action"`
+			Scope    string `json:"scope"`
+			Instance string `json:"instance,omitempty"` // which the first release refuses
+		}{id, action, scope, instance})
 		if err != nil {
 			return err
 		}
 		r, _, err := ask[receipt](cmd.Context(), c, http.MethodPost, "control", order)
-		if err != nil {
+		if _, unsure := errors.AsType[unanswered](err); unsure {
+			return fmt.Errorf("%s may or may not have been done: %w", action, err)
+		} else if err != nil {
 			return err
 		} else if r.Action != action {
 			return errors.New("the answer is not an admin handler's; is --url right?")
@@ -57,20 +68,24 @@ func controlCommand(action, short string) *cobra.Command {
 
 // receipt is the answer to an order.
 type receipt struct {
-	Action, Scope, State, Force string
-	Silent                      []string
+	Action, Scope, Instance, State, Holds string
+	Force                                 panel.Force
+	Silent                                []string
 }
 
 func (r receipt) String() string {
-	where := "this instance"
+	where := cmp.Or(r.Instance, "this instance")
 	switch {
 	case len(r.Silent) > 0:
 		where = "the fleet, but not on its silent instances (" + strings.Join(r.Silent, ", ") + ")"
 	case r.Scope == "fleet":
 		where = "the whole fleet"
 	}
+	if r.Holds != "" {
+		return r.Action + " reached " + where + ", but " + r.Holds
+	}
 	if r.State != "" {
-		where += "; now " + stateText(r.State, r.Force)
+		where += "; now " + stateText(r.State, r.Force, "")
 	}
 	return r.Action + " done on " + where
 }

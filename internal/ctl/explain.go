@@ -86,7 +86,7 @@ func printExplanations(out io.Writer, explanations []conf.Explanation) error {
 
 // cell keeps text from a file from breaking the table or steering the terminal.
 func cell(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
+	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }) {
 		return strconv.Quote(text)
 	}
 	return text

@@ -1,50 +1,70 @@
 package ctl
 
 import (
-	"fmt"
+	"cmp"
 	"strings"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
-// health is what a breaker is judged by, in the same way as on the dashboard.
-type health struct {
-	state, force string
-	recent       panel.Totals
-}
-
-func (h health) rejects() bool { return h.state != "closed" && h.force != "closed" }
-
-// failing reports whether calls pass, and a tenth or more of the recent ones went wrong.
-func (h health) failing() (wrong, all uint64, is bool) {
-	wrong = h.recent.Failed() - h.recent.Rejected // Earlier rejections say nothing of the dependency.
-	all = wrong + h.recent.Successes
-	return wrong, all, !h.rejects() && wrong > 0 && wrong*10 >= all
-}
-
-func (h health) rank() int {
-	switch _, _, failing := h.failing(); {
-	case h.rejects() && h.state == "open":
-		return 0
-	case h.rejects():
-		return 1
-	case failing:
-		return 2
-	case h.force == "closed":
-		return 3
+// summary has the service's own verdict. Lagom and the first release give none, so
+// theirs is worked out as a newer service would.
+func (b breaker) summary() *ops.Summary {
+	s := &ops.Summary{
+		ID: b.ID, Reason: b.Reason, Health: b.Health, HealthReason: b.HealthReason, Rank: b.Rank,
+		Rolling: b.Rolling, Throughput: b.ThroughputOneMinute, FailedThroughput: b.FailedThroughputOneMinute,
+		HealthMillis: b.millisSince(b.HealthSince), OutageMillis: b.millisSince(b.OutageSince), AgeMillis: b.millisSince(b.Since),
+		ProbeInMillis: -b.millisSince(b.NextProbe),
 	}
-	return 4
+	_ = s.State.UnmarshalText([]byte(b.State)) // The state is printed as it came.
+	if b.Force != panel.ForceNone {
+		s.Force = b.Force
+	}
+	describe.Complete(s)
+	return s
 }
 
-func byTrouble(a, b health) int { return a.rank() - b.rank() }
+func (b breaker) millisSince(t time.Time) int64 {
+	return b.Timestamp.Sub(cmp.Or(t, b.Timestamp)).Milliseconds()
+}
 
-func (h health) why(reason string, probeIn time.Duration) string {
-	if wrong, all, failing := h.failing(); failing {
-		reason += fmt.Sprintf("; %d of the last %d calls failed", wrong, all)
+// rankIfNeeded ranks the breakers of a service that has not.
+func rankIfNeeded(all []*ops.Summary) {
+	if len(all) > 0 && all[0].Rank == 0 {
+		describe.Rank(all)
 	}
-	if probeIn > 0 {
-		reason += "; probe in " + seconds(probeIn+time.Second-1)
+}
+
+// lasted is how long the breaker has had its health, if that is known.
+func lasted(s *ops.Summary) string {
+	if s.HealthMillis == 0 {
+		return "-"
+	}
+	return seconds(time.Duration(s.HealthMillis) * time.Millisecond)
+}
+
+func why(s *ops.Summary) string {
+	reason := s.HealthReason
+	if s.ProbeInMillis > 0 {
+		reason += "; probe in " + seconds(time.Duration(s.ProbeInMillis+999)*time.Millisecond)
 	}
 	return strings.TrimPrefix(reason, "; ")
+}
+
+// stateText adds the health to a state that does not already say it.
+func stateText(state string, force panel.Force, health panel.Health) string {
+	var unwell string
+	if health == panel.HealthFailing || health == panel.HealthLimited {
+		unwell = ", " + string(health)
+	}
+	switch string(force) {
+	case "", "none":
+		return state + unwell
+	case state:
+		return state + " (forced)" + unwell
+	}
+	return "forced " + string(force) + " (would be " + state + ")" + unwell
 }

@@ -1,7 +1,6 @@
 package ctl
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,24 +12,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // breaker is what panelctl reads of an element of current. The fields after
 // Lagom's are zero when the service is Lagom itself.
 type breaker struct {
-	ID, State                            string
-	Timestamp                            time.Time
-	TotalSuccessCount, TotalFailureCount uint64
-	ThroughputOneMinute                  float64
-	LatencyMicros                        struct{ Median, Percentile99th float64 }
+	ID, State                                      string
+	Timestamp                                      time.Time
+	TotalSuccessCount, TotalFailureCount           uint64
+	ThroughputOneMinute, FailedThroughputOneMinute float64
+	LatencyMicros                                  struct{ Median, Percentile99th float64 }
 
-	Force, Reason                 string
-	Since, OutageSince, NextProbe time.Time
-	Transitions                   []transition
-	Rolling                       panel.Totals
+	Force                                      panel.Force
+	Health                                     panel.Health
+	Reason, HealthReason                       string
+	Rank                                       int
+	Since, OutageSince, HealthSince, NextProbe time.Time
+	Transitions                                []transition
+	Rolling                                    ops.Counts
 }
-
-func (b breaker) health() health { return health{b.State, b.Force, b.Rolling} }
 
 func listCommand() *cobra.Command {
 	var asJSON, fleet bool
@@ -68,29 +69,19 @@ func printBreakers(out io.Writer, breakers []breaker) error {
 		_, err := fmt.Fprintln(out, "No breaker has been used yet.")
 		return err
 	}
-	slices.SortFunc(breakers, func(a, b breaker) int {
-		return cmp.Or(byTrouble(a.health(), b.health()), strings.Compare(a.ID, b.ID))
-	})
+	summaries, byID := make([]*ops.Summary, len(breakers)), map[string]*breaker{}
+	for i := range breakers {
+		summaries[i], byID[breakers[i].ID] = breakers[i].summary(), &breakers[i]
+	}
+	rankIfNeeded(summaries)
+	slices.SortFunc(summaries, func(a, b *ops.Summary) int { return a.Rank - b.Rank })
 	table := newTable(out, "ID", "STATE", "FOR", "CALLS/S", "SUCCEEDED", "FAILED", "P99", "WHY")
-	for _, b := range breakers {
-		var lasted string
-		if since := cmp.Or(b.OutageSince, b.Since); !since.IsZero() {
-			lasted = seconds(b.Timestamp.Sub(since))
-		}
-		table.row(b.ID, stateText(b.State, b.Force), lasted, rate(b.ThroughputOneMinute), b.TotalSuccessCount, b.TotalFailureCount,
-			latency(b.LatencyMicros.Percentile99th), b.health().why(b.Reason, b.NextProbe.Sub(b.Timestamp)))
+	for _, s := range summaries {
+		b := byID[s.ID]
+		table.row(b.ID, stateText(b.State, b.Force, s.Health), lasted(s), rate(b.ThroughputOneMinute), b.TotalSuccessCount, b.TotalFailureCount,
+			latency(b.LatencyMicros.Percentile99th), why(s))
 	}
 	return table.Flush()
-}
-
-func stateText(state, force string) string {
-	switch force {
-	case "", "none":
-		return state
-	case state:
-		return state + " (forced)"
-	}
-	return "forced " + force + " (would be " + state + ")"
 }
 
 func seconds(d time.Duration) string { return d.Truncate(time.Second).String() }

@@ -75,7 +75,7 @@ func TestCommandsOnAService(t *testing.T) {
 		{"secret", "force-open db", 1, "on the whole fleet: no confirmation came from b"},
 		{"", "list", 0, "WHY db open (forced)"},
 		{"", "list --fleet", 0, "1 of 2 instances answered. b is silent"},
-		{"", "list --fleet", 0, "db (all) open on 1 of 1"},
+		{"", "list --fleet", 0, "db (all) forced open on 1 of 1"},
 		{"", "list --fleet", 0, "db b silent"},
 		{"", "list --fleet", 0, "Problem on this instance: the bucket is away."},
 	} {

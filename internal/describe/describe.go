@@ -24,9 +24,10 @@ func Summaries(p *panel.Panel) []ops.Summary {
 func Summary(s *panel.Status) ops.Summary {
 	summary := ops.Summary{
 		ID: idtext.Encode(s.ID), State: s.State, Force: forceOf(s), Cause: entered(s).Cause, Reason: Reason(s),
+		Health: s.Health, HealthMillis: s.Time.Sub(s.HealthSince).Milliseconds(), ForcedByHand: s.ForcedByHand,
 		AgeMillis: s.Time.Sub(s.Since).Milliseconds(),
-		Totals:    ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling), InFlight: s.InFlight,
-		Throughput:   s.Throughput,
+		Totals:    ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling), Recent: ops.Counts(s.Recent), InFlight: s.InFlight,
+		Throughput: s.Throughput, FailedThroughput: s.FailedThroughput,
 		MedianMicros: MicrosUp(s.Latency.P50), P99Micros: MicrosUp(s.Latency.P99),
 	}
 	if s.State != panel.Closed {
@@ -36,6 +37,10 @@ func Summary(s *panel.Status) ops.Summary {
 	if !s.NextProbe.IsZero() {
 		summary.ProbeInMillis = max(s.NextProbe.Sub(s.Time), time.Millisecond).Milliseconds()
 	}
+	if !s.ForcedSince.IsZero() {
+		summary.ForcedMillis = max(s.Time.Sub(s.ForcedSince), time.Millisecond).Milliseconds()
+	}
+	summary.HealthReason = healthReason(&summary)
 	return summary
 }
 

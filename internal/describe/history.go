@@ -26,10 +26,7 @@ func Reason(s *panel.Status) string {
 
 func circuitReason(s *panel.Status) string {
 	if force := forceOf(s); force == panel.ForceOpen || force != "" && s.State == panel.Closed {
-		if s.ForcedByHand {
-			return "forced " + string(force) + " by hand"
-		}
-		return "forced " + string(force) + " by its settings"
+		return forcedWords(force, s.ForcedByHand)
 	}
 	events := outage(s)
 	var began, since string

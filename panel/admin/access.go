@@ -24,7 +24,7 @@ func (h *handler) carriesToken(r *http.Request) bool {
 // if not.
 func (h *handler) admit(x exchange, isControl bool) bool {
 	switch {
-	case h.fromOtherOrigin(x.r):
+	case h.fromOtherOrigin(x):
 		x.fail(http.StatusForbidden, "CrossOrigin", "pages of other origins cannot use this handler")
 	case x.trusted, !isControl && !h.private:
 		return true
@@ -37,15 +37,6 @@ func (h *handler) admit(x exchange, isControl bool) bool {
 		x.fail(http.StatusUnauthorized, "Unauthorized", "the bearer token is missing or wrong")
 	}
 	return false
-}
-
-func (h *handler) fromOtherOrigin(r *http.Request) bool {
-	// A link that someone follows shows the other origin nothing.
-	if r.Method != http.MethodPost && r.Header.Get("Sec-Fetch-Dest") == "document" {
-		return false
-	}
-	// Check lets every GET pass, but a stream holds a place, so reads count too.
-	return h.origins.Check(&http.Request{Method: http.MethodPost, URL: r.URL, Host: r.Host, Header: r.Header}) != nil
 }
 
 func (h *handler) refuseIfClosed(x exchange) bool {

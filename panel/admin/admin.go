@@ -8,6 +8,7 @@
 //	GET  hystrix.stream  Hystrix's feed
 //	GET  breaker?id=ID   one breaker, with its last hour and settings
 //	GET  fleet           each breaker's sum over the fleet, and its instances
+//	GET  overview        what the dashboard lists; closeup has what it shows of one breaker
 //	POST control         {"id": …, "action": …}, with the bearer token
 //
 // Requests without the token see no error texts and no file paths, and pages of
@@ -15,6 +16,7 @@
 package admin
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"net/http"
@@ -46,7 +48,12 @@ func WithToken(token string) Option {
 func WithPrivateReads() Option { return func(h *handler) { h.private = true } }
 
 // WithFleet makes control act on the whole fleet, and shows its instances.
-func WithFleet(f Fleet) Option { return func(h *handler) { h.fleet = f } }
+func WithFleet(f Fleet) Option {
+	return func(h *handler) {
+		h.fleet = f
+		h.relay, _ = f.(relay)
+	}
+}
 
 // WithMaxViewers limits the streams that are open at once; the default is 32.
 // Viewers with the token have as many places again, so others cannot lock them out.
@@ -55,6 +62,8 @@ func WithMaxViewers(n int) Option { return func(h *handler) { h.audience.limit =
 type handler struct {
 	panel     *panel.Panel
 	fleet     Fleet
+	relay     relay  // nil unless the fleet is one
+	key       string // tells this instance from others outside a fleet
 	tokenHash *[sha256.Size]byte
 	private   bool
 
@@ -65,9 +74,12 @@ type handler struct {
 	snapshots *shared[[]*panel.Status]
 	views     *shared[*fleetView]
 	asking    pace // of views
+	// gathering spaces out questions about one breaker, with the token and without.
+	gathering map[bool]*turnstile
 
-	current, overview, fleetSums, fleetOverview byTrust
-	hystrix                                     *document
+	current, fleetSums byTrust
+	overviews          overviews
+	hystrix            *document
 
 	mu sync.Mutex // protects lastOrder
 	// lastOrder is when the latest act of control through this handler ended.
@@ -80,13 +92,14 @@ type handler struct {
 // the server's timeouts, and end with their request's context, the panel or the
 // server's Shutdown.
 func Handler(p *panel.Panel, opts ...Option) http.Handler {
-	h := &handler{panel: p, audience: audience{limit: 32}, shutdowns: shutdowns{byServer: map[*http.Server]chan struct{}{}}}
+	h := &handler{panel: p, key: rand.Text(), audience: audience{limit: 32}, shutdowns: shutdowns{byServer: map[*http.Server]chan struct{}{}}}
 	for _, opt := range opts {
 		opt(h)
 	}
 	h.snapshots, h.views = newShared(h.takeSnapshot), newShared(h.takeView)
-	h.current, h.overview = newByTrust(h.renderCurrent), newByTrust(h.renderOverview)
-	h.fleetSums, h.fleetOverview = newByTrust(h.renderFleetSums), newByTrust(h.renderFleetOverview)
+	h.current, h.fleetSums = newByTrust(h.renderCurrent), newByTrust(h.renderFleetSums)
+	h.gathering = map[bool]*turnstile{false: newTurnstile(), true: newTurnstile()}
+	h.overviews.byForm = map[overviewForm]*document{}
 	h.hystrix = newDocument(h.fromSnapshot(func(s snapshot) []byte { return renderHystrix(usedIn(s)) }))
 	return h
 }
@@ -103,14 +116,16 @@ var endpoints = map[string]func(*handler, exchange){
 	"current":          (*handler).serveCurrent,
 	"stream":           (*handler).serveStream,
 	"hystrix.stream":   (*handler).serveHystrix,
-	"dashboard.stream": (*handler).serveOverview,
+	"dashboard.stream": (*handler).serveOverviewStream,
+	"overview":         (*handler).serveOverview,
+	"closeup":          (*handler).serveCloseup,
 	"breaker":          (*handler).serveBreaker,
 	"fleet":            (*handler).serveFleet,
 	"control":          (*handler).serveControl,
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
+	w.Header().Set("Content-Security-Policy", wholePage().policy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 	w.Header().Set("Cache-Control", "no-store")

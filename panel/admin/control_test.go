@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/breakerpanel/breakerpanel/internal/fleettest"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
@@ -83,7 +84,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 		"a link from outside": {guarded, []string{bearer, "Sec-Fetch-Site: cross-site", "Sec-Fetch-Dest: document"}, 200, 403},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, path := range []string{"/current", "/stream", "/hystrix.stream", "/dashboard.stream", "/breaker?id=db"} {
+			for _, path := range []string{"/current", "/stream", "/hystrix.stream", "/dashboard.stream", "/overview", "/breaker?id=db", "/closeup?id=db"} {
 				equal(t, request(c.handler, http.MethodHead, path, "", c.headers...).Code, c.read)
 			}
 			equal(t, request(c.handler, http.MethodPost, "/control", `{"id": "db", "action": "reset"}`, c.headers...).Code, c.control)
@@ -92,5 +93,56 @@ func TestWhoMayDoWhat(t *testing.T) {
 			equal(t, page.Code, http.StatusOK)
 			contains(t, page.Header().Get("Content-Security-Policy"), "default-src 'none'", true)
 		})
+	}
+}
+
+func TestAReceiptSaysWhatStillHolds(t *testing.T) {
+	const forced = "circuit-breaker.db.force = open"
+	f := &fleettest.Fleet{Panels: []*panel.Panel{newPanel(t, forced), newPanel(t, forced), newPanel(t, "")}}
+	h := admin.Handler(f.Panels[0], admin.WithFleet(f), admin.WithToken(token))
+	source := parse[struct{ Holds string }](control(h, `{"id": "db", "action": "release", "scope": "instance"}`).Body.String()).Holds
+	contains(t, source, "it is still forced open by its settings (", true)
+	contains(t, source, ":2)", true)
+	for _, step := range [][2]string{
+		{"release", source + " on a, b"}, {"reset", source + " on a, b"}, {"force-closed", ""},
+		{"trip", "it is still forced closed by hand"}, {"reset", ""},
+	} {
+		answer := control(h, fmt.Sprintf(`{"id": "db", "action": %q}`, step[0]))
+		equal(t, answer.Code, http.StatusOK)
+		equal(t, parse[struct{ Holds string }](answer.Body.String()).Holds, step[1])
+	}
+}
+
+func TestAnOrderForAnotherInstanceIsNotObeyedHere(t *testing.T) {
+	f, h := newFleet(t, 2)
+	db := f.Panels[0].Breaker("db")
+	alone := admin.Handler(f.Panels[0], admin.WithToken(token))
+	for _, f.Away = range []bool{false, true} {
+		for _, h := range []http.Handler{h, alone} {
+			fields(t, parse[object](control(h, `{"id": "db", "action": "trip", "instance": "b"}`).Body.String()), `{"name": "WrongInstance"}`)
+		}
+	}
+	equal(t, control(h, `{"id": "db", "action": "trip", "instance": "a", "scope": "fleet"}`).Code, http.StatusBadRequest)
+	equal(t, db.State(), panel.Closed)
+	equal(t, control(h, `{"id": "db", "action": "trip", "instance": "a"}`).Code, http.StatusOK)
+	equal(t, db.State(), panel.Open)
+}
+
+func TestAProxyThatRewritesHostLetsInNoOtherOrigin(t *testing.T) {
+	p := newPanel(t, "")
+	p.Breaker("db")
+	h := admin.Handler(p, admin.WithToken(token))
+	const origin, asJSON, socket = "Origin: http://proxy.example", "Content-Type: application/json", "Upgrade: websocket"
+	order := func(headers ...string) int {
+		return request(h, http.MethodPost, "/control", `{"id": "db", "action": "reset"}`, append(headers, origin)...).Code
+	}
+	equal(t, order(bearer, asJSON), http.StatusOK)
+	equal(t, order(bearer, "X-Forwarded-Host: proxy.example"), http.StatusOK)
+	equal(t, order(asJSON), http.StatusUnauthorized)
+	equal(t, order(bearer, "Content-Type: text/plain"), http.StatusForbidden)
+	equal(t, order(bearer, asJSON, "Sec-Fetch-Site: cross-site"), http.StatusForbidden)
+	equal(t, request(h, http.MethodOptions, "/control", "", origin).Header().Get("Access-Control-Allow-Origin"), "")
+	for _, headers := range [][]string{{socket}, {socket, bearer, "User-Agent: Mozilla/5.0"}, {asJSON}} {
+		equal(t, request(h, http.MethodGet, "/stream", "", append(headers, origin)...).Code, http.StatusForbidden)
 	}
 }

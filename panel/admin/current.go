@@ -1,11 +1,9 @@
 package admin
 
 import (
-	"strings"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/describe"
-	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
@@ -27,9 +25,14 @@ type record struct {
 	ThroughputOneMinute       float64     `json:"throughputOneMinute"`
 	FailedThroughputOneMinute float64     `json:"failedThroughputOneMinute"`
 
+	Health         panel.Health              `json:"health"`
+	HealthReason   string                    `json:"healthReason,omitempty"`
+	HealthSince    time.Time                 `json:"healthSince"`
+	Rank           int                       `json:"rank,omitempty"`
+	BackendOf      string                    `json:"backendOf,omitempty"`
 	Totals         ops.Counts                `json:"totals"`
 	Rolling        ops.Counts                `json:"rolling"`
-	Activity       activity                  `json:"activity,omitzero"`
+	Activity       ops.Activity              `json:"activity,omitzero"`
 	InFlight       int                       `json:"inFlight"`
 	Queued         int                       `json:"queued"`
 	Limit          int                       `json:"limit,omitempty"`
@@ -37,11 +40,12 @@ type record struct {
 	ShedByPriority map[panel.Priority]uint64 `json:"shedByPriority,omitempty"`
 	Streak         uint64                    `json:"streak"`
 	Force          panel.Force               `json:"force"`
+	ForcedSince    time.Time                 `json:"forcedSince,omitzero"`
 	Since          time.Time                 `json:"since"`
 	OutageSince    time.Time                 `json:"outageSince,omitzero"`
 	NextProbe      time.Time                 `json:"nextProbe,omitzero"`
 	Reason         string                    `json:"reason,omitempty"`
-	Transitions    []transition              `json:"transitions"`
+	Transitions    []ops.Transition          `json:"transitions"`
 }
 
 type latency struct {
@@ -54,26 +58,12 @@ type latency struct {
 	Max    int64   `json:"max"`
 }
 
-type activity struct {
-	WouldReject        uint64 `json:"wouldReject"`
-	FallbackSuccesses  uint64 `json:"fallbackSuccesses"`
-	FallbackFailures   uint64 `json:"fallbackFailures"`
-	FallbackRejections uint64 `json:"fallbackRejections"`
-	CacheHits          uint64 `json:"cacheHits"`
-	Retries            uint64 `json:"retries"`
-	RetriesDenied      uint64 `json:"retriesDenied"`
-	Hedges             uint64 `json:"hedges"`
-	HedgesWon          uint64 `json:"hedgesWon"`
-	Batches            uint64 `json:"batches"`
-	Collapsed          uint64 `json:"collapsed"`
-}
-
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
+func recordOf(s *panel.Status, summary *ops.Summary, transitions []ops.Transition) record {
 	l := &s.Latency
 	r := record{
-		ID: idtext.Encode(s.ID), Timestamp: s.Time.UTC(), State: s.State,
+		ID: summary.ID, Timestamp: s.Time.UTC(), State: s.State,
 		TotalSuccessCount: s.Totals.Successes, TotalFailureCount: s.Totals.Failed(),
 		LatencyMicros: latency{
 			Median: micros(l.P50), P98: micros(l.P98), P99: micros(l.P99), P999: micros(l.P999), Mean: micros(l.Mean),
@@ -82,11 +72,12 @@ func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 		},
 		ThroughputOneMinute: s.Throughput, FailedThroughputOneMinute: s.FailedThroughput,
 
+		Health: s.Health, HealthReason: summary.HealthReason, HealthSince: s.HealthSince.UTC(), Rank: summary.Rank, BackendOf: summary.BackendOf,
 		Totals: ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling),
-		Activity: activity(s.Activity),
+		Activity: ops.Activity(s.Activity),
 		InFlight: s.InFlight, Queued: s.Queued, Limit: s.Limit, ShedBy: s.ShedBy, ShedByPriority: s.ShedByPriority, Streak: s.Streak, Force: s.Force,
-		Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: describe.Reason(s),
-		Transitions: transitions(history, trusted),
+		ForcedSince: s.ForcedSince.UTC(), Since: s.Since.UTC(), NextProbe: s.NextProbe.UTC(), Reason: summary.Reason,
+		Transitions: transitions,
 	}
 	if s.State != panel.Closed {
 		began, _ := describe.OutageStart(s)
@@ -98,19 +89,23 @@ func recordOf(s *panel.Status, history []panel.Event, trusted bool) record {
 func (h *handler) renderCurrent(trusted bool) renderFunc {
 	return h.fromSnapshot(func(s snapshot) []byte {
 		used := usedIn(s)
-		records := make([]record, len(used))
+		records, summaries := make([]record, len(used)), make([]*ops.Summary, len(used))
 		for i, s := range used {
-			records[i] = recordOf(s, s.History[max(len(s.History)-listedTransitions, 0):], trusted)
+			summaries[i] = new(describe.Summary(s))
+		}
+		describe.Rank(summaries)
+		for i, s := range used {
+			records[i] = recordOf(s, summaries[i], describe.Transitions(s.History[max(len(s.History)-listedTransitions, 0):], trusted))
 		}
 		return encode(records)
 	})
 }
 
-func (h *handler) serveCurrent(x exchange) { x.replyWith(h.current[x.trusted], time.Now()) }
+func (h *handler) serveCurrent(x exchange) { x.replyWith(h.current[x.trusted], time.Now(), false) }
 
 func (h *handler) serveStream(x exchange) {
 	f := feed{period: lagomPeriod, frames: h.current[x.trusted], after: time.Now(), open: openEvents}
-	if strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") {
+	if x.wantsSocket() {
 		f.open = openSocket
 	}
 	h.stream(x, f)

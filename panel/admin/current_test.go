@@ -111,7 +111,8 @@ func TestOnlyTheTokenShowsErrorsAndPaths(t *testing.T) {
 		contains(t, detail, `"source":"app.conf:2"`, true)
 		contains(t, detail, filepath.Base(filepath.Dir(dir)), trusted)
 		for _, text := range []string{
-			detail, get(h, "/current", header), open(t, server, "/stream", header).data(), open(t, server, "/dashboard.stream", header).data(),
+			detail, get(h, "/current", header), get(h, "/overview", header), get(h, "/closeup?id=db", header),
+			open(t, server, "/stream", header).data(), open(t, server, "/dashboard.stream", header).data(),
 		} {
 			contains(t, text, "db.internal", trusted)
 			contains(t, text, "s3cret", false)

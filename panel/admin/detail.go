@@ -5,40 +5,28 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
 // detail is all about one breaker. The record, the last hour and the settings are this
 // instance's, and are left out if only others have the breaker.
 type detail struct {
 	*record
-	*lastHour
-	Settings  []setting `json:"settings,omitempty"`
-	Instances []share   `json:"instances,omitempty"`
-}
-
-type setting struct {
-	Key    string `json:"key"`
-	Value  string `json:"value"`
-	Source string `json:"source"`
-	Path   string `json:"path,omitempty"`
-	Note   string `json:"note,omitempty"`
+	*ops.Hour
+	Settings  []ops.Setting `json:"settings,omitempty"`
+	Instances []share       `json:"instances,omitempty"`
 }
 
 func (h *handler) serveBreaker(x exchange) {
-	query := x.r.URL.Query()
-	if !query.Has("id") {
-		x.fail(http.StatusBadRequest, "BadRequest", "name the breaker with ?id=")
+	id, since, ok := x.breakerAndSince()
+	if !ok {
 		return
 	}
-	var since time.Time
-	if text := query.Get("since"); text != "" && since.UnmarshalText([]byte(text)) != nil {
-		x.fail(http.StatusBadRequest, "BadRequest", "since must be a time such as 2026-01-31T09:30:00Z")
-		return
-	}
-	id, d := query.Get("id"), detail{}
+	var d detail
 	if h.wantsFleet(x) {
-		// The view that a dashboard's stream has just taken will do.
+		// The view that a dashboard has just taken will do.
 		view, err := h.views.after(x.r.Context(), h.recent(keepFor))
 		if err == nil && view.value.byID[id] != nil {
 			d.Instances = view.value.byID[id].Instances
@@ -46,18 +34,29 @@ func (h *handler) serveBreaker(x exchange) {
 	}
 	if b, ok := h.panel.Lookup(idtext.Decode(id)); ok {
 		status := b.Status()
-		d.record = new(recordOf(&status, status.History, x.trusted))
-		d.lastHour = lastHourOf(b.Timeline(), since, x.trusted)
-		for _, e := range b.Explain() {
-			s := setting{Key: e.Key, Value: e.Text, Source: e.Source, Note: e.Note}
-			if x.trusted {
-				s.Path = e.Path
-			}
-			d.Settings = append(d.Settings, s)
-		}
+		own := describe.Detail(b, &status, since, x.trusted)
+		d.record, d.Hour, d.Settings = new(recordOf(&status, new(describe.Summary(&status)), own.Transitions)), &own.Hour, own.Settings
 	} else if d.Instances == nil {
-		x.fail(http.StatusNotFound, "NotFound", fmt.Sprintf("there is no breaker %.200q", id))
+		x.refuseID(id)
 		return
 	}
 	x.reply(http.StatusOK, encode(d))
+}
+
+// breakerAndSince reads the query. If it fails, it has answered the request.
+func (x exchange) breakerAndSince() (id string, since time.Time, ok bool) {
+	query := x.r.URL.Query()
+	if !query.Has("id") {
+		x.fail(http.StatusBadRequest, "BadRequest", "name the breaker with ?id=")
+		return "", since, false
+	}
+	if text := query.Get("since"); text != "" && since.UnmarshalText([]byte(text)) != nil {
+		x.fail(http.StatusBadRequest, "BadRequest", "since must be a time such as 2026-01-31T09:30:00Z")
+		return "", since, false
+	}
+	return query.Get("id"), since, true
+}
+
+func (x exchange) refuseID(id string) {
+	x.fail(http.StatusNotFound, "NotFound", fmt.Sprintf("there is no breaker %.200q", id))
 }

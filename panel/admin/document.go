@@ -172,8 +172,8 @@ func (dl *download) close() {
 	}
 }
 
-// replyWith answers with a version from after t.
-func (x exchange) replyWith(d *document, t time.Time) {
+// replyWith answers with a version from after t. gzips says whether d is compressed.
+func (x exchange) replyWith(d *document, t time.Time, gzips bool) {
 	dl, err := d.open(x.r.Context(), t)
 	if err != nil {
 		// The client may still be there, and would take silence for an empty 200.
@@ -182,6 +182,7 @@ func (x exchange) replyWith(d *document, t time.Time) {
 	}
 	defer dl.close()
 	x.w.Header().Set("Content-Length", strconv.Itoa(dl.size)) // so that an answer cut short is an error
+	x.labelGzip(gzips)
 	x.beginReply(dl.status)
 	_ = dl.writeTo(x.w)
 }

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
@@ -21,4 +22,11 @@ type Fleet interface {
 
 	// Status describes this instance's connection. It does not block.
 	Status() ops.FleetStatus
+}
+
+// relay is what package fleet offers besides. With a [Fleet] that lacks it, an order
+// for another instance is refused, and the last hour shown is this instance's.
+type relay interface {
+	ControlInstance(ctx context.Context, key, id string, action Action) error
+	Details(ctx context.Context, keys []string, id string, since time.Time) map[string]ops.Detail
 }

@@ -1,7 +1,10 @@
 package admin
 
 import (
+	"math"
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/describe"
@@ -11,85 +14,188 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
-const overviewPeriod = time.Second
+const (
+	overviewPeriod = time.Second
+	// overviewAge is how old an overview may be. Many tabs then share one, and a
+	// single tab never gets the same one twice.
+	overviewAge = overviewPeriod * 9 / 10
+)
 
-// overview is a frame of dashboard.stream, which only the dashboard reads.
+// overview is the dashboard's list of breakers, the most harmful first.
 type overview struct {
 	Time    int64  `json:"time"`
 	Scope   string `json:"scope"`
 	Control bool   `json:"control"`
 	Trusted bool   `json:"trusted"`
+	// Instance is the one that is shown, unless the whole fleet is.
+	Instance member `json:"instance,omitzero"`
+	ServedBy member `json:"servedBy"`
 
 	Fleet            *ops.FleetStatus `json:"fleet,omitempty"`
 	FleetUnreachable bool             `json:"fleetUnreachable,omitempty"`
 	Instances        []member         `json:"instances,omitempty"`
+	RefusedReload    *refusedReload   `json:"refusedReload,omitempty"`
 	Breakers         []row            `json:"breakers"`
+}
+
+type refusedReload struct {
+	Time  time.Time `json:"time"`
+	Error string    `json:"error,omitempty"`
 }
 
 type row struct {
 	ops.Summary
-	Error string `json:"error,omitempty"`
-	Tally *tally `json:"tally,omitempty"`
+	Recovered bool   `json:"recovered,omitempty"`
+	Idle      bool   `json:"idle,omitempty"`
+	Spread    string `json:"spread,omitempty"`
+	Error     string `json:"error,omitempty"`
+	Tally     *tally `json:"tally,omitempty"`
 }
 
-func (h *handler) newOverview(now time.Time, scope string, trusted bool, rows []row) *overview {
-	o := &overview{Time: now.UnixMilli(), Scope: scope, Control: h.tokenHash != nil, Trusted: trusted, Breakers: rows}
+// trim drops what the list does not show, which leaves little that changes.
+func (r *row) trim() {
+	r.Rank, r.Tally, r.Rolling, r.Reason = 0, nil, ops.Counts{}, ""
+	r.OutageMillis, r.MedianMicros, r.FailedThroughput = 0, 0, 0
+	if r.Cause == "" {
+		r.AgeMillis = 0
+	}
+	r.Throughput = math.Round(r.Throughput*10) / 10
+	if r.Health == panel.HealthHealthy {
+		r.HealthMillis, r.InFlight = 0, 0
+	}
+	if panel.Totals(r.Recent).Failed() == 0 {
+		r.Recent = ops.Counts{Successes: min(r.Recent.Successes, 1)} // Any number makes 0% failed.
+	}
+}
+
+// overviewForm is one way in which the overview is served.
+type overviewForm struct {
+	ofFleet bool
+	// instance is the key of the one instance of the fleet that it shows, if any.
+	instance                string
+	trusted, trimmed, gzips bool
+}
+
+// overviews has a document for each form that has been asked for.
+type overviews struct {
+	mu     sync.Mutex // protects byForm
+	byForm map[overviewForm]*document
+}
+
+func (h *handler) overviewIn(form overviewForm, view *fleetView) *document {
+	h.overviews.mu.Lock()
+	defer h.overviews.mu.Unlock()
+	if h.overviews.byForm[form] != nil {
+		return h.overviews.byForm[form]
+	}
+	for old := range h.overviews.byForm {
+		if old.instance != "" && form.instance != "" {
+			if _, stays := view.find(old.instance); !stays {
+				delete(h.overviews.byForm, old)
+			}
+		}
+	}
+	render := h.fromSnapshot(func(s snapshot) []byte { return h.overviewOfSelf(s, form.trusted).encode(form) })
+	if form.ofFleet {
+		render = func(after time.Time) reading[*version] {
+			view := h.views.wait(after)
+			return reading[*version]{view.began, &version{http.StatusOK, h.overviewOfFleet(view, form).encode(form)}}
+		}
+	}
+	h.overviews.byForm[form] = newDocument(render)
+	return h.overviews.byForm[form]
+}
+
+func (h *handler) newOverview(now time.Time, trusted bool) *overview {
+	o := &overview{
+		Time: now.UnixMilli(), Scope: scopeInstance, Control: h.tokenHash != nil, Trusted: trusted, ServedBy: h.self(), Breakers: []row{},
+	}
 	if h.fleet != nil {
 		o.Fleet = new(h.fleet.Status())
 	}
+	if refusal := h.panel.RefusedReload(); refusal != nil {
+		if o.RefusedReload = (&refusedReload{Time: refusal.Time.UTC()}); trusted {
+			o.RefusedReload.Error = redact.Brief(refusal.Err)
+		}
+	}
 	return o
 }
 
-func (h *handler) instanceOverview(now time.Time, statuses []*panel.Status, trusted bool) *overview {
-	rows := make([]row, len(statuses))
-	for i, s := range statuses {
-		if rows[i].Summary = describe.Summary(s); trusted {
-			rows[i].Error = redact.Brief(describe.OutageError(s))
+func (h *handler) overviewOfSelf(s snapshot, trusted bool) *overview {
+	o := h.newOverview(s.began, trusted)
+	o.Instance = o.ServedBy
+	for _, status := range s.value {
+		r := row{Summary: describe.Summary(status)}
+		if trusted {
+			r.Error = redact.Brief(describe.OutageError(status))
 		}
+		o.Breakers = append(o.Breakers, r)
 	}
-	return h.newOverview(now, scopeInstance, trusted, rows)
+	return o
 }
 
 // overviewOfFleet shows this instance alone while the others cannot be reached.
-func (h *handler) overviewOfFleet(now time.Time, v *fleetView, trusted bool) *overview {
+func (h *handler) overviewOfFleet(view reading[*fleetView], form overviewForm) *overview {
+	v := view.value
 	if v.err != nil {
-		now, enabled := time.Now(), describe.Enabled(h.panel.Statuses())
-		o := h.instanceOverview(now, enabled, trusted)
+		o := h.overviewOfSelf(h.snapshots.wait(view.began), form.trusted)
 		o.FleetUnreachable = true
 		return o
 	}
-	rows := make([]row, len(v.Breakers))
-	for i, b := range v.Breakers {
-		rows[i] = row{Summary: b.Summary, Tally: &b.Tally}
-		// Error texts do not travel, so this instance's stands for the fleet's.
-		if local, ok := h.panel.Lookup(idtext.Decode(b.ID)); ok && trusted && local.State() != panel.Closed {
-			rows[i].Error = redact.Brief(describe.OutageError(new(local.Status())))
-		}
+	o := h.newOverview(view.began, form.trusted)
+	if o.Instances = v.Instances; form.instance == "" {
+		o.Scope = scopeFleet
+	} else if o.Instance, _ = v.find(form.instance); o.Instance.Name == "" { // It has just left.
+		o.Instance = member{Key: form.instance, Silent: true}
+		return o
 	}
-	o := h.newOverview(now, scopeFleet, trusted, rows)
-	o.Instances = v.Instances
+	// Error texts do not travel, so this instance's stands for the fleet's.
+	showsErrors := form.trusted && (form.instance == "" || form.instance == o.ServedBy.key())
+	for _, all := range v.Breakers {
+		b := v.breaker(all.ID, o.Instance)
+		if b == nil {
+			continue
+		}
+		r := row{Summary: b.Summary, Spread: b.Spread, Tally: &b.Tally}
+		if local, ok := h.panel.Lookup(idtext.Decode(b.ID)); ok && showsErrors && local.State() != panel.Closed {
+			r.Error = redact.Brief(describe.OutageError(new(local.Status())))
+		}
+		o.Breakers = append(o.Breakers, r)
+	}
 	return o
 }
 
-func (h *handler) renderOverview(trusted bool) renderFunc {
-	return h.fromSnapshot(func(s snapshot) []byte { return encode(h.instanceOverview(s.began, s.value, trusted)) })
+func (o *overview) encode(form overviewForm) []byte {
+	summaries := make([]*ops.Summary, len(o.Breakers))
+	for i := range o.Breakers {
+		summaries[i] = &o.Breakers[i].Summary
+	}
+	describe.Rank(summaries)
+	slices.SortFunc(o.Breakers, func(a, b row) int { return a.Rank - b.Rank })
+	for i := range o.Breakers {
+		r := &o.Breakers[i]
+		concern := describe.ConcernOf(&r.Summary)
+		if r.Recovered, r.Idle = concern == describe.Recovered, concern == describe.Idle; form.trimmed {
+			r.trim()
+		}
+	}
+	return compressIf(form.gzips, encode(o))
 }
 
-func (h *handler) renderFleetOverview(trusted bool) renderFunc {
-	return func(after time.Time) reading[*version] {
-		view := h.views.wait(after)
-		return reading[*version]{view.began, &version{http.StatusOK, encode(h.overviewOfFleet(view.began, view.value, trusted))}}
+// serveOverview is what the dashboard asks for each second. A stream would hold one
+// of a browser's six connections to the host, and fall behind on a slow line.
+func (h *handler) serveOverview(x exchange) {
+	if s, ok := h.subjectOf(x, overviewAge); ok {
+		form := overviewForm{ofFleet: s.view != nil, instance: s.instance.key(), trusted: x.trusted, trimmed: true, gzips: x.acceptsGzip()}
+		x.replyWith(h.overviewIn(form, s.view), h.recent(overviewAge), form.gzips)
 	}
 }
 
-func (h *handler) serveOverview(x exchange) {
-	f := feed{period: overviewPeriod, frames: h.overview[x.trusted], after: time.Now(), open: openEvents}
-	if h.wantsFleet(x) {
-		f.frames, f.after = h.fleetOverview[x.trusted], h.recent(viewAge)
+func (h *handler) serveOverviewStream(x exchange) {
+	form := overviewForm{ofFleet: h.wantsFleet(x), trusted: x.trusted}
+	f := feed{period: overviewPeriod, frames: h.overviewIn(form, nil), after: time.Now(), open: openEvents}
+	if form.ofFleet {
+		f.after = h.recent(viewAge)
 	}
 	h.stream(x, f)
-}
-
-func (h *handler) wantsFleet(x exchange) bool {
-	return h.fleet != nil && x.r.URL.Query().Get("scope") != scopeInstance
 }

@@ -42,7 +42,7 @@ func liveMegabytes() int {
 // The writers of these clients have no deadlines, as under some middleware.
 func TestStalledReadersHoldLittleAndLockNobodyOut(t *testing.T) {
 	for path, copiesOfID := range map[string]int{
-		"/current": 1, "/stream": 1, "/hystrix.stream": 3, "/dashboard.stream?scope=instance": 1, "/dashboard.stream": 1, "/fleet": 2,
+		"/current": 1, "/stream": 1, "/hystrix.stream": 3, "/dashboard.stream?scope=instance": 1, "/dashboard.stream": 1, "/overview": 1, "/fleet": 2,
 	} {
 		t.Run(path, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

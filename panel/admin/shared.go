@@ -92,3 +92,23 @@ func later(a, b time.Time) time.Time {
 	}
 	return b
 }
+
+// turnstile lets requests through one at a time, no faster than one each viewSpacing on average.
+type turnstile struct {
+	turn chan struct{} // held while waiting, and protects pace
+	pace pace
+}
+
+func newTurnstile() *turnstile { return &turnstile{turn: make(chan struct{}, 1)} }
+
+func (t *turnstile) wait(ctx context.Context) error {
+	select {
+	case t.turn <- struct{}{}:
+		defer func() { <-t.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	t.pace.wait()
+	t.pace.charge(viewSpacing)
+	return ctx.Err()
+}

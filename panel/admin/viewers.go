@@ -102,7 +102,8 @@ type socketViewer struct {
 }
 
 func openSocket(ctx context.Context, x exchange, gone func()) (viewer, error) {
-	conn, err := websocket.Accept(x.w, x.r, nil)
+	// The handler has checked the origin, in a way that also works behind a proxy.
+	conn, err := websocket.Accept(x.w, x.r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
 		return nil, err
 	}

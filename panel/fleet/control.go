@@ -31,9 +31,14 @@ func (f *Fleet) Control(ctx context.Context, id string, action ops.Action) error
 	if l == nil || !l.up.Load() {
 		return errAlone
 	}
-	// The client heeds no context while it waits for its own lock.
+	return untilDone(ctx, func() error { return l.control(ctx, command{header: l.header, ID: idtext.Encode(id), Action: action}) })
+}
+
+// untilDone stops waiting for an order when ctx ends. The client heeds no context
+// while it waits for its own lock.
+func untilDone(ctx context.Context, order func() error) error {
 	done := make(chan error, 1)
-	go func() { done <- l.control(ctx, command{header: l.header, ID: idtext.Encode(id), Action: action}) }()
+	go func() { done <- order() }()
 	select {
 	case err := <-done:
 		return err
@@ -51,7 +56,7 @@ func (l *link) control(ctx context.Context, c command) error {
 	if isStored(c.Action) {
 		return l.force(ctx, c)
 	}
-	q, err := l.ask(commands, c)
+	q, err := l.ask(commands, c, everyone)
 	if err != nil {
 		return errAlone
 	}
@@ -75,7 +80,7 @@ func (l *link) force(ctx context.Context, c command) error {
 // announce also returns the serial that c needs to follow every record that the
 // store and the other instances have shown.
 func (l *link) announce(ctx context.Context, c command) (needed int64, err error) {
-	q, err := l.ask(commands, c)
+	q, err := l.ask(commands, c, everyone)
 	if err != nil {
 		return 0, errAlone
 	}
@@ -114,16 +119,20 @@ func (l *link) obey(c command, replyTo string) {
 		if held := l.fleet.forces.get(r.key()); held.compare(r) > 0 {
 			confirmation.OverruledBy = held.Serial
 		}
-	} else {
-		id := idtext.Decode(c.ID)
-		act.Apply(c.Action, l.fleet.panel.Breaker(id))
-		if _, hadRoom := l.fleet.panel.Lookup(id); !hadRoom && c.Action == ops.Trip {
-			return
-		}
+	} else if !l.apply(c.ID, c.Action) {
+		return
 	}
 	if replyTo != "" {
 		_ = l.send(replyTo, "", confirmation) // The asker reports what it lacks.
 	}
+}
+
+// apply reports whether the action took: a trip needs room for its breaker.
+func (l *link) apply(encodedID string, action ops.Action) bool {
+	id := idtext.Decode(encodedID)
+	act.Apply(action, l.fleet.panel.Breaker(id))
+	_, hadRoom := l.fleet.panel.Lookup(id)
+	return hadRoom || action != ops.Trip
 }
 
 func unconfirmed(missing []string) error {

@@ -97,7 +97,7 @@ func (f *Fleet) Status() ops.FleetStatus {
 		Name: s.name, Instance: s.instance, Instances: 1, Problem: notConnected, Dropped: f.dropped.Load(),
 	}
 	if l := f.link.Load(); l != nil {
-		status.Connected, status.Problem = l.up.Load(), l.problem()
+		status.Key, status.Connected, status.Problem = l.header.From, l.up.Load(), l.problem()
 		if status.Connected {
 			status.Instances, status.Silent = l.roster.size(time.Now()), l.roster.silent(s.instance, time.Now())
 		}

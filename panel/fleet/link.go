@@ -25,9 +25,11 @@ const (
 
 // The last token of each subject.
 const (
-	reports  = "reports"
-	commands = "commands"
-	views    = "views"
+	reports   = "reports"
+	commands  = "commands"
+	views     = "views"
+	errands   = "errands"
+	inquiries = "inquiries"
 )
 
 // link is one membership under one set of settings. It outlasts reconnections.
@@ -71,6 +73,8 @@ func dial(life context.Context, f *Fleet, s *settings) (*link, error) {
 		listen(l, greetings, l.voter.hear),
 		listen(l, l.subject(commands), l.obey),
 		listen(l, l.subject(views), l.show),
+		listen(l, l.subject(errands), l.runErrand),
+		listen(l, l.subject(inquiries), l.tell),
 	); err != nil {
 		l.close()
 		return nil, err

@@ -69,6 +69,8 @@ type report struct {
 	Clock time.Duration `json:"clock"`
 	// Lifetime is how long the report holds. It is 0 when the sender leaves.
 	Lifetime time.Duration `json:"lifetime"`
+	// Seat is the same for an instance and the one that restarts in its place.
+	Seat string `json:"seat,omitempty"`
 	// Members counts the instances that the sender hears, and itself.
 	Members int `json:"members"`
 	// Votes has the breakers that are open on the sender's own evidence, each
@@ -106,8 +108,11 @@ func (c command) valid() bool {
 type answer struct {
 	header
 	// Parts is how many there are in all.
-	Parts    int           `json:"parts"`
-	Breakers []ops.Summary `json:"breakers,omitempty"`
+	Parts         int           `json:"parts"`
+	Breakers      []ops.Summary `json:"breakers,omitempty"`
+	ReloadRefused bool          `json:"reloadRefused,omitempty"`
+	// Detail is a piece of the JSON of an ops.Detail.
+	Detail []byte `json:"detail,omitempty"`
 	// OverruledBy is the serial of the record for which a command was not obeyed.
 	OverruledBy int64 `json:"overruledBy,omitempty"`
 }

@@ -17,7 +17,7 @@ const (
 	questionLimit = 10 * time.Second
 )
 
-// question is a message to all the other instances, whose answers are awaited.
+// question is a message to the other instances, whose answers are awaited.
 type question struct {
 	link    *link
 	inbox   *nats.Subscription
@@ -26,19 +26,24 @@ type question struct {
 
 // reply is the parts of one instance's answer, put together.
 type reply struct {
-	name        string
-	breakers    []ops.Summary
-	parts       int
-	overruledBy int64
+	name          string
+	breakers      []ops.Summary
+	detail        []byte
+	arrived       time.Time
+	parts         int
+	overruledBy   int64
+	reloadRefused bool
 }
 
-// ask sends a question, on which wait must then be called.
-func (l *link) ask(kind string, message any) (*question, error) {
+func everyone(*member) bool { return true }
+
+// ask sends a question, on which wait must then be called. It awaits those who are asked.
+func (l *link) ask(kind string, message any, asked func(*member) bool) (*question, error) {
 	inbox, err := l.conn.SubscribeSync(l.conn.NewInbox())
 	if err != nil {
 		return nil, err
 	}
-	q := &question{link: l, inbox: inbox, awaited: l.roster.living(time.Now())}
+	q := &question{link: l, inbox: inbox, awaited: l.roster.living(asked)}
 	if err := l.send(l.subject(kind), inbox.Subject, message); err != nil {
 		_ = inbox.Unsubscribe()
 		return nil, err
@@ -65,10 +70,10 @@ func (q *question) wait(ctx context.Context, silence time.Duration) (replies map
 			continue
 		}
 		if partial[a.From] == nil {
-			partial[a.From] = &reply{name: a.Name, overruledBy: a.OverruledBy}
+			partial[a.From] = &reply{name: a.Name, arrived: time.Now(), overruledBy: a.OverruledBy, reloadRefused: a.ReloadRefused}
 		}
 		r := partial[a.From]
-		r.breakers = append(r.breakers, a.Breakers...)
+		r.breakers, r.detail = append(r.breakers, a.Breakers...), append(r.detail, a.Detail...)
 		if r.parts++; r.parts == a.Parts {
 			replies[a.From] = r
 			delete(q.awaited, a.From)

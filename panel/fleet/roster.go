@@ -30,6 +30,8 @@ type member struct {
 	started, heard time.Time
 	// mute is set from a question that it did not answer until it is next heard.
 	mute bool
+	// succeeded is set once it has taken the place of an instance that was restarted.
+	succeeded bool
 	// breakers are from the last view that it answered.
 	breakers []ops.Summary
 }
@@ -142,13 +144,13 @@ func (r *roster) expire(now time.Time) []string {
 	return slices.Collect(maps.Keys(r.ballots))
 }
 
-// living returns the From of each other instance.
-func (r *roster) living(now time.Time) map[string]bool {
+// living returns the From of each other instance that matches.
+func (r *roster) living(matches func(*member) bool) map[string]bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	froms := map[string]bool{}
+	froms, now := map[string]bool{}, time.Now()
 	for from, m := range r.members {
-		if m.alive(now) {
+		if m.alive(now) && matches(m) {
 			froms[from] = true
 		}
 	}
@@ -222,6 +224,7 @@ func (r *roster) miss(awaited map[string]bool, replies map[string]*reply, hadTim
 func (r *roster) silent(self string, now time.Time) (names []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.dropRestarted(now)
 	running := map[string]bool{self: true}
 	for _, m := range r.members {
 		running[m.Name] = running[m.Name] || m.alive(now)
@@ -233,4 +236,24 @@ func (r *roster) silent(self string, now time.Time) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// dropRestarted forgets each instance that is out of touch, if another has started
+// in its seat since it was last heard. It needs r.mu.
+func (r *roster) dropRestarted(now time.Time) {
+	inTouch := func(m *member) bool { return m.alive(now) && !m.mute }
+	for from, old := range r.members {
+		if inTouch(old) {
+			continue
+		}
+		for _, m := range r.members {
+			sameSeat := m.Name == old.Name || m.Seat != "" && m.Seat == old.Seat
+			if sameSeat && inTouch(m) && !m.succeeded && m.started.After(old.heard) {
+				m.succeeded = true
+				r.recast(old, report{})
+				delete(r.members, from)
+				break
+			}
+		}
+	}
 }

@@ -22,6 +22,8 @@ import (
 // settings are breaker-panel.fleet, checked and with its defaults filled in.
 type settings struct {
 	name, instance string
+	// seat stands for the instance's name, less the process id that a default one has.
+	seat string
 	// token stands for the name in subjects and in the bucket's name.
 	token   string
 	options nats.Options
@@ -30,9 +32,13 @@ type settings struct {
 // readSettings never quotes a value in an error: any of them may be a secret
 // under the wrong key.
 func readSettings(c conf.Fleet) (*settings, error) {
+	host, _ := os.Hostname()
+	host = fmt.Sprintf("%.200s", cmp.Or(host, "process"))
+	seat := sha256.Sum256([]byte(cmp.Or(strings.TrimSpace(c.Instance), host)))
 	s := &settings{
+		seat:     fmt.Sprintf("%x", seat[:6]),
 		name:     cmp.Or(strings.TrimSpace(c.Name), programName()),
-		instance: cmp.Or(strings.TrimSpace(c.Instance), processName()),
+		instance: cmp.Or(strings.TrimSpace(c.Instance), fmt.Sprint(host, "-", os.Getpid())),
 		options:  nats.GetDefaultOptions(),
 	}
 	s.token = tokenOf(s.name)
@@ -120,11 +126,6 @@ func programName() string {
 		return info.Path
 	}
 	return filepath.Base(os.Args[0])
-}
-
-func processName() string {
-	host, _ := os.Hostname()
-	return fmt.Sprintf("%.200s-%d", cmp.Or(host, "process"), os.Getpid())
 }
 
 var notPlain = regexp.MustCompile(`[^a-z0-9-]+`)

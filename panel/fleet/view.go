@@ -17,14 +17,14 @@ import (
 // Those that are known but do not answer in time are marked silent, as are all
 // the others while NATS is away. The error is always nil.
 func (f *Fleet) View(ctx context.Context) ([]ops.Instance, error) {
-	self := ops.Instance{Name: f.settings.Load().instance, Breakers: describe.Summaries(f.panel)}
+	self := ops.Instance{Name: f.settings.Load().instance, Breakers: describe.Summaries(f.panel), ReloadRefused: f.panel.RefusedReload() != nil}
 	l := f.link.Load()
 	if l == nil {
 		return []ops.Instance{self}, nil
 	}
 	var replies map[string]*reply
 	if l.up.Load() {
-		if q, err := l.ask(views, l.header); err == nil {
+		if q, err := l.ask(views, l.header, everyone); err == nil {
 			replies, _ = q.wait(ctx, answerLimit)
 		}
 	}
@@ -39,8 +39,9 @@ func (r *roster) view(self string, replies map[string]*reply, now time.Time) map
 	defer r.mu.Unlock()
 	all, answered := map[string]ops.Instance{}, map[string]bool{self: true}
 	for from, reply := range replies {
-		all[from], answered[reply.name] = ops.Instance{Name: reply.name, Breakers: reply.breakers}, true
+		all[from], answered[reply.name] = ops.Instance{Name: reply.name, Breakers: reply.breakers, ReloadRefused: reply.reloadRefused}, true
 	}
+	r.dropRestarted(now)
 	for from, m := range r.members {
 		switch {
 		case replies[from] != nil:
@@ -66,6 +67,7 @@ func listed(all map[string]ops.Instance) []ops.Instance {
 		if bearers[instance.Name] > 1 {
 			instance.Name += "#" + strings.ToLower(from[:min(len(from), 6)])
 		}
+		instance.Key = from
 		// The roster keeps the original.
 		instance.Breakers = append([]ops.Summary{}, instance.Breakers...)
 		list = append(list, instance)
@@ -80,11 +82,12 @@ func (l *link) show(_ header, replyTo string) {
 		return
 	}
 	parts := split(describe.Summaries(l.fleet.panel), l.room())
+	head := answer{header: l.header, Parts: len(parts), ReloadRefused: l.fleet.panel.RefusedReload() != nil}
 	for _, part := range parts {
 		if l.send(replyTo, "", struct {
 			answer
 			Breakers []json.RawMessage `json:"breakers"`
-		}{answer{header: l.header, Parts: len(parts)}, part}) != nil {
+		}{head, part}) != nil {
 			return // The asker shows this instance as silent.
 		}
 	}

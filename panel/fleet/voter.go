@@ -210,7 +210,7 @@ func keep[V comparable](m map[string]V, key string, value V, wanted bool) bool {
 // report leaves out what one message has no room for, which can only make a
 // shared trip less likely.
 func (v *voter) report(replyTo string, size int) {
-	r := report{header: v.link.header, Lifetime: lifetime(size), Members: size, Votes: map[string]time.Duration{}}
+	r := report{header: v.link.header, Seat: v.link.settings.seat, Lifetime: lifetime(size), Members: size, Votes: map[string]time.Duration{}}
 	room := v.link.room()
 	fits := func(id string) bool {
 		quoted, _ := json.Marshal(id)

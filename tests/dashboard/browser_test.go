@@ -4,13 +4,19 @@ package dashboard_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"go.uber.org/goleak"
+
+	"github.com/breakerpanel/breakerpanel/internal/servertest"
 )
 
 type browser struct {
@@ -18,17 +24,48 @@ type browser struct {
 	ctx context.Context
 }
 
-// newBrowser starts the Chromium that CHROMIUM names. A script's exception, or a
-// breach of the page's policy, fails the test.
+// host stands for loopback. Browsers trust that, and would send it headers that a real host does not get over HTTP.
+const host = "service.test"
+
+// chromium is started by the first test that needs it, and shared.
+var (
+	chromium = sync.OnceValues(func() (context.Context, error) {
+		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(os.Getenv("CHROMIUM")), chromedp.DisableGPU,
+			chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", servertest.IsRoot()),
+			chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP "+host+" 127.0.0.1"))
+		ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+		ctx, _ = chromedp.NewContext(ctx)
+		stopChromium = stop
+		return ctx, chromedp.Do(ctx)
+	})
+	stopChromium = func() {}
+)
+
+type thenStopChromium struct{ *testing.M }
+
+func (m thenStopChromium) Run() int {
+	defer func() { stopChromium() }()
+	return m.M.Run()
+}
+
+func TestMain(m *testing.M) {
+	// They mostly wait for the page's next request, so more can run at once than there are CPUs.
+	_ = flag.Set("test.parallel", "4")
+	goleak.VerifyTestMain(thenStopChromium{m})
+}
+
+// newBrowser opens a tab in the Chromium that CHROMIUM names. A script's exception,
+// or a breach of the page's policy, fails the test.
 func newBrowser(t *testing.T) browser {
-	binary := os.Getenv("CHROMIUM")
-	if binary == "" {
-		t.Skip("set CHROMIUM to the path of a Chromium to test the dashboard")
+	servertest.Program(t, "CHROMIUM", "/usr/bin/chromium")
+	ctx, err := chromium()
+	if err != nil {
+		t.Fatal(err)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(binary), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
+	if err := chromedp.Do(ctx); err != nil {
+		t.Fatal(err)
+	}
 	b := browser{t, ctx}
 	messages, done := chromedp.Console(ctx), make(chan struct{})
 	go func() {
@@ -44,7 +81,7 @@ func newBrowser(t *testing.T) browser {
 			}
 		}
 	}()
-	t.Cleanup(func() { closeTab(); stopBrowser(); <-done })
+	t.Cleanup(func() { closeTab(); <-done })
 	b.do(chromedp.EmulateViewport(1400, 900))
 	return b
 }
@@ -82,4 +119,35 @@ func (b browser) until(condition string) {
 func (b browser) sees(selector, text string) {
 	b.t.Helper()
 	b.until(fmt.Sprintf("document.querySelector(%[1]q)?.checkVisibility() && document.querySelector(%[1]q).innerText.includes(%q)", selector, text))
+}
+
+func (b browser) lacks(selector, text string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("!document.querySelector(%q).textContent.includes(%q)", selector, text))
+}
+
+func (b browser) open(url string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(strings.Replace(url, "127.0.0.1", host, 1)))
+}
+
+// typeInDialog also confirms it.
+func (b browser) typeInDialog(text string) {
+	b.t.Helper()
+	b.do(chromedp.SendKeys(chromedp.CSS("dialog input"), text+kb.Enter))
+}
+
+func (b browser) unlock() {
+	b.t.Helper()
+	b.click("#unlock")
+	b.typeInDialog(token)
+	b.sees("#unlock", "Forget token")
+}
+
+// order presses a button of an unlocked page, and confirms a dialog that asks the given question.
+func (b browser) order(action, question string) {
+	b.t.Helper()
+	b.click("[value=" + action + "]")
+	b.sees("dialog", question)
+	b.click("#ask-yes")
 }

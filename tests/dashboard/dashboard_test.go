@@ -1,89 +1,51 @@
 package dashboard_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
-	"go.uber.org/goleak"
 
-	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/fleettest"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-const token = "open-sesame"
-
-var errDown = errors.New("dial db://user:hunter2@db: refused")
-
-func newPanel(t *testing.T) *panel.Panel {
-	t.Helper()
-	cfg, err := conf.Parse("circuit-breaker.default { max-failures = 3, reset-timeout = 1h }")
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(p.Close)
-	return p
-}
-
-func call(p *panel.Panel, id string, times int, err error) {
-	for range times {
-		_ = p.Breaker(id).Do(context.Background(), func(context.Context) error { return err })
-	}
-}
-
-func serve(t *testing.T, h http.Handler) *httptest.Server {
-	server := httptest.NewServer(h)
-	t.Cleanup(server.Close)
-	return server
-}
-
 func TestDashboardShowsTroubleAndControls(t *testing.T) {
+	t.Parallel()
 	b, p := newBrowser(t), newPanel(t)
 	const markup = "<img src=x onerror=alert(1)><script>"
 	call(p, markup, 1, nil)
 	call(p, "zebra", 3, errDown)
 	server := serve(t, http.StripPrefix("/ops", admin.Handler(p, admin.WithToken(token))))
-	t.Cleanup(p.Close)
-	b.do(chromedp.Navigate(server.URL + "/ops"))
+	b.open(server.URL + "/ops")
 	b.sees("h1", "1 open")
 	b.sees("#row-0", "3 failures in a row · probe in")
 	b.sees("#d-transitions", "closed → open")
 	b.sees("#d-settings", "max-failures")
 	b.sees("#row-1", markup)
-	b.until(`!document.body.innerText.includes("hunter2")`)
+	b.until(`!document.body.innerText.includes("db://")`)
 
 	b.click("[value=force-open]")
-	b.do(chromedp.SendKeys(chromedp.CSS("dialog input"), "wrong"+kb.Enter))
+	b.typeInDialog("wrong")
 	b.sees("#d-result", "token is missing or wrong")
-	b.click("[value=force-open]")
-	b.do(chromedp.SendKeys(chromedp.CSS("dialog input"), token+kb.Enter))
-	b.sees("#row-0", "Forced open by hand")
-	b.sees("#d-error", "hunter2")
+	b.unlock()
+	b.lacks("#d-result", "wrong")
+	b.order("force-open", "Force open “zebra”?")
+	b.sees("#d-story", "Forced open by hand. The force was set at")
+	b.sees("#d-settings", "by hand")
+	b.sees("#d-error", "db://REDACTED@db")
 
 	b.do(chromedp.Focus(chromedp.CSS("#list")), chromedp.KeyEvent(kb.ArrowDown+kb.Enter))
 	b.sees("#d-id", markup)
 	b.do(chromedp.KeyEvent(kb.Tab + kb.Enter))
 	b.sees("dialog", "Trip “"+markup)
 	b.do(chromedp.KeyEvent(kb.Tab + kb.Enter))
-	b.sees("h1", "2 open")
-	if state := p.Breaker(markup).State(); state != panel.Open {
-		t.Errorf("the tripped breaker is %v", state)
-	}
+	b.sees("h1", "1 open, 1 forced open")
+	wantStates(t, markup, "open", p)
 	b.until(`document.images.length === 0`)
 
 	b.do(chromedp.EmulateViewport(360, 700))
@@ -93,6 +55,7 @@ func TestDashboardShowsTroubleAndControls(t *testing.T) {
 }
 
 func TestDashboardSaysWhenItIsStaleAndComesBack(t *testing.T) {
+	t.Parallel()
 	b, p := newBrowser(t), newPanel(t)
 	for i := range 1000 {
 		call(p, fmt.Sprintf("breaker-%03d", i), 1, nil)
@@ -105,18 +68,16 @@ func TestDashboardSaysWhenItIsStaleAndComesBack(t *testing.T) {
 		}
 		h.ServeHTTP(w, r)
 	}))
-	t.Cleanup(p.Close)
-	b.do(chromedp.Navigate(server.URL))
+	b.open(server.URL)
 	b.sees("#stale", "needs its admin token")
-	b.click("#unlock")
-	b.do(chromedp.SendKeys(chromedp.CSS("dialog input"), token+kb.Enter))
+	b.unlock()
 	b.sees("#subline", "1,000 breakers")
 	b.do(chromedp.Focus(chromedp.CSS("#list")), chromedp.KeyEvent(kb.End))
 	b.sees("#row-999", "breaker-999")
 	b.until(`document.querySelectorAll("[role=option]").length < 40`)
 	b.do(chromedp.KeyEvent("/" + kb.Backspace + "-42")) // chromedp types even a key that the page has taken.
 	b.sees("#row-0", "breaker-420")
-	b.do(chromedp.KeyEvent(kb.ArrowDown + kb.ArrowDown + kb.Enter))
+	b.do(chromedp.KeyEvent(kb.ArrowDown + kb.Enter))
 	b.sees("#d-id", "breaker-421")
 	b.until(`document.activeElement.id === "detail"`)
 
@@ -127,22 +88,26 @@ func TestDashboardSaysWhenItIsStaleAndComesBack(t *testing.T) {
 	down.Store(false)
 	b.sees("#row-0", "breaker-425")
 	b.sees("#link", "Live")
+
+	b.click("#unlock")
+	b.sees("#stale", "needs its admin token")
+	b.lacks("body", "breaker-42")
 }
 
 func TestDashboardShowsTheFleet(t *testing.T) {
+	t.Parallel()
 	b := newBrowser(t)
 	f := &fleettest.Fleet{Panels: []*panel.Panel{newPanel(t), newPanel(t), newPanel(t)}, Silent: "c"}
 	h := admin.Handler(f.Panels[0], admin.WithFleet(f), admin.WithToken(token))
 	call(f.Panels[0], "db", 1, nil)
 	call(f.Panels[1], "db", 3, errDown)
 	server := serve(t, h)
-	t.Cleanup(f.Panels[0].Close)
-	b.do(chromedp.Navigate(server.URL))
-	b.sees("#row-0", "Open on 1 of 2 instances")
+	b.open(server.URL)
+	b.sees("#row-0", "Open on 1 of 2")
 	b.sees("#fleet-notice", "Silent, and left out of the sums: c")
 	b.sees("#d-instances", "Silent")
 	b.click("[value=release]")
-	b.do(chromedp.SendKeys(chromedp.CSS("dialog input"), token+kb.Enter))
+	b.typeInDialog(token)
 	b.sees("#d-result", "not on the silent instances: c")
 	b.click("[value=instance]")
 	b.sees("h1", "No breaker is in trouble")

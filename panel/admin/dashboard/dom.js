@@ -36,3 +36,9 @@ export function setBadge(node, { kind, label }) {
   setText(node, label);
   return node;
 }
+
+// notify shows an element for as long as it has a text.
+export function notify(id, text) {
+  $(id).hidden = !text;
+  setText($(id), text || '');
+}

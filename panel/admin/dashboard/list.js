@@ -1,38 +1,40 @@
 // The list of breakers. Only the rows in sight exist, however many there are.
 import { $, el, setBadge, setText, svg } from './dom.js';
-import { drawSpark } from './plots.js';
-import { failedShare, latency, percent, probe, rate, sentence, since, spread, why } from './words.js';
+import { brief, failedShare, inTrouble, lasted, look } from './health.js';
+import { drawSpark } from './sparks.js';
+import { latency, rate, visible } from './words.js';
 
 const ROW = 60, SPARE = 4;
 const list = $('list'), rows = $('rows');
-let shown = [], chosen;
+let shown = [], selectedID;
 
 function newRow() {
   const row = el('div', 'row',
-    el('span', 'state', el('span', 'badge'), el('small')), el('span', 'name', el('b'), el('small')),
+    el('span', 'state', el('span', 'badge'), el('small')), el('span', 'name', el('b', '', el('bdi')), el('small')),
     svg('svg', { class: 'spark', 'aria-hidden': true }), el('span', 'rate'), el('span', 'failed'), el('span', 'p99'));
   row.role = 'option';
   return row;
 }
 
 function paint(row, b, index) {
-  const [state, name, spark, calls, failed, p99] = row.children, wait = probe(b), lasted = since(b);
-  Object.assign(row, { id: `row-${index}`, ariaSelected: b.id === chosen, ariaPosInSet: index + 1, ariaSetSize: shown.length });
-  Object.assign(row.dataset, { kind: b.verdict.kind, index });
+  const [state, name, spark, calls, failed, p99] = row.children;
+  Object.assign(row, { id: `row-${index}`, ariaSelected: b.id === selectedID, ariaPosInSet: index + 1, ariaSetSize: shown.length });
+  Object.assign(row.dataset, { kind: look(b).kind, index });
+  row.classList.toggle('backend', Boolean(b.backendOf));
   row.style.top = `${index * ROW}px`;
-  setBadge(state.firstChild, b.verdict);
-  setText(state.lastChild, lasted);
-  setText(name.firstChild, b.id);
-  setText(name.lastChild, [sentence(spread(b)), sentence(why(b)), wait, b.error].filter(Boolean).join(' · '));
-  name.title = `${b.id}\n${name.lastChild.textContent}`;
-  drawSpark(spark, b.series);
+  setBadge(state.firstChild, look(b));
+  setText(state.lastChild, lasted(b));
+  setText(name.querySelector('bdi'), visible(b.id));
+  setText(name.lastChild, brief(b));
+  name.title = `${visible(b.id)}\n${brief(b)}`;
+  drawSpark(spark, b.id);
   setText(calls, rate(b.throughput ?? 0));
-  setText(failed, b.rolling ? percent(failedShare(b)) : '–');
-  failed.classList.toggle('high', b.verdict.trouble);
+  setText(failed, failedShare(b));
+  failed.classList.toggle('high', inTrouble(b));
   setText(p99, latency(b.p99Micros));
 }
 
-function draw() {
+function drawRows() {
   rows.style.height = `${shown.length * ROW}px`;
   const first = Math.max(0, Math.floor(list.scrollTop / ROW) - SPARE);
   const inSight = shown.slice(first, first + Math.ceil(list.clientHeight / ROW) + 2 * SPARE);
@@ -42,15 +44,22 @@ function draw() {
 }
 
 export function showList(breakers, chosenID) {
-  [shown, chosen] = [breakers, chosenID];
-  draw();
+  [shown, selectedID] = [breakers, chosenID];
+  drawRows();
+}
+
+// matchesFilter looks for each word in the id and in the state.
+export function matchesFilter() {
+  const words = $('filter').value.toLowerCase().split(/\s+/).filter(Boolean), troubleOnly = $('trouble-only').checked;
+  const textOf = (b) => `${b.id} ${look(b).label} ${b.state === 'closed' ? 'closed' : ''} ${b.recovered ? 'recovered' : ''}`.toLowerCase();
+  return (b) => (!troubleOnly || inTrouble(b)) && words.every((word) => textOf(b).includes(word));
 }
 
 // choose is called with an id, and whether the user wants to go to its details.
 export function setUpList(choose) {
   list.style.setProperty('--row', `${ROW}px`);
-  list.addEventListener('scroll', draw, { passive: true });
-  new ResizeObserver(draw).observe(list);
+  list.addEventListener('scroll', drawRows, { passive: true });
+  new ResizeObserver(drawRows).observe(list);
   list.addEventListener('click', (event) => {
     const row = event.target.closest('.row');
     if (row) choose(shown[row.dataset.index].id, true);
@@ -60,7 +69,7 @@ export function setUpList(choose) {
   $('filter').addEventListener('keydown', (event) => event.isComposing || ['Home', 'End'].includes(event.key) || move(event));
 
   function move(event) {
-    const at = shown.findIndex((b) => b.id === chosen), page = Math.floor(list.clientHeight / ROW);
+    const at = shown.findIndex((b) => b.id === selectedID), page = Math.floor(list.clientHeight / ROW);
     const moves = { ArrowDown: at + 1, ArrowUp: at - 1, PageDown: at + page, PageUp: at - page, Home: 0, End: Infinity, Enter: at };
     if (!(event.key in moves) || shown.length === 0) return;
     event.preventDefault();

@@ -1,87 +1,61 @@
-// Each breaker's recent seconds, and their plots. The service keeps no such
-// series, so they begin when the page is opened.
-import { svg } from './dom.js';
-import { latency, rate } from './words.js';
+// Plots over a period, which is { from, to, now, points, marks } with times in milliseconds.
+import { barPaths, mapCounts, total } from './bars.js';
+import { fill, svg } from './dom.js';
+import { clock, rate } from './words.js';
 
-// From the bottom of the stack up: failures sit on the axis, where they are easiest to compare.
-export const OUTCOMES = ['failures', 'timeouts', 'shed', 'rejected', 'ignored', 'successes'];
-const MEDIAN = OUTCOMES.length, P99 = MEDIAN + 1, COLUMNS = P99 + 1;
-const SECONDS = 120, LONGEST_STEP = 3;
+const LEFT = 50, TOP = 16, BOTTOM = 102;
+const ORDERS = ['trip', 'reset', 'force-open', 'force-closed', 'release'];
 
-export class Series {
-  #values = new Float32Array(SECONDS * COLUMNS).fill(NaN);
-  #last;
-  seconds = 0;
+// perSecond allows for the last point, which has not ended.
+export const perSecond = (n, p, period) => n / Math.max((Math.min(p.end, period.now) - p.start) / 1000, 1);
 
-  // Totals can be compared only while they come from the same sources.
-  add(b, time, sources) {
-    const last = this.#last, elapsed = last ? (time - last.time) / 1000 : 0, steps = Math.round(elapsed);
-    if (last && steps === 0) return;
-    this.#last = { time, sources, totals: b.totals };
-    if (steps <= 0) return;
-    const rates = OUTCOMES.map((outcome) => (b.totals[outcome] - last.totals[outcome]) / elapsed);
-    const known = steps <= LONGEST_STEP && sources === last.sources && rates.every((n) => n >= 0);
-    const sample = known ? [...rates, b.medianMicros || NaN, b.p99Micros || NaN] : Array(COLUMNS).fill(NaN);
-    for (let i = Math.min(steps, SECONDS); i > 0; i--) this.#values.set(sample, (this.seconds++ % SECONDS) * COLUMNS);
-  }
-
-  at(ago, column) {
-    return ago < this.seconds ? this.#values[((this.seconds - 1 - ago) % SECONDS) * COLUMNS + column] : NaN;
-  }
-
-  calls(ago) {
-    return OUTCOMES.reduce((sum, _, column) => sum + this.at(ago, column), 0);
-  }
-}
-
-const peak = (seconds, value) => Math.max(...Array.from({ length: seconds }, (_, ago) => value(ago) || 0));
-
-function bars(series, { left, right, top, bottom, seconds, most }) {
-  const step = (right - left) / seconds, width = step > 3.5 ? step - 1 : step, paths = OUTCOMES.map(() => '');
-  for (let ago = 0; ago < seconds; ago++) {
-    let y = bottom;
-    OUTCOMES.forEach((_, column) => {
-      const value = series.at(ago, column);
-      if (!(value > 0)) return;
-      const height = Math.max((value / most) * (bottom - top), 1); // One failure among thousands still shows.
-      paths[column] += `M${right - (ago + 1) * step} ${y}h${width}v${-height}h${-width}z`;
-      y -= height;
-    });
-  }
-  return OUTCOMES.flatMap((outcome, column) => (paths[column] ? svg('path', { class: outcome, d: paths[column] }) : []));
-}
-
-export function drawSpark(node, series) {
-  const seconds = 30, most = peak(seconds, (ago) => series.calls(ago));
-  node.replaceChildren(...bars(series, { left: 0, right: 120, top: 2, bottom: 31, seconds, most }));
-}
-
-function frame(node, series, value, format) {
-  const seconds = [30, 60].find((n) => series.seconds <= n) ?? SECONDS, highest = peak(seconds, value) || 1;
-  const unit = 10 ** Math.floor(Math.log10(highest)), most = unit * [1, 2, 4, 6, 8, 10].find((n) => n * unit >= highest);
-  const box = { left: 50, right: Math.max(node.clientWidth, 100), top: 8, bottom: 102, seconds, most };
+// plot draws the axes, the times at which the circuit was not closed, and what draw returns.
+function plot(node, period, highest, format, draw) {
+  const right = Math.max(node.clientWidth, 100) - 1, unit = 10 ** Math.floor(Math.log10(highest || 1));
+  const most = unit * [1, 2, 4, 6, 8, 10].find((n) => n * unit >= highest);
+  const x = (time) => +(LEFT + (Math.max(Math.min(time, period.to) - period.from, 0) / (period.to - period.from)) * (right - LEFT)).toFixed(1);
+  const y = (value) => +(BOTTOM - (value / most) * (BOTTOM - TOP)).toFixed(1);
   const label = (x, y, anchor, text) => svg('text', { x, y, 'text-anchor': anchor }, text);
-  const axes = [0, 0.5, 1].flatMap((part) => {
-    const y = box.bottom - part * (box.bottom - box.top) + 0.5;
-    return [svg('path', { class: 'grid', d: `M${box.left} ${y}H${box.right}` }), label(box.left - 6, y + 4, 'end', part ? format(part * most) : '0')];
+  const outages = period.points.filter((p) => p.state !== 'closed').map((p) => `M${x(p.start)} ${TOP}H${x(p.end)}V${BOTTOM}H${x(p.start)}z`);
+  fill(node, [
+    svg('path', { class: 'outage', d: outages.join('') }),
+    ...[0, most / 2, most].flatMap((value) => [
+      svg('path', { class: 'grid', d: `M${LEFT} ${y(value) + 0.5}H${right}` }), label(LEFT - 6, y(value) + 4, 'end', value ? format(value) : '0'),
+    ]),
+    label(LEFT, 117, 'start', clock(period.from)), label((LEFT + right) / 2, 117, 'middle', clock((period.from + period.to) / 2)), label(right, 117, 'end', 'now'),
+    ...draw(x, y, (BOTTOM - TOP) / most),
+  ]);
+}
+
+export function drawCalls(node, period) {
+  const rates = period.points.map((p) => mapCounts(p.calls, (n) => perSecond(n, p, period)));
+  plot(node, period, Math.max(0, ...rates.map(total)), rate, (x, _, scale) => {
+    const bars = period.points.map((p, i) => {
+      const width = x(p.end) - x(p.start);
+      return { x: x(p.start), width: width > 4 ? width - 1 : width, counts: rates[i] };
+    });
+    return [...barPaths(bars, BOTTOM, scale), ...period.marks.map((mark) => drawMark(mark, x(Date.parse(mark.time))))];
   });
-  node.replaceChildren(...axes, label(box.left, 117, 'start', `${seconds} s ago`), label(box.right, 117, 'end', 'now'));
-  return box;
 }
 
-export function drawTraffic(node, series) {
-  node.append(...bars(series, frame(node, series, (ago) => series.calls(ago), rate)));
+function drawMark({ time, from, to, cause }, x) {
+  const [kind, shape] = cause === 'reload' ? ['reload', 'm-3.5 2h7v7h-7z'] : ORDERS.includes(cause) ? ['order', 'l5 5l-5 5l-5-5z'] : ['transition', 'm-4 2h8l-4 8z'];
+  // An outage has many probes, whose stems would hide its bars.
+  const isProbe = kind === 'transition' && from !== 'closed' && to !== 'closed';
+  return svg('g', { class: `mark ${isProbe ? 'probe ' : ''}${kind}` }, svg('title', {}, `${clock(time)} ${cause}${from === to ? '' : `: ${from} → ${to}`}`),
+    svg('path', { class: 'stem', d: isProbe ? '' : `M${x} 10V${BOTTOM}` }), svg('path', { d: `M${x} 1${shape}` }));
 }
 
-export function drawLatency(node, series) {
-  const { left, right, top, bottom, seconds, most } = frame(node, series, (ago) => series.at(ago, P99), latency);
-  for (const [name, column] of [['line-median', MEDIAN], ['line-p99', P99]]) {
-    let d = '', pen = 'M';
-    for (let ago = 0; ago < seconds; ago++) {
-      const value = series.at(ago, column);
-      if (value > 0) d += `${pen}${right - ((ago + 0.5) * (right - left)) / seconds} ${bottom - (value / most) * (bottom - top)}`;
-      pen = value > 0 ? 'L' : 'M';
-    }
-    node.append(svg('path', { class: name, d }));
-  }
+// drawLines draws a line for each class, with a gap wherever its function gives no value.
+export function drawLines(node, period, format, lines) {
+  const highest = Math.max(0, ...Object.values(lines).flatMap((value) => period.points.map((p) => value(p) ?? 0)));
+  plot(node, period, highest, format, (x, y) => Object.entries(lines).map(([name, value]) => {
+    let reached;
+    const steps = period.points.filter((p) => value(p) !== undefined).map((p) => {
+      const pen = p.start === reached ? 'L' : 'M';
+      reached = p.end;
+      return `${pen}${x(p.start)} ${y(value(p))}H${x(p.end)}`;
+    });
+    return svg('path', { class: `line ${name}`, d: steps.join('') });
+  }));
 }

@@ -1,65 +1,56 @@
-// Requests to the handler. The token lives as long as the tab, and travels only
-// in a header, which is why the stream is read with fetch and not EventSource.
+// Requests to the handler. The token lives as long as the tab, and travels only in a header.
 
 const TOKEN_KEY = `breakerpanel ${location.pathname}`;
-const SILENCE = 8000, LONGEST_PAUSE = 5000;
+const LONGEST_WAIT = 10_000, LONGEST_GAP = 2000, TRIES = 12;
 
 export const token = () => sessionStorage.getItem(TOKEN_KEY) ?? '';
 export const setToken = (value) => sessionStorage.setItem(TOKEN_KEY, value.trim());
+export const sleep = (millis) => new Promise((wake) => setTimeout(wake, millis));
 
-async function request(path, options) {
-  // A header is bytes, and the service has its token as UTF-8.
-  const bearer = String.fromCharCode(...new TextEncoder().encode(token()));
-  // The path is resolved by hand, since fetch refuses a page address that holds a password.
-  const url = new URL(path, location.origin + location.pathname);
-  const response = await fetch(url, { headers: bearer ? { Authorization: `Bearer ${bearer}` } : {}, ...options });
-  if (response.ok) return response;
-  const problem = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(problem.detail ?? `HTTP ${response.status}`), { status: response.status });
+// Requests keep a gap between them, which widens while a proxy's rate limit refuses some.
+let requestGap = 0, nextTurn = 0;
+
+async function takeTurn() {
+  const now = performance.now(), wait = Math.max(nextTurn - now, 0);
+  nextTurn = now + wait + requestGap;
+  if (wait) await sleep(wait);
 }
 
+// ask gets a path, or posts body to it. An error has the status if an answer came,
+// and a kind, such as "NotFound", if that answer was the handler's own.
 export async function ask(path, body) {
-  const options = body ? { method: 'POST', body: JSON.stringify(body) } : {};
-  return (await request(path, { ...options, signal: AbortSignal.timeout(SILENCE) })).json();
+  await takeTurn();
+  const headers = {};
+  // A header is bytes, and the service has its token as UTF-8.
+  if (token()) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(token()))}`;
+  if (body) headers['Content-Type'] = 'application/json';
+  // The path is resolved by hand, since fetch refuses a page address that holds a password.
+  const response = await fetch(new URL(path, location.origin + location.pathname), {
+    method: body ? 'POST' : 'GET', body: body && JSON.stringify(body), headers, signal: AbortSignal.timeout(LONGEST_WAIT),
+  });
+  if (response.ok) {
+    requestGap *= 0.98;
+    return response.json();
+  }
+  const { status } = response, { name: kind, detail } = await response.json().catch(() => ({}));
+  if (!kind && (status === 429 || status === 503)) requestGap = Math.min(1.5 * requestGap + 200, LONGEST_GAP);
+  throw Object.assign(new Error(detail ?? `a proxy answered HTTP ${status}`), { status, kind });
 }
 
-// follow reads a stream, and opens it again whenever it ends or falls silent.
-// It returns a function that stops it.
-export function follow(path, onFrame, onError) {
-  const stopped = new AbortController();
-  (async () => {
-    for (let pause = 500; !stopped.signal.aborted; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
-      try {
-        for await (const frame of frames(path, stopped.signal)) {
-          pause = 500;
-          onFrame(frame);
-        }
-      } catch (error) {
-        if (!stopped.signal.aborted) onError(error);
-      }
-      await new Promise((resume) => setTimeout(resume, pause));
+// askAround asks again while a load balancer picks an instance that will not do: one
+// whose answer is not wanted, or one that lacks the path or the breaker, or is not the
+// one that an order names. If the same instance keeps answering, there is no other.
+export async function askAround(path, { body, wanted = () => true }) {
+  for (let tries = 1, last, repeats = 0; ; tries++) {
+    try {
+      const answer = await ask(path, body);
+      if (wanted(answer)) return answer;
+      repeats = answer.servedBy.key === last ? repeats + 1 : 0;
+      last = answer.servedBy.key;
+      if (repeats === 2 || tries === TRIES) return answer;
+    } catch (error) {
+      if (error.kind !== (body ? 'WrongInstance' : 'NotFound') || tries === TRIES) throw error;
     }
-  })();
-  return () => stopped.abort();
-}
-
-async function* frames(path, stopped) {
-  const over = new AbortController();
-  let watchdog = setTimeout(() => over.abort(), SILENCE);
-  try {
-    const response = await request(path, { signal: AbortSignal.any([stopped, over.signal]) });
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let partial = '', chunk; !(chunk = await reader.read()).done; ) {
-      clearTimeout(watchdog);
-      watchdog = setTimeout(() => over.abort(), SILENCE);
-      const lines = chunk.value.split('\n');
-      lines[0] = partial + lines[0];
-      partial = lines.pop();
-      const latest = lines.findLast((line) => line.startsWith('data: '));
-      if (latest && !stopped.aborted) yield JSON.parse(latest.slice('data: '.length));
-    }
-  } finally {
-    clearTimeout(watchdog);
-    over.abort();
+    await sleep(50);
   }
 }

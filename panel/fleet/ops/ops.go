@@ -3,7 +3,17 @@
 // the other.
 package ops
 
-import "github.com/breakerpanel/breakerpanel/panel"
+import (
+	"errors"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// ErrNotSent marks an order to one instance that is known not to have reached it.
+var ErrNotSent = errors.New("the order was not sent")
+
+// HealthSilent is the health of a breaker that only silent instances have.
+const HealthSilent panel.Health = "silent"
 
 // Action is an act of control.
 type Action string
@@ -23,6 +33,8 @@ type FleetStatus struct {
 	// Name is the fleet's name, and Instance this instance's name in it.
 	Name     string `json:"name"`
 	Instance string `json:"instance"`
+	// Key is that of this instance in the view.
+	Key string `json:"key,omitempty"`
 	// Connected is false while the instance acts alone.
 	Connected bool `json:"connected"`
 	// Instances counts those that it hears, and itself.
@@ -40,6 +52,10 @@ type FleetStatus struct {
 type Instance struct {
 	// Name is unique in the fleet.
 	Name string `json:"name"`
+	// Key is drawn afresh by each process.
+	Key string `json:"key,omitempty"`
+	// ReloadRefused is set while its latest settings are not in force.
+	ReloadRefused bool `json:"reloadRefused,omitempty"`
 	// Silent marks an instance that is known but did not answer. Its Breakers
 	// are then the last that it sent, if any.
 	Silent   bool      `json:"silent"`
@@ -52,8 +68,18 @@ type Summary struct {
 	// ID is valid UTF-8: an id that is not is written as a quoted Go string.
 	ID    string      `json:"id"`
 	State panel.State `json:"state"`
-	// Force is empty when there is none.
-	Force panel.Force `json:"force,omitempty"`
+	// Health has lasted for HealthMillis. Instances of the first release send none of these three.
+	Health       panel.Health `json:"health,omitempty"`
+	HealthReason string       `json:"healthReason,omitempty"`
+	HealthMillis int64        `json:"healthMillis,omitempty"`
+	// Rank is 1 for the most harmful breaker of a list, and BackendOf the id of the
+	// dependency that a balancer's backend belongs to. The admin handler sets both.
+	Rank      int    `json:"rank,omitempty"`
+	BackendOf string `json:"backendOf,omitempty"`
+	// Force is empty when there is none. It was set ForcedMillis ago.
+	Force        panel.Force `json:"force,omitempty"`
+	ForcedByHand bool        `json:"forcedByHand,omitempty"`
+	ForcedMillis int64       `json:"forcedMillis,omitempty"`
 	// Cause is what led to State. It is empty before the first transition.
 	Cause panel.Cause `json:"cause,omitempty"`
 	// AgeMillis is how long State has lasted.
@@ -66,14 +92,16 @@ type Summary struct {
 	OutageLonger bool  `json:"outageLonger,omitempty"`
 	// ProbeInMillis is how long until an open circuit turns half-open.
 	ProbeInMillis int64 `json:"probeInMillis,omitempty"`
-	// Totals are since the start, and Rolling covers the breaker's window.
+	// Totals are since the start, and Rolling covers the breaker's window. Recent is as in [panel.Status].
 	Totals   Counts `json:"totals"`
 	Rolling  Counts `json:"rolling,omitzero"`
+	Recent   Counts `json:"recent,omitzero"`
 	InFlight int    `json:"inFlight,omitempty"`
-	// Throughput is a one-minute average of calls a second.
-	Throughput   float64 `json:"throughput,omitempty"`
-	MedianMicros int64   `json:"medianMicros,omitempty"`
-	P99Micros    int64   `json:"p99Micros,omitempty"`
+	// Throughput and FailedThroughput are one-minute averages of calls a second.
+	Throughput       float64 `json:"throughput,omitempty"`
+	FailedThroughput float64 `json:"failedThroughput,omitempty"`
+	MedianMicros     int64   `json:"medianMicros,omitempty"`
+	P99Micros        int64   `json:"p99Micros,omitempty"`
 }
 
 // Counts are calls by outcome, as in [panel.Totals].
@@ -85,3 +113,6 @@ type Counts struct {
 	Rejected  uint64 `json:"rejected"`
 	Shed      uint64 `json:"shed"`
 }
+
+// Add adds the counts of other.
+func (c *Counts) Add(other Counts) { (*panel.Totals)(c).Add(panel.Totals(other)) }

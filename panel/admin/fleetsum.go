@@ -1,0 +1,147 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/breakerpanel/breakerpanel/internal/describe"
+	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
+)
+
+// fleetBreaker is a breaker's sum and its instances.
+type fleetBreaker struct {
+	ops.Summary
+	// Spread says on how many instances it is not simply healthy.
+	Spread    string  `json:"spread,omitempty"`
+	Tally     tally   `json:"tally"`
+	Instances []share `json:"instances"`
+}
+
+// tally counts a breaker's instances. One that is forced closed rejects nothing,
+// so it is not counted by its state.
+type tally struct {
+	Open         int `json:"open"`
+	HalfOpen     int `json:"halfOpen"`
+	Closed       int `json:"closed"`
+	ForcedClosed int `json:"forcedClosed"`
+	Silent       int `json:"silent"`
+	// These are also counted above.
+	ForcedOpen int `json:"forcedOpen,omitempty"`
+	Failing    int `json:"failing,omitempty"`
+	Limited    int `json:"limited,omitempty"`
+}
+
+// share is one instance's part in a breaker.
+type share struct {
+	Name   string `json:"name"`
+	Silent bool   `json:"silent"`
+	*ops.Summary
+}
+
+// sum takes the health, the state and their story from the instance that is worst
+// off, and adds up the counts. Percentiles cannot be added, so the highest stand.
+// What silent instances last said is out of date, and counts for nothing.
+func (b *fleetBreaker) sum() {
+	worst := slices.MinFunc(b.Instances, byConcern)
+	b.Summary = *worst.Summary
+	b.Totals, b.Rolling, b.Recent = ops.Counts{}, ops.Counts{}, ops.Counts{}
+	b.InFlight, b.Throughput, b.FailedThroughput, b.MedianMicros, b.P99Micros = 0, 0, 0, 0, 0
+	for _, s := range b.Instances {
+		if b.Tally.count(s); s.Silent {
+			continue
+		}
+		b.Totals.Add(s.Totals)
+		b.Rolling.Add(s.Rolling)
+		b.Recent.Add(s.Recent)
+		b.InFlight += s.InFlight
+		b.Throughput += plausible(s.Throughput)
+		b.FailedThroughput += plausible(s.FailedThroughput)
+		b.MedianMicros, b.P99Micros = max(b.MedianMicros, s.MedianMicros), max(b.P99Micros, s.P99Micros)
+	}
+	if b.Spread = b.Tally.inWords(); worst.Silent {
+		b.Health, b.HealthReason, b.HealthMillis = ops.HealthSilent, "no instance that has it is answering", 0
+	}
+}
+
+// plausible keeps a sum of rates from reaching infinity, which JSON lacks.
+func plausible(rate float64) float64 { return min(max(rate, 0), 1e15) }
+
+// byConcern puts first the instance that speaks for the fleet: the one that has
+// been in the worst trouble for longest, or else the last to recover.
+func byConcern(a, b share) int {
+	concern := a.concern()
+	switch order := cmp.Compare(concern, b.concern()); {
+	case order != 0:
+		return order
+	case concern != describe.Recovered:
+		return cmp.Or(trueFirst(a.State == panel.Open, b.State == panel.Open), cmp.Compare(b.HealthMillis, a.HealthMillis))
+	}
+	return cmp.Or(trueFirst(a.Cause != "", b.Cause != ""), cmp.Compare(a.AgeMillis, b.AgeMillis))
+}
+
+func (s share) concern() describe.Concern {
+	if s.Silent {
+		return describe.Idle + 1
+	}
+	return min(describe.ConcernOf(s.Summary), describe.Recovered) // All that are well count the same.
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func (t *tally) count(s share) {
+	switch {
+	case s.Silent:
+		t.Silent++
+	case s.Force == panel.ForceClosed:
+		t.ForcedClosed++
+	case s.State == panel.Open:
+		t.Open++
+	case s.State == panel.HalfOpen:
+		t.HalfOpen++
+	default:
+		t.Closed++
+	}
+	switch s.concern() {
+	case describe.ForcedOpen:
+		t.ForcedOpen++
+	case describe.Failing:
+		t.Failing++
+	case describe.Limited:
+		t.Limited++
+	default:
+	}
+}
+
+func (t *tally) inWords() string {
+	var parts []string
+	tell := func(what string, instances int) {
+		if instances > 0 {
+			parts = append(parts, fmt.Sprint(what, " on ", instances))
+		}
+	}
+	if t.ForcedOpen == 0 {
+		tell("open", t.Open)
+	} else {
+		tell("forced open", t.ForcedOpen)
+		tell("tripped", t.Open-t.ForcedOpen)
+	}
+	tell("half-open", t.HalfOpen)
+	tell("failing", t.Failing)
+	tell("limited", t.Limited)
+	tell("forced closed", t.ForcedClosed)
+	if parts == nil {
+		return ""
+	}
+	return fmt.Sprint(strings.Join(parts, ", "), " of ", t.Open+t.HalfOpen+t.Closed+t.ForcedClosed)
+}

@@ -1,0 +1,45 @@
+package admin
+
+import (
+	"cmp"
+	"mime"
+	"net/http"
+	"strings"
+)
+
+// fromOtherOrigin reports whether a page of another origin made the request.
+func (h *handler) fromOtherOrigin(x exchange) bool {
+	r := x.r
+	// A link that someone follows shows the other origin nothing.
+	if r.Method != http.MethodPost && r.Header.Get("Sec-Fetch-Dest") == "document" {
+		return false
+	}
+	// Over plain HTTP browsers do not say whose request it is, and a proxy that
+	// rewrites Host leaves nothing to compare Origin with.
+	if r.Header.Get("Sec-Fetch-Site") == "" && x.isBeyondOtherOrigins() {
+		return false
+	}
+	forwarded, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Host"), ",")
+	for _, host := range []string{r.Host, cmp.Or(forwarded, r.Host)} {
+		// Check lets every GET pass, but a stream holds a place, so reads count too.
+		if h.origins.Check(&http.Request{Method: http.MethodPost, URL: r.URL, Host: host, Header: r.Header}) == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// isBeyondOtherOrigins reports whether no page of another origin can make such a request.
+func (x exchange) isBeyondOtherOrigins() bool {
+	if x.wantsSocket() {
+		// A page can set neither header. A proxy may add the token for a browser.
+		return x.trusted && !strings.HasPrefix(x.r.UserAgent(), "Mozilla/")
+	}
+	// A browser asks first before it posts JSON to another origin, and is never allowed.
+	kind, _, _ := mime.ParseMediaType(x.r.Header.Get("Content-Type"))
+	return x.r.Method == http.MethodPost && kind == "application/json"
+}
+
+func (x exchange) wantsSocket() bool {
+	return strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket")
+}
