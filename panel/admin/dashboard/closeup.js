@@ -17,7 +17,7 @@ export async function loadCloseup(b, frame, onLoad) {
   const subject = JSON.stringify([query, frame.instance?.key, frame.trusted]);
   if (held.subject !== subject) held = { subject, texts: new Map() };
   const mine = held, before = mine.closeup;
-  if (mine.loading || (mine.standing === standing(b) && Date.now() < mine.dueAt)) return;
+  if (mine.loading || (document.hidden && before) || (mine.standing === standing(b) && Date.now() < mine.dueAt)) return;
   // It goes with the next list or the one after. In a fixed rhythm, a load balancer could pick the same instance each time.
   Object.assign(mine, { loading: true, standing: standing(b), dueAt: Date.now() + 2000 * Math.random() });
 
