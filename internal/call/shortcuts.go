@@ -36,8 +36,16 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 		return value, r.Err
 	}
 	if g.Limiters != nil {
-		if _, err := c.takeSlots(0, 0); err != nil {
-			return value, err
+		ok, crowded := false, false
+		if len(g.Limiters) == 1 {
+			ok, crowded = g.Limiters[0].Admit()
+		}
+		if !ok {
+			if _, err := c.takeSlots(0, 0); err != nil {
+				return value, err
+			}
+		} else if c.flags |= holdsSlots; crowded || c.start != 0 || prioritised.Load() {
+			c.mark(crowded)
 		}
 	}
 	returned := false
@@ -86,7 +94,9 @@ func (c *Call) countSuccess() bool {
 	if g.Generation.Succeed() {
 		g.Ref.Ask(gate.Check{Generation: g.Generation})
 	}
-	if c.flags&holdsSlots != 0 {
+	if c.flags&(holdsSlots|marked) == holdsSlots && len(g.Limiters) == 1 {
+		g.Limiters[0].Release()
+	} else if c.flags&holdsSlots != 0 {
 		c.releaseSlots()
 	}
 	return true

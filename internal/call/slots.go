@@ -16,9 +16,7 @@ import (
 // takeSlots takes the call past each of the gate's limiters, and returns how long
 // that took. If it fails, the call has been counted.
 func (c *Call) takeSlots(timeout time.Duration, t Traits) (waited time.Duration, err error) {
-	// Marking the context costs an allocation. A run of very quick calls does
-	// without while slots are plenty: a call nested in one then takes its own.
-	mark := c.start != 0 || timeout != 0
+	mark := timeout != 0
 	for i, l := range c.gate.Limiters {
 		ok, crowded := l.Admit()
 		if mark = mark || crowded; !ok {
@@ -27,13 +25,22 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits) (waited time.Duration,
 			}
 		}
 	}
-	if c.flags |= holdsSlots; c.gate.HasSlots || c.probe != 0 {
-		if priority := PriorityOf(c.caller); mark || priority != limit.Normal || c.probe != 0 {
-			c.caller, c.flags = &slotContext{Context: c.caller, ref: c.gate.Ref, priority: priority}, c.flags|marked
-			c.hold(priority, 1)
-		}
-	}
+	c.flags |= holdsSlots
+	c.mark(mark)
 	return waited, nil
+}
+
+// mark lets nested calls see that this one holds a slot or is a probe. That costs an
+// allocation, so a run of very quick calls does without unless it is needed, as it is
+// once slots are scarce. A call nested in such a one then takes its own.
+func (c *Call) mark(needed bool) {
+	if !c.gate.HasSlots && c.probe == 0 {
+		return
+	}
+	if priority := PriorityOf(c.caller); needed || c.start != 0 || c.probe != 0 || priority != limit.Normal {
+		c.caller, c.flags = &slotContext{Context: c.caller, ref: c.gate.Ref, priority: priority}, c.flags|marked
+		c.hold(priority, 1)
+	}
 }
 
 // whenFull takes the call past limiter i, whose Admit has not let it in.
