@@ -58,7 +58,8 @@ const step = 32 << 10
 // follow judges a reply now if it can, and otherwise becomes its body.
 func (b *body) follow(resp *http.Response) {
 	call, verdict, status := &b.call, verdictOfStatus(resp.StatusCode), web.StatusError(resp.StatusCode)
-	isRPC := resp.StatusCode == http.StatusOK && web.IsRPC(resp.Header)
+	mediaType := web.MediaType(resp.Header)
+	isRPC := resp.StatusCode == http.StatusOK && web.IsRPC(mediaType)
 	if isRPC {
 		b.report(web.RPCErrorIn(resp.Header)) // A reply with no messages may have its trailers there.
 	}
@@ -70,7 +71,7 @@ func (b *body) follow(resp *http.Response) {
 		call.Report(adapter.Success, nil)
 		call.Lift()
 		call.Release()
-	case status == nil && web.IsStream(resp.Header):
+	case status == nil && web.IsStream(mediaType):
 		b.stream = stream.New(call)
 		b.stream.Began()
 		call.Release()
@@ -85,7 +86,7 @@ func (b *body) follow(resp *http.Response) {
 		call.Report(verdict, status)
 	}
 	b.inSteps = resp.TransferEncoding != nil && (call.NeedsProgress() || call.IdleTimeout() > 0)
-	b.feed = resp.ContentLength < 0 && (isRPC || isFeed(resp.Header))
+	b.feed = resp.ContentLength < 0 && (isRPC || isFeed(mediaType))
 	b.next, b.status, resp.Body = resp.Body, uint16(resp.StatusCode), b
 	if b.upload == nil {
 		call.Pause()
@@ -106,8 +107,8 @@ func isEmpty(req *http.Request, resp *http.Response) bool {
 }
 
 // isFeed reports whether a reply is a sequence of JSON messages, which need have no end.
-func isFeed(header http.Header) bool {
-	return errtext.HasPrefix(web.MediaType(header),
+func isFeed(mediaType string) bool {
+	return errtext.HasPrefix(mediaType,
 		"application/x-ndjson", "application/ndjson", "application/jsonl", "application/json-seq", "application/stream+json")
 }
 

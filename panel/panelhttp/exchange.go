@@ -86,13 +86,13 @@ func (e *exchange) follow(resp *http.Response, original *http.Request) {
 		resp.Request.URL, resp.Request.Host = original.URL, original.Host
 	}
 	status := web.StatusError(resp.StatusCode)
-	if resp.StatusCode == http.StatusOK && web.IsRPC(resp.Header) {
+	if resp.StatusCode == http.StatusOK && web.IsRPC(web.MediaType(resp.Header)) {
 		e.rpc = &rpcReply{resp, web.FramesOf(resp.Header)}
 		e.endBy(web.RPCErrorIn(resp.Header))
 		e.attempt.MayLast()
 	}
 	endless := original.Method == http.MethodConnect || resp.StatusCode == http.StatusSwitchingProtocols ||
-		resp.ContentLength < 0 && (web.IsStream(resp.Header) || isFeed(resp.Header))
+		resp.ContentLength < 0 && (web.IsStream(web.MediaType(resp.Header)) || isFeed(web.MediaType(resp.Header)))
 	if status != nil || endless || isEmpty(original, resp) || e.attempt.IsProbe() && e.rpc == nil {
 		e.end(verdictOfStatus(resp.StatusCode), status)
 		return

@@ -129,7 +129,7 @@ func (e *Exchange) beginReply(status int) {
 
 // noticeRPC looks at the header of a reply that has not begun.
 func (e *Exchange) noticeRPC() {
-	if e.phase == notBegun && IsRPC(e.writer.Header()) {
+	if e.phase == notBegun && IsRPC(MediaType(e.writer.Header())) {
 		e.rpc = &rpcStatus{frames: FramesOf(e.writer.Header())}
 	}
 }
@@ -191,7 +191,7 @@ func (e *Exchange) Wrote(n int64) {
 // Flushed notices a reply that becomes a stream, and takes away its timeout. Its
 // handler still uses capacity, so it keeps its slot.
 func (e *Exchange) Flushed() {
-	if e.stream.Alive(); e.stream == nil && e.status == http.StatusOK && IsStream(e.writer.Header()) {
+	if e.stream.Alive(); e.stream == nil && e.status == http.StatusOK && IsStream(MediaType(e.writer.Header())) {
 		e.stream = stream.New(&e.call)
 		e.stream.Began()
 	}

@@ -18,9 +18,8 @@ func MediaType(header http.Header) string {
 	return strings.TrimSpace(mediaType)
 }
 
-// IsStream reports whether a reply with this header is meant never to end.
-func IsStream(header http.Header) bool {
-	mediaType := MediaType(header)
+// IsStream reports whether a reply of this media type is meant never to end.
+func IsStream(mediaType string) bool {
 	return equalFold(mediaType, "text/event-stream") || equalFold(mediaType, "multipart/x-mixed-replace")
 }
 

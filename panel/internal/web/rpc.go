@@ -14,8 +14,8 @@ import (
 
 // IsRPC reports whether a reply is in gRPC, gRPC-Web or Connect's form for streams.
 // Its HTTP status is then 200, however the call has ended.
-func IsRPC(header http.Header) bool {
-	return errtext.HasPrefix(MediaType(header), "application/grpc", "application/connect+")
+func IsRPC(mediaType string) bool {
+	return errtext.HasPrefix(mediaType, "application/grpc", "application/connect+")
 }
 
 // rpcCodes gives each code of gRPC the name and the HTTP status that it has in Connect.
