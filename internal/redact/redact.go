@@ -10,6 +10,9 @@ import (
 
 // secrets are replaced in order. Each pattern's two groups are what stays on either side.
 var secrets = []*regexp.Regexp{
+	// A URL that net/url could not parse, so that nobody can say where its parts end, and the piece that it quotes.
+	regexp.MustCompile(`(parse "[^\s":]*://)(?:[^"\\]|\\.)*(")`),
+	regexp.MustCompile(`(": invalid (?:port|URL escape) ")(?:[^"\\]|\\.)*(")`),
 	// A user part whose password has an unescaped /, ? or #. What follows its colon is no port.
 	regexp.MustCompile(`(://)[^\s"/?#@:\[]*:(?:/|\d*[^\s"/?#@\d])[^\s"@]*(@)`),
 	// Any other user part.
@@ -24,7 +27,7 @@ var secrets = []*regexp.Regexp{
 
 // Text returns text with REDACTED for the user part, query and fragment of each URL.
 func Text(text string) string {
-	if !strings.ContainsAny(text, "@?#") {
+	if !strings.ContainsAny(text, "@?#") && !strings.Contains(text, `parse "`) {
 		return text
 	}
 	for _, secret := range secrets {

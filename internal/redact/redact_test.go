@@ -1,6 +1,8 @@
 package redact_test
 
 import (
+	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/breakerpanel/breakerpanel/internal/redact"
@@ -26,6 +28,15 @@ func TestSecretsAreTakenOut(t *testing.T) {
 	} {
 		if got := redact.Text(text); got != want || redact.Text(got) != want {
 			t.Errorf("%s\nbecame %s\nwant   %s", text, got, want)
+		}
+	}
+}
+
+func TestAPasswordThatBreaksItsURLIsTakenOut(t *testing.T) {
+	for _, password := range []string{"s3 cret", "s3cret/x", "s3cret#x", "s3cret?x", "%s3cret", `s3"cret`, "s3cret\n"} {
+		_, err := url.Parse("postgres://ann:" + password + "@db/app")
+		if got := redact.Brief(err); strings.Contains(got, "s3") || !strings.HasPrefix(got, `parse "postgres://REDACTED": `) {
+			t.Errorf("%v became %s", err, got)
 		}
 	}
 }
