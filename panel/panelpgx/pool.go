@@ -30,6 +30,7 @@ type Pool struct {
 	watchdog sqlcall.Watchdog
 	// unwatched holds the steps that have just begun.
 	unwatched *shortlist.List[step]
+	queue     queue
 
 	// connsAtLastLoss is how many connections the pool had made when one was last lost.
 	connsAtLastLoss atomic.Int64
@@ -42,6 +43,7 @@ type Pool struct {
 func Wrap(p *panel.Panel, id string, pool *pgxpool.Pool) *Pool {
 	wrapped := &Pool{next: pool, breaker: adapter.Pin(p.Breaker(id)), unwatched: shortlist.New(unwatchedFor, (*step).watch)}
 	wrapped.pool, wrapped.watchdog.Ping = wrapped, wrapped.pingApart
+	wrapped.queue.newcomers = shortlist.New(checkEvery, (*step).joinQueue)
 	return wrapped
 }
 
@@ -145,7 +147,12 @@ type Conn struct {
 }
 
 // Release gives the connection back. A second Release does nothing.
-func (c *Conn) Release() { c.held.release() }
+func (c *Conn) Release() {
+	if !c.held.isClosed() { // Its holder may have had answers that we did not see.
+		c.pool.queue.noteAnswer()
+	}
+	c.held.release()
+}
 
 // Hijack takes the connection out of the pool for good, and away from the breaker.
 func (c *Conn) Hijack() *pgx.Conn {

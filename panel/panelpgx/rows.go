@@ -83,7 +83,10 @@ func (r *rows) closeOn(err error) error {
 func (r *rows) Close() {
 	if !r.closed {
 		r.closed = true
-		resume(&r.step.call) // pgx reads what is left.
+		resume(&r.step.call)
+		for r.Rows.Next() { // pgx would read what is left too, but show no progress.
+			r.step.call.Progress()
+		}
 		r.Rows.Close()
 		r.err = r.step.finishResult(r.inBatch, r.Rows.Err())
 	}

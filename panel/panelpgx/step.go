@@ -45,6 +45,7 @@ type step struct {
 	caller, ctx context.Context
 	pool        *Pool
 	on          querier // nil until the step has a connection
+	wait        wait
 	cutter      cutter
 	session     *session
 	own         session // is the session, unless the step is on a held connection
@@ -65,7 +66,7 @@ func (st *statements) beginIn(ctx context.Context, s *step, o adapter.Options, s
 	switch {
 	case st.held == nil:
 		s.session, s.releases = &s.own, true
-		o |= st.pool.optionsFor(sql)
+		o |= st.pool.optionsFor(sql) | adapter.MayStream // which lets the wait for a connection make progress
 	case st.held.aborted && st.held.conn != nil:
 		return sqlcall.ErrAborted
 	default:
@@ -91,7 +92,7 @@ func (s *step) attempt(unfinished bool, work func(context.Context, querier) erro
 	defer s.releaseUnless(&returned)
 	err := s.call.Try(func(ctx context.Context) (a adapter.Attempt) {
 		if s.ctx, a.Unfinished = ctx, unfinished; s.on == nil {
-			if s.own.conn, a.Err = s.pool.next.Acquire(ctx); a.Err != nil {
+			if s.own.conn, a.Err = s.acquire(ctx); a.Err != nil {
 				return a
 			}
 			s.on = s.own.conn
@@ -156,7 +157,10 @@ func (s *step) note(err error) adapter.Verdict {
 			s.interrupted()
 		}
 	}
-	session.answered = session.answered || verdict == adapter.Success
+	if verdict == adapter.Success {
+		session.answered = true
+		s.pool.queue.noteAnswer()
+	}
 	if probe := session.probe; probe != nil {
 		session.probe = nil
 		sqlcall.SettleProbe(s.caller, probe, &s.call, verdict, err)
