@@ -22,7 +22,10 @@ func ofRedis(reply string) Kind {
 		return Conflict
 	case errtext.HasPrefix(reply, "READONLY ", "OOM ", "MISCONF ", "NOREPLICAS "): // It takes no writes.
 		return Partial
-	case errtext.HasPrefix(reply, "LOADING ", "BUSY ", "CLUSTERDOWN ", "MASTERDOWN ", "NOAUTH ", "WRONGPASS ", "DENIED "):
+	case errtext.HasPrefix(reply, "LOADING ", "BUSY ", "CLUSTERDOWN ", "MASTERDOWN ",
+		"NOAUTH ", "WRONGPASS ", "DENIED ", "AUTH <password> called without", // The login is refused,
+		"DB index is out of range", "SELECT is not allowed in cluster mode", // or the database that it asks for.
+		"no upstream host", "upstream failure", "upstream protocol error"): // Envoy has lost the server.
 		return Failure
 	case strings.HasPrefix(reply, "max number of clients"):
 		return Overloaded

@@ -1,8 +1,11 @@
 package panelredis
 
 import (
+	"cmp"
 	"context"
+	"encoding"
 	"errors"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,12 +18,12 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
-// run makes one call, of a command or of the pipeline cmds. If that blocks and is
+// run makes one call, of a command or a pipeline. If that blocks and is
 // a probe, ping goes first and is counted in its place.
 func (h *hook) run(ctx context.Context, o adapter.Options, cmds []redis.Cmder, send, ping func(context.Context) error) error {
 	call, err := adapter.Begin(ctx, h.breaker, o|adapter.ShowsDeadline)
 	if err != nil {
-		return err
+		return h.refusalFor(cmds, err)
 	}
 	if o&adapter.Blocks == 0 {
 		return end(call, cmds, try(call, send))
@@ -51,20 +54,32 @@ func try(call *adapter.Call, send func(context.Context) error) error {
 		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
 			// The socket's error comes just ahead of the context's, and a cluster client
 			// would take it as a reason to send the command again.
-			<-ctx.Done()
-			err = ctx.Err()
+			awaitEnd(ctx)
+			err = cmp.Or(ctx.Err(), context.DeadlineExceeded)
 		}
 		return adapter.Attempt{Err: err}
 	})
+}
+
+// awaitEnd gives up on a context that shows a deadline and yet never ends, as one
+// does that was detached from its parent by hand.
+func awaitEnd(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(250 * time.Millisecond):
+	}
 }
 
 // end counts a call by the worst of its errors, and returns err as the caller should see it.
 func end(call *adapter.Call, cmds []redis.Cmder, err error) error {
 	kind, worst := kindOf(err), err
 	for _, cmd := range cmds {
-		if other := cmd.Err(); kindOf(other) > kind {
-			kind, worst = kindOf(other), other
+		if other := kindOf(cmd.Err()); other > kind {
+			kind, worst = other, cmd.Err()
 		}
+	}
+	if kind == answer.Unknown && isMarshalers(worst, cmds) {
+		kind = answer.Irrelevant
 	}
 	if _ = call.End(adapter.Verdict(kind.Outcome()), worst); err == nil || isReply(err) {
 		return err // Callers compare with redis.Nil, even if it came late.
@@ -99,12 +114,33 @@ func isClientsOwn(err error) bool {
 		"RESP3 responses for this command are disabled")
 }
 
+// isMarshalers reports whether err came from an argument's MarshalBinary. go-redis
+// passes that on as it is, so only another try can tell.
+func isMarshalers(err error, cmds []redis.Cmder) bool {
+	if _, ofNetwork := errors.AsType[net.Error](err); ofNetwork || errors.Is(err, context.Canceled) || errors.Is(err, redis.ErrPoolTimeout) {
+		return false
+	}
+	for _, cmd := range cmds {
+		for _, arg := range cmd.Args() {
+			if m, ok := arg.(encoding.BinaryMarshaler); ok {
+				if _, again := m.MarshalBinary(); again != nil {
+					return again.Error() == err.Error()
+				}
+			}
+		}
+	}
+	return false
+}
+
 // blocks reports whether the server may rightly keep a command waiting.
 func blocks(cmd redis.Cmder) bool {
 	switch cmd.Name() {
 	case "blpop", "brpop", "brpoplpush", "blmove", "blmovem", "blmpop", "bzpopmin", "bzpopmax", "bzmpop", "bzmove",
 		"wait", "waitaof", "migrate", "monitor":
 		return true
+	case "ts.read":
+		const afterStart = 3 // TS.READ key timestamp
+		return hasBlockOption(cmd.Args()[min(afterStart, len(cmd.Args())):])
 	case "xread":
 		return hasBlockOption(cmd.Args()[1:])
 	case "xreadgroup":

@@ -28,6 +28,8 @@ func TestOneServer(t *testing.T) {
 		"one call":      eachCommandOrPipelineIsOneCall,
 		"troubles":      theServersTroublesAreFailures,
 		"plain call":    aPlainCallKnowsItsAnswers,
+		"bad argument":  anArgumentThatCannotBeEncodedIsIgnored,
+		"detached":      aDeadlineThatEndsNothingHangsNobody,
 		"refusals":      aRefusalIsNotRepeated,
 		"let in":        aWatchThatWasLetInMayFinish,
 		"one slot":      watchesDoNotQueueBehindThoseWhoWantTheirConnections,
@@ -63,6 +65,10 @@ func theServersTroublesAreFailures(t *testing.T, s *redistest.Server) {
 	at.Equal(r, r.totals().Failures, uint64(len(waysToAdd)))
 	r.Is(r.rdb.Get(r.Context(), "n").Err(), redis.Nil) // Reads still work, so it stays closed.
 
+	r = open(t, "", redis.UniversalOptions{Addrs: []string{s.Addr}, DB: 99})
+	at.Equal(r, r.rdb.Get(r.Context(), "n").Err() != nil, true)
+	r.Totals(panel.Totals{Failures: 1})
+
 	r.Is(s.Admin.ConfigSet(r.Context(), "requirepass", "secret").Err(), nil)
 	r = open(t, "", alone(s))
 	for range 3 {
@@ -81,6 +87,28 @@ func aPlainCallKnowsItsAnswers(t *testing.T, s *redistest.Server) {
 	run("nonesuch")
 	run("set", "a", 1)
 	r.Totals(panel.Totals{Successes: 2, Failures: 1})
+}
+
+type unencodable struct{}
+
+func (unencodable) MarshalBinary() ([]byte, error) { return nil, errors.New("the caller's own") }
+
+func anArgumentThatCannotBeEncodedIsIgnored(t *testing.T, s *redistest.Server) {
+	r := open(t, "", alone(s))
+	at.Equal(r, r.rdb.Set(r.Context(), "n", unencodable{}, 0).Err().Error(), "the caller's own")
+	_, _ = r.rdb.Pipelined(r.Context(), func(pipe redis.Pipeliner) error { return pipe.Set(r.Context(), "n", unencodable{}, 0).Err() })
+	r.Totals(panel.Totals{Ignored: 2})
+}
+
+// detached hides the end of a context, but not its deadline.
+type detached struct{ context.Context }
+
+func (detached) Done() <-chan struct{} { return nil }
+func (detached) Err() error            { return nil }
+
+func aDeadlineThatEndsNothingHangsNobody(t *testing.T, s *redistest.Server) {
+	r := open(t, "call-timeout = auto", alone(s))
+	r.failsSoon(func() error { return r.rdb.Ping(detached{r.Within(0)}).Err() }, context.DeadlineExceeded)
 }
 
 func aRefusalIsNotRepeated(t *testing.T, s *redistest.Server) {

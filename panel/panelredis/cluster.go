@@ -3,6 +3,7 @@ package panelredis
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,13 +94,44 @@ func (c *clusterHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.
 // itself after some errors of the network, which our errors hide from it.
 func (c *clusterHook) reloadAfter(ctx context.Context, err error) {
 	const atMostEvery = time.Second
-	if !errors.Is(err, panel.ErrOpen) && !errors.Is(err, panel.ErrTimeout) {
+	if !isRejection(err) && !errors.Is(err, panel.ErrTimeout) {
 		return
 	}
 	last := c.lastReload.Load()
 	if (last == nil || time.Since(*last) >= atMostEvery) && c.lastReload.CompareAndSwap(last, new(time.Now())) {
 		c.client.ReloadState(ctx) // It does not wait.
 	}
+}
+
+// retryRefused is the error of commands that may have run before the client's next
+// try was refused. It wraps neither error: the refusal would tell the caller that
+// nothing ran, and the earlier one would have the client try again.
+type retryRefused struct{ earlier, refusal error }
+
+func (e retryRefused) Error() string {
+	return fmt.Sprintf("panelredis: %v; the command may have run, and was not sent again: %v", e.earlier, e.refusal)
+}
+
+// refusalFor returns the error for commands that were not let in. They still have
+// the errors of any earlier try. One reply can have a whole pipeline sent again.
+func (h *hook) refusalFor(cmds []redis.Cmder, refusal error) error {
+	if !h.inCluster || !panel.Refused(refusal) {
+		return refusal
+	}
+	for _, cmd := range cmds {
+		if earlier := cmd.Err(); earlier != nil && !panel.Refused(earlier) && (!isReply(earlier) || len(cmds) > 1) {
+			return retryRefused{earlier, refusal}
+		}
+	}
+	return refusal
+}
+
+// isRejection reports whether an open circuit has stopped the latest try.
+func isRejection(err error) bool {
+	if retry, ok := errors.AsType[retryRefused](err); ok {
+		err = retry.refusal
+	}
+	return errors.Is(err, panel.ErrOpen)
 }
 
 // tryElsewhere is a rejection in the form in which a client that reads from replicas
@@ -116,10 +148,10 @@ func (h *hook) processOnNode(ctx context.Context, next redis.ProcessHook, cmd re
 		return h.process(ctx, 0, next, cmd)
 	}
 	if refusal := t.refusalOf(h); refusal != nil { // The client has found no other node.
-		return refusal
+		return h.refusalFor([]redis.Cmder{cmd}, refusal)
 	}
 	err := h.process(ctx, 0, next, cmd)
-	if errors.Is(err, panel.ErrOpen) {
+	if isRejection(err) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.refusedBy, t.refusal = h, err

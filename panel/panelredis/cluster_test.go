@@ -3,6 +3,7 @@ package panelredis_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -58,6 +59,31 @@ func TestCluster(t *testing.T) {
 		r.Panel.Breaker(nodeID(first)).Trip()
 		_, isBare := r.rdb.Incr(r.Context(), onFirst).Err().(*panel.OpenError) //nolint:errorlint // Nothing may wrap it.
 		at.Equal(r, isBare, true)
+	})
+
+	t.Run("routed by latency", func(t *testing.T) { // The client pings each new node from a goroutine.
+		options := options
+		options.RouteByLatency = true
+		r := open(t, "", options)
+		r.Is(r.rdb.Get(r.Context(), onFirst).Err(), redis.Nil)
+		r.Eventually("the pings", func() bool { return r.Panel.Breaker(nodeID(masters[2])).Status().Totals.Successes > 1 })
+	})
+
+	t.Run("a write that was sent is not called refused", func(t *testing.T) {
+		options := options
+		options.ReadTimeout = 200 * time.Millisecond
+		for _, way := range []string{"command", "pipeline"} {
+			r := open(t, "max-failures = 1, reset-timeout = 1h", options)
+			r.Is(r.rdb.Set(r.Context(), onFirst, 0, 0).Err(), nil)
+			thaw := first.Freeze()
+			err := waysToAdd[way](r.Context(), r.rdb, onFirst)
+			thaw()
+			if err == nil || panel.Refused(err) {
+				t.Errorf("the %s returned %v", way, err)
+			}
+			r.Eventually("the write", func() bool { return first.Admin.Get(r.Context(), onFirst).Val() == "1" })
+			r.Is(waysToAdd[way](r.Context(), r.rdb, onFirst), panel.ErrOpen)
+		}
 	})
 
 	t.Run("frozen", func(t *testing.T) { timeoutsRepeatNoWrite(t, first, options, onFirst) })

@@ -109,9 +109,11 @@ func (h *hook) process(ctx context.Context, o adapter.Options, next redis.Proces
 	if blocks(cmd) {
 		o |= adapter.Blocks
 	}
-	return h.run(ctx, o, nil,
-		func(ctx context.Context) error { return next(ctx, cmd) },
-		func(ctx context.Context) error { return next(ctx, newPing(ctx)) })
+	return h.run(ctx, o, []redis.Cmder{cmd}, func(ctx context.Context) error {
+		err := next(ctx, cmd)
+		cmd.SetErr(err) // It may still have the error of an earlier try.
+		return err
+	}, func(ctx context.Context) error { return next(ctx, newPing(ctx)) })
 }
 
 func (h *hook) processPipeline(ctx context.Context, o adapter.Options, next redis.ProcessPipelineHook, cmds []redis.Cmder) error {
