@@ -27,7 +27,7 @@ func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, e
 	if g := b.handle.Gate(); g.Direct {
 		return call.RunDirect(ctx, &b.handle, g, w)
 	}
-	value, r := call.Run(ctx, &b.handle, w, nil)
+	value, r := call.Run(ctx, &b.handle, w)
 	return value, r.Err
 }
 
@@ -45,7 +45,7 @@ func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error 
 		_, err := call.RunDirect(ctx, &b.handle, g, w)
 		return err
 	}
-	_, r := call.Run(ctx, &b.handle, w, nil)
+	_, r := call.Run(ctx, &b.handle, w)
 	return r.Err
 }
 
@@ -61,9 +61,10 @@ func run[T any](ctx context.Context, b *Breaker, w call.Work[T], fallback fallba
 // runObserved is run after the start hooks. o may be nil.
 func runObserved[T any](ctx context.Context, b *Breaker, o *observer, w call.Work[T], fallback fallbackFunc[T]) (T, error) {
 	if o != nil {
+		w.Notes = o.Notes()
 		defer o.report()
 	}
-	value, r := call.Run(ctx, &b.handle, w, o.Notes())
+	value, r := call.Run(ctx, &b.handle, w)
 	if o != nil {
 		o.note(r)
 	}

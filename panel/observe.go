@@ -85,13 +85,7 @@ func (p *Panel) callStartHook(ctx context.Context, hook StartHook, id string) (c
 	return hook(ctx, id)
 }
 
-// Notes returns nil for a nil observer.
-func (o *observer) Notes() *call.Notes {
-	if o == nil {
-		return nil
-	}
-	return &o.notes
-}
+func (o *observer) Notes() *call.Notes { return &o.notes }
 
 func (o *observer) End(r call.Result) {
 	o.note(r)

@@ -3,13 +3,10 @@
 package answer
 
 import (
-	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
-	"slices"
 
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
@@ -58,7 +55,14 @@ var (
 )
 
 // Of judges an error by the outermost answer that it wraps.
-func Of(err error) (k Kind) {
+func Of(err error) Kind {
+	if reflect.TypeOf(err) == plainType { // This most common kind needs no guard against panics.
+		return ofSentinel(err)
+	}
+	return ofChain(err)
+}
+
+func ofChain(err error) (k Kind) {
 	defer func() {
 		if recover() != nil { // A method was called on a nil pointer, or on a value that is half filled in.
 			k = Unknown
@@ -104,11 +108,10 @@ func ofSeveral(errs []error, labelled bool) Kind {
 
 // ofSentinel judges an error that errors.New made.
 func ofSentinel(err error) Kind {
-	if slices.Contains([]error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn}, err) {
-		return Failure
-	}
 	switch err.Error() {
-	case sql.ErrNoRows.Error(), // which pgx.ErrNoRows wraps
+	case "EOF", "unexpected EOF", "driver: bad connection":
+		return Failure
+	case "sql: no rows in result set", // which pgx.ErrNoRows wraps
 		"too many rows in result set", "commit unexpectedly resulted in rollback", // pgx
 		"record not found",              // GORM
 		"mongo: no documents in result", // MongoDB

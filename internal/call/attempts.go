@@ -31,7 +31,7 @@ func (c *Call) makesAttempts() bool { return c.gate.Attempts && c.stripe != nil 
 // attempts runs try until it gives an answer that is worth returning. The tries
 // share the call's timeout, its slots and its one outcome. A try returns its own
 // context if it has one, and last is that of the last.
-func (c *Call) attempts(ctx context.Context, try func() (*deadline.Context, Attempt)) (last *deadline.Context, err error) {
+func (c *Call) attempts(ctx context.Context, notes *Notes, try func() (*deadline.Context, Attempt)) (last *deadline.Context, err error) {
 	for made := 1; ; made++ {
 		last, a := try()
 		if last != nil {
@@ -43,7 +43,10 @@ func (c *Call) attempts(ctx context.Context, try func() (*deadline.Context, Atte
 		if !c.waitToRetry(a, made) {
 			return last, a.Err
 		}
-		endContext(last, false)
+		if endContext(last, false); notes != nil {
+			notes.Retries.Add(1)
+			notes.RetriedErr.Store(new(a.Err))
+		}
 	}
 }
 
@@ -106,10 +109,7 @@ func (c *Call) waitToRetry(a Attempt, made int) bool {
 	if ref.Clock.Now() >= due || !c.mayRetry() || !admitAtOnce(tokens, PriorityOf(c.caller)) {
 		return false
 	}
-	if ref.Count(metrics.Retries); c.notes != nil {
-		c.notes.Retries.Add(1)
-		c.notes.RetriedErr.Store(new(a.Err))
-	}
+	ref.Count(metrics.Retries)
 	return true
 }
 

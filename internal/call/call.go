@@ -22,7 +22,6 @@ type Call struct {
 	stripe  *metrics.Stripe   // nil if it is not counted
 	start   time.Duration     // a clock reading, or 0 if it is not timed
 	ctx     *deadline.Context // nil unless the call is watched
-	notes   *Notes            // nil unless the call is observed
 	probe   circuit.ProbeID
 	weight  uint16 // of its latency sample
 	outcome outcome.Outcome
@@ -58,7 +57,7 @@ var noBreaker = &gate.Gate{Mode: gate.Disabled, Policy: new(gate.Policy)}
 
 // admit takes a call past the circuit and the limiters, and returns how long it
 // waited in their queues. Unless it fails, the call must be finished.
-func (c *Call) admit(ctx context.Context, h *Handle, t Traits) (waited time.Duration, err error) {
+func (c *Call) admit(ctx context.Context, h *Handle, t Traits, notes *Notes) (waited time.Duration, err error) {
 	c.caller = ctx
 	if err := ctx.Err(); err != nil {
 		return 0, err
@@ -83,7 +82,7 @@ func (c *Call) admit(ctx context.Context, h *Handle, t Traits) (waited time.Dura
 			return 0, g.Rejection
 		case !c.enter() || g.Mode != gate.Pass && !c.enterUnclosed(h, t):
 		case g.Limiters != nil || c.probe != 0:
-			if waited, err = c.takeSlots(h.contextOptions(c.caller, g, t).Timeout, t); err == nil && g.Yields {
+			if waited, err = c.takeSlots(h.contextOptions(c.caller, g, t).Timeout, t, notes); err == nil && g.Yields {
 				runtime.Gosched()
 			}
 			return waited, err

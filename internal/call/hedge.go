@@ -60,9 +60,9 @@ type runner[T any] struct {
 
 // hedged makes an attempt, and a second if the first has not ended after delay. It
 // returns the first good answer with its context, or else the first attempt's failure.
-func hedged[T any](ctx context.Context, c *Call, h *Handle, t Traits, delay time.Duration, work Hedgeable[T]) (T, *deadline.Context, Attempt) {
+func hedged[T any](ctx context.Context, c *Call, h *Handle, t Traits, delay time.Duration, notes *Notes, work Hedgeable[T]) (T, *deadline.Context, Attempt) {
 	r := &race[T]{
-		Hedgeable: work, handle: h, gate: c.gate, notes: c.notes, parent: ctx,
+		Hedgeable: work, handle: h, gate: c.gate, notes: notes, parent: ctx,
 		options: c.attemptOptions(t), isolated: !c.gate.Inline && t&Adapted == 0,
 	}
 	r.over.Add(1)

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Notes are what a call tells its observer beyond its result. Most calls have none.
+// Notes are what a call tells its observer beyond its result. For most calls they are nil.
 type Notes struct {
 	// Refused is set if the work never began.
 	Refused bool
@@ -19,9 +19,9 @@ type Notes struct {
 }
 
 // refused is the result of a call that admit did not let in.
-func (c *Call) refused(err error) Result {
-	if c.notes != nil {
-		c.notes.Refused = true
+func (c *Call) refused(err error, notes *Notes) Result {
+	if notes != nil {
+		notes.Refused = true
 	}
 	return c.result(err)
 }

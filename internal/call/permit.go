@@ -30,18 +30,16 @@ type Permit struct {
 // Begin admits the call.
 func (p *Permit) Begin(ctx context.Context, h *Handle, t Traits) error {
 	if h.Env.Observed.Load() {
-		if ctx, p.observer = h.Env.Observe(ctx, h); p.observer != nil {
-			p.call.notes = p.observer.Notes()
-		}
+		ctx, p.observer = h.Env.Observe(ctx, h)
 	}
 	p.handle, p.traits, p.ctx = h, t, ctx
 	if g := h.Gate(); g.Direct && t&(InParts|MayStream|Blocks) == 0 && p.call.admitDirect(ctx, h, g) {
 		return nil
 	}
-	waited, err := p.call.admit(ctx, h, t)
+	waited, err := p.call.admit(ctx, h, t, p.notes())
 	if err != nil {
 		p.ended.Store(true)
-		p.observe(p.call.refused(err))
+		p.observe(p.call.refused(err, p.notes()))
 		return err
 	}
 	if t&Blocks != 0 && !p.IsProbe() {
@@ -106,7 +104,7 @@ func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
 	unfinished := false
 	if p.call.makesAttempts() {
 		endContext(p.attempt, false)
-		p.attempt, err = p.call.attempts(p.ctx, func() (*deadline.Context, Attempt) {
+		p.attempt, err = p.call.attempts(p.ctx, p.notes(), func() (*deadline.Context, Attempt) {
 			ctx, own := p.call.newAttempt(p.ctx, p.handle, p.traits)
 			a := try(ctx)
 			unfinished = a.Unfinished
@@ -132,12 +130,12 @@ func Hedge[T any](p *Permit, work Hedgeable[T]) (value T, err error) {
 	if p.MayHedge() {
 		delay = cmp.Or(p.call.hedgeDelay(), delay)
 	}
-	p.attempt, err = p.call.attempts(p.ctx, func() (own *deadline.Context, a Attempt) {
+	p.attempt, err = p.call.attempts(p.ctx, p.notes(), func() (own *deadline.Context, a Attempt) {
 		if retrying {
 			work.Discard(value, *new(T))
 		}
 		retrying = true
-		value, own, a = hedged(p.ctx, &p.call, p.handle, p.traits, delay, work)
+		value, own, a = hedged(p.ctx, &p.call, p.handle, p.traits, delay, p.notes(), work)
 		return own, a
 	})
 	if returned = true; p.traits&InParts != 0 {
@@ -224,6 +222,13 @@ func (p *Permit) endContexts() {
 	if p.call.ctx != nil {
 		p.call.ctx.End()
 	}
+}
+
+func (p *Permit) notes() *Notes {
+	if p.observer == nil {
+		return nil
+	}
+	return p.observer.Notes()
 }
 
 func (p *Permit) observe(r Result) {

@@ -13,6 +13,7 @@ import (
 type Work[T any] struct {
 	WithValue func(context.Context) (T, error)
 	ErrorOnly func(context.Context) error
+	Notes     *Notes
 }
 
 // try makes one of several attempts.
@@ -26,18 +27,21 @@ func (w Work[T]) try(ctx context.Context, g *gate.Gate) (value T, _ Attempt) {
 	return value, attemptOf(g, err)
 }
 
-// Run takes a function through the breaker. notes may be nil.
-func Run[T any](ctx context.Context, h *Handle, w Work[T], notes *Notes) (value T, r Result) {
-	c, t := Call{notes: notes}, Traits(0)
+// Run takes a function through the breaker.
+func Run[T any](ctx context.Context, h *Handle, w Work[T]) (value T, r Result) {
+	var (
+		c Call
+		t Traits
+	)
 	if g := h.Gate(); g.Direct && c.admitDirect(ctx, h, g) {
 		return perform(ctx, &c, h, t, w)
 	}
 	if w.WithValue != nil {
 		t = traitsOf[T](h)
 	}
-	waited, err := c.admit(ctx, h, t)
+	waited, err := c.admit(ctx, h, t, w.Notes)
 	if err != nil {
-		return value, c.refused(err)
+		return value, c.refused(err, w.Notes)
 	}
 	o := c.prepare(h, t, waited)
 	if c.flags&walksAway != 0 {
@@ -79,11 +83,11 @@ func perform[T any](ctx context.Context, c *Call, h *Handle, t Traits, w Work[T]
 }
 
 func runInAttempts[T any](ctx context.Context, c *Call, h *Handle, t Traits, w Work[T]) (value T, err error) {
-	last, err := c.attempts(ctx, func() (own *deadline.Context, a Attempt) {
+	last, err := c.attempts(ctx, w.Notes, func() (own *deadline.Context, a Attempt) {
 		Discard(h, value) // of the attempt before
 		if delay := c.hedgeDelay(); delay != 0 {
 			g := c.gate
-			value, own, a = hedged(ctx, c, h, t, delay, Hedgeable[T]{
+			value, own, a = hedged(ctx, c, h, t, delay, w.Notes, Hedgeable[T]{
 				Try:     func(ctx context.Context) (T, Attempt) { return w.try(ctx, g) },
 				Discard: func(loser, winner T) { discardLoser(h, loser, winner) },
 			})

@@ -32,7 +32,7 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 	}
 	c := Call{caller: ctx, gate: g}
 	if _, bounded := ctx.Deadline(); bounded || h.Env.overridden.Load() || Nested(ctx, g) || !c.enter() {
-		value, r := Run(ctx, h, w, nil)
+		value, r := Run(ctx, h, w)
 		return value, r.Err
 	}
 	if g.Limiters != nil {
@@ -41,7 +41,7 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 			ok, crowded = g.Limiters[0].Admit()
 		}
 		if !ok {
-			if _, err := c.takeSlots(0, 0); err != nil {
+			if _, err := c.takeSlots(0, 0, nil); err != nil {
 				return value, err
 			}
 		} else if c.flags |= holdsSlots; crowded || c.start != 0 || prioritised.Load() {

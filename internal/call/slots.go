@@ -15,12 +15,12 @@ import (
 
 // takeSlots takes the call past each of the gate's limiters, and returns how long
 // that took. If it fails, the call has been counted.
-func (c *Call) takeSlots(timeout time.Duration, t Traits) (waited time.Duration, err error) {
+func (c *Call) takeSlots(timeout time.Duration, t Traits, notes *Notes) (waited time.Duration, err error) {
 	mark := timeout != 0
 	for i, l := range c.gate.Limiters {
 		ok, crowded := l.Admit()
 		if mark = mark || crowded; !ok {
-			if waited, err = c.whenFull(i, timeout, waited, t); err != nil {
+			if waited, err = c.whenFull(i, timeout, waited, t, notes); err != nil {
 				return 0, err
 			}
 		}
@@ -44,7 +44,7 @@ func (c *Call) mark(needed bool) {
 }
 
 // whenFull takes the call past limiter i, whose Admit has not let it in.
-func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits) (time.Duration, error) {
+func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits, notes *Notes) (time.Duration, error) {
 	l := c.gate.Limiters[i]
 	_, tuned := l.(limit.Tuner)
 	if shadow := tuned && c.gate.Force == conf.ForceClosed; shadow || t&Continues != 0 {
@@ -65,14 +65,18 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits) (time.Du
 		r.MaxWait = max(r.MaxWait-waited, 0)
 	}
 	var err error
-	switch waiter, refusal := l.Enqueue(r); {
-	case refusal != nil:
-		err = c.shed(refusal, r.Priority)
-	case waiter != nil:
+	waiter, refusal := l.Enqueue(r)
+	if waiter != nil {
 		joined := c.gate.Ref.Clock.Now()
-		err = c.wait(l, waiter, r, callersTime, joined)
-		if waited += c.start - joined; c.notes != nil {
-			c.notes.Queued = waited
+		refusal, err = c.wait(l, waiter, r.TimeLeft, callersTime, joined)
+		if waited += c.start - joined; notes != nil {
+			notes.Queued = waited
+		}
+	}
+	if refusal != nil {
+		c.outcome, err = refusal.Outcome, refusal.Err
+		if c.gate.Ref.Sheds.Count(refusal.Reason, r.Priority); notes != nil {
+			notes.ShedBy = refusal.Reason.String()
 		}
 	}
 	if err != nil {
@@ -127,8 +131,8 @@ func abandonAll(limiters []limit.Limiter) {
 }
 
 // wait stays in a limiter's queue, and leaves the call's start at the end of that.
-// If the call may not run, it sets its outcome.
-func (c *Call) wait(l limit.Limiter, waiter *limit.Waiter, r limit.Request, callersTime, joined time.Duration) error {
+// If the call may not run, it returns the limiter's refusal or the error of turnedAway.
+func (c *Call) wait(l limit.Limiter, waiter *limit.Waiter, timeLeft, callersTime, joined time.Duration) (refusal *limit.Refusal, err error) {
 	ref := c.gate.Ref
 	ref.Queued.Add(1)
 	defer ref.Queued.Add(-1)
@@ -144,23 +148,22 @@ func (c *Call) wait(l limit.Limiter, waiter *limit.Waiter, r limit.Request, call
 		replaced := ref.Replaced()
 		c.start = ref.Clock.Now()
 		waited := c.start - joined
-		err := c.turnedAway()
-		if ready && waited > r.TimeLeft/10 {
+		if ready && waited > timeLeft/10 {
 			c.flags |= shortened
 		}
-		switch {
+		switch err = c.turnedAway(); {
 		case err != nil:
 		case ready && waiter.PushedOut != nil:
-			err = c.shed(waiter.PushedOut, r.Priority)
-		case waited >= maxWait, c.flags&shortened != 0 && c.shouldGiveWay(l, r.TimeLeft-waited):
-			err = c.shed(waiter.Expired, r.Priority)
+			refusal = waiter.PushedOut
+		case waited >= maxWait, c.flags&shortened != 0 && c.shouldGiveWay(l, timeLeft-waited):
+			refusal = waiter.Expired
 		}
-		if err != nil {
+		if refusal != nil || err != nil {
 			l.Abandon(waiter)
-			return err
+			return refusal, err
 		}
 		if ready {
-			return nil
+			return nil, nil
 		}
 		select {
 		case <-waiter.Ready:
@@ -183,14 +186,6 @@ func (c *Call) shouldGiveWay(l limit.Limiter, timeLeft time.Duration) bool {
 	needed := new(gate.TimeNeeded)
 	c.gate.Ref.Ask(needed)
 	return timeLeft < needed.Time
-}
-
-func (c *Call) shed(why *limit.Refusal, p limit.Priority) error {
-	c.outcome = why.Outcome
-	if c.gate.Ref.Sheds.Count(why.Reason, p); c.notes != nil {
-		c.notes.ShedBy = why.Reason.String()
-	}
-	return why.Err
 }
 
 // turnedAway says why a queued call can no longer run, if so, and sets its outcome.

@@ -25,7 +25,7 @@ func TallyHandle(ref *gate.Ref) *Handle {
 
 // Begin counts the attempt as started.
 func (t *Tally) Begin(h *Handle) {
-	_, _ = t.call.admit(context.Background(), h, Continues) // Such a call is always let in.
+	_, _ = t.call.admit(context.Background(), h, Continues, nil) // Such a call is always let in.
 }
 
 // IsProbe reports whether the attempt is a probe.

@@ -43,7 +43,7 @@ func (w *watchedCall) take(c *Call, ctx *deadline.Context) {
 	// Copying the fields one by one is quicker, since they were written a moment ago.
 	c.ctx = ctx
 	w.call.caller, w.call.gate, w.call.stripe, w.call.start, w.call.ctx = c.caller, c.gate, c.stripe, c.start, ctx
-	w.call.notes, w.call.probe, w.call.weight, w.call.flags = c.notes, c.probe, c.weight, c.flags
+	w.call.probe, w.call.weight, w.call.flags = c.probe, c.weight, c.flags
 }
 
 func (c *Call) watched() *watchedCall {

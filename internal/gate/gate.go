@@ -134,7 +134,7 @@ func (g *Generation) Succeed() (ask bool) {
 // Fail is Succeed for a failure.
 func (g *Generation) Fail(timeout bool) (ask bool, streak uint64) {
 	streak, tooLong := g.Streak.Use()
-	if streak == 1 {
+	if streak == 1 && g.timeouts.Load() != 0 {
 		g.timeouts.Store(0)
 	}
 	if timeout {
