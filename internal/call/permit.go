@@ -120,6 +120,18 @@ func (p *Permit) Try(try func(context.Context) Attempt) (err error) {
 	return err
 }
 
+// Once is Try for work that is never repeated.
+func (p *Permit) Once(work func(context.Context) error) error {
+	if p.traits&InParts != 0 || p.call.makesAttempts() {
+		return p.Try(func(ctx context.Context) Attempt { return Attempt{Err: work(ctx)} })
+	}
+	returned := false
+	defer p.failUnless(&returned)
+	err := work(p.ctx)
+	returned = true
+	return err
+}
+
 // MayHedge reports whether Hedge could run two attempts at once.
 func (p *Permit) MayHedge() bool { return p.call.makesAttempts() && p.call.hedgeDelay() != 0 }
 

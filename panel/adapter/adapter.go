@@ -126,6 +126,9 @@ func (c *Call) Try(try func(context.Context) Attempt) error {
 	return c.permit.Try(func(ctx context.Context) call.Attempt { return call.Attempt(try(ctx)) })
 }
 
+// Once is Try for work that must not be repeated. It is a little quicker.
+func (c *Call) Once(work func(context.Context) error) error { return c.permit.Once(work) }
+
 // MayRetry reports whether Try could make a second attempt, so that an adapter
 // prepares to repeat a request only when it may have to.
 func (c *Call) MayRetry() bool { return c.permit.MayRetry() }

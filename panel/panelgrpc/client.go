@@ -40,9 +40,7 @@ func UnaryClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 				return invoke(ctx, method, req, reply, cc, opts...)
 			})
 		} else {
-			err = call.Try(func(ctx context.Context) adapter.Attempt {
-				return adapter.Attempt{Err: invoke(ctx, method, req, reply, cc, each...)}
-			})
+			err = call.Once(func(ctx context.Context) error { return invoke(ctx, method, req, reply, cc, each...) })
 		}
 		if err == nil {
 			return finished(opts, call.End(adapter.Success, nil))

@@ -40,9 +40,9 @@ func UnaryServerInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Unar
 			return nil, refuse(ctx, info.FullMethod, err)
 		}
 		var reply any
-		err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
-			reply, a.Err = handle(ctx, req)
-			return a
+		err = call.Once(func(ctx context.Context) (err error) {
+			reply, err = handle(ctx, req)
+			return err
 		})
 		return reply, finishHandling(ctx, call, info.FullMethod, err)
 	}
@@ -68,9 +68,9 @@ func StreamServerInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Str
 		if call.IsProbe() {
 			watch.Opened(func() {})
 		}
-		err = call.Try(func(ctx context.Context) adapter.Attempt {
+		err = call.Once(func(ctx context.Context) error {
 			defer watch.Stop()
-			return adapter.Attempt{Err: handle(service, serverStream{next, ctx})}
+			return handle(service, serverStream{next, ctx})
 		})
 		return finishHandling(ctx, call, info.FullMethod, err)
 	}

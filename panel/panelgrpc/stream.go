@@ -35,9 +35,9 @@ func StreamClientInterceptor(p *panel.Panel, id string, opts ...Option) grpc.Str
 			return nil, finished(opts, panelError{err})
 		}
 		opts = append(slices.Clip(opts), grpc.OnFinish(func(error) { s.endIfClosed() }))
-		err := s.call.Try(func(ctx context.Context) (a adapter.Attempt) {
-			s.ClientStream, a.Err = open(ctx, desc, cc, method, opts...)
-			return a
+		err := s.call.Once(func(ctx context.Context) (err error) {
+			s.ClientStream, err = open(ctx, desc, cc, method, opts...)
+			return err
 		})
 		if err != nil {
 			return nil, finish(&s.call, classify(err), err)

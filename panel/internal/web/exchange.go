@@ -83,7 +83,7 @@ func (r progressReader) Read(p []byte) (int, error) {
 
 // Serve runs the handler.
 func (e *Exchange) Serve(handle func()) {
-	_ = e.call.Try(func(context.Context) adapter.Attempt {
+	_ = e.call.Once(func(context.Context) error {
 		returned := false
 		defer func() {
 			// Outer middleware may recover from a panic, and finish the reply.
@@ -93,7 +93,7 @@ func (e *Exchange) Serve(handle func()) {
 		}()
 		handle()
 		returned = true
-		return adapter.Attempt{}
+		return nil
 	})
 }
 
