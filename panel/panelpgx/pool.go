@@ -43,7 +43,7 @@ type Pool struct {
 func Wrap(p *panel.Panel, id string, pool *pgxpool.Pool) *Pool {
 	wrapped := &Pool{next: pool, breaker: adapter.Pin(p.Breaker(id)), unwatched: shortlist.New(unwatchedFor, (*step).watch)}
 	wrapped.pool, wrapped.watchdog.Ping = wrapped, wrapped.pingApart
-	wrapped.queue.newcomers = shortlist.New(checkEvery, (*step).joinQueue)
+	wrapped.queue.newcomers = shortlist.New(joinsAfter, (*step).joinQueue)
 	return wrapped
 }
 

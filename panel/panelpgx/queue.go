@@ -15,8 +15,8 @@ import (
 // A wait for a connection is progress for as long as the database serves the callers
 // ahead. Nothing is done about that until a wait has lasted.
 
-// checkEvery is how often a step that waits looks for progress.
-const checkEvery = 500 * time.Millisecond
+// A step that waits joins the queue within joinsAfter, and then looks for progress.
+const joinsAfter, checkEvery = 100 * time.Millisecond, 500 * time.Millisecond
 
 // queue is what a pool knows of the steps that wait for its connections.
 type queue struct {

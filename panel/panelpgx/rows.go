@@ -84,7 +84,8 @@ func (r *rows) Close() {
 	if !r.closed {
 		r.closed = true
 		resume(&r.step.call)
-		for r.Rows.Next() { // pgx would read what is left too, but show no progress.
+		// pgx would read what is left too, but show no progress. A batch may have ended ahead of its rows.
+		for !r.step.ended && r.Rows.Next() {
 			r.step.call.Progress()
 		}
 		r.Rows.Close()
