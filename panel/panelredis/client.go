@@ -58,8 +58,24 @@ func guard[C redis.UniversalClient](p *panel.Panel, id string, client C, heedsDe
 		return client
 	}
 	cluster.AddHook(&clusterHook{client: cluster, readsReplicas: cluster.Options().ReadOnly})
-	cluster.OnNewNode(func(node *redis.Client) {
+	forEachNewNode(cluster, func(node *redis.Client) {
 		node.AddHook(&hook{breaker: p.Breaker(id + "/" + node.Options().Addr), heedsDeadlines: heedsDeadlines, inCluster: true})
 	})
 	return client
+}
+
+// forEachNewNode has prepare called before anything uses the node. Under RouteByLatency,
+// older clients start a goroutine that pings it ahead of OnNewNode.
+func forEachNewNode(cluster *redis.ClusterClient, prepare func(*redis.Client)) {
+	options := cluster.Options()
+	if !options.RouteByLatency {
+		cluster.OnNewNode(prepare)
+		return
+	}
+	newNode := options.NewClient
+	options.NewClient = func(o *redis.Options) *redis.Client {
+		node := newNode(o)
+		prepare(node)
+		return node
+	}
 }
