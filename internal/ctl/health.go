@@ -48,7 +48,7 @@ func lasted(s *ops.Summary) string {
 
 func why(s *ops.Summary) string {
 	reason := s.HealthReason
-	if s.ProbeInMillis > 0 {
+	if s.ProbeInMillis > 0 && s.Health == panel.HealthOpen {
 		reason += "; probe in " + seconds(time.Duration(s.ProbeInMillis+999)*time.Millisecond)
 	}
 	return strings.TrimPrefix(reason, "; ")

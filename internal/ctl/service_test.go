@@ -38,7 +38,7 @@ func (f halfSilent) View(context.Context) ([]ops.Instance, error) {
 }
 
 func (halfSilent) Status() ops.FleetStatus {
-	return ops.FleetStatus{Name: "shop", Connected: true, Silent: []string{"b"}, Problem: "the bucket is away"}
+	return ops.FleetStatus{Name: "shop", Instance: "a", Connected: true, Silent: []string{"b"}, Problem: "the bucket is away"}
 }
 
 func startService(t *testing.T, settings string) (*panel.Panel, *httptest.Server) {
@@ -71,6 +71,8 @@ func TestCommandsOnAService(t *testing.T) {
 		{"secret", "trip other", 1, `there is no breaker "other"`},
 		{"secret", "trip db --scope instance", 0, "db: trip done on this instance; now open"},
 		{"secret", "force-closed db", 0, "done on the fleet, but not on its silent instances (b)"},
+		{"secret", "trip db --instance a", 0, "db: trip reached a, but it is still forced closed by hand"},
+		{"secret", "trip db --instance b", 1, "nothing was done"},
 		{"", "list --fleet", 0, "db (all) forced closed on 1 of 1"},
 		{"secret", "force-open db", 1, "on the whole fleet: no confirmation came from b"},
 		{"", "list", 0, "WHY db open (forced)"},
@@ -148,6 +150,27 @@ func TestListsPutTheWorstFirst(t *testing.T) {
 		var out strings.Builder
 		ctl.Run(t.Context(), append(strings.Fields(command), "--url", server.URL), &out, &out)
 		if !want.MatchString(out.String()) {
+			t.Errorf("%s:\n%s", command, &out)
+		}
+	}
+}
+
+func TestAnOlderServiceBehindAProxyThatTimesOut(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			w.WriteHeader(http.StatusGatewayTimeout)
+			return
+		}
+		_, _ = io.WriteString(w, `[{"id": "a", "state": "closed"}, {"id": "c", "state": "open"},
+			{"id": "b", "state": "closed", "rolling": {"successes": 3, "failures": 1}}]`)
+	}))
+	defer server.Close()
+	for command, want := range map[string]string{
+		"list":    `(?s)\nc +open.*\nb +closed, failing[^\n]*1 of the last 4 calls failed.*\na `,
+		"trip db": "trip may or may not have been done: .* 504",
+	} {
+		var out strings.Builder
+		if ctl.Run(t.Context(), append(strings.Fields(command), "--url", server.URL), &out, &out); !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("%s:\n%s", command, &out)
 		}
 	}

@@ -26,6 +26,9 @@ func Complete(s *ops.Summary) {
 	} else {
 		s.Recent.Rejected = 0 // Those came before the circuit closed.
 	}
+	if s.Health == panel.HealthHealthy {
+		s.HealthMillis = s.AgeMillis
+	}
 	if recent := panel.Totals(s.Recent); s.FailedThroughput == 0 && recent.Calls() > 0 {
 		s.FailedThroughput = s.Throughput * float64(recent.Failed()) / float64(recent.Calls())
 	}
@@ -43,18 +46,18 @@ func healthReason(s *ops.Summary) string {
 	failed := r.Failures + r.Timeouts
 	switch {
 	case s.Health == panel.HealthFailing:
-		parts = append(parts, ofTheLast(failed, failed+r.Successes)+circuit.Failed(failed, r.Timeouts))
+		parts = append(parts, ofTheLast(failed, failed+r.Successes)+" "+circuit.Failed(failed, r.Timeouts))
 	case s.Health == panel.HealthLimited && r.Shed > 0:
-		parts = append(parts, "shed "+strings.TrimSpace(ofTheLast(r.Shed, r.Shed+failed+r.Successes)))
+		parts = append(parts, "shed "+ofTheLast(r.Shed, r.Shed+failed+r.Successes))
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }
 
 func ofTheLast(some, all uint64) string {
 	if all == 1 {
-		return "the last call "
+		return "the last call"
 	}
-	return fmt.Sprint(some, " of the last ", all, " calls ")
+	return fmt.Sprint(some, " of the last ", all, " calls")
 }
 
 func forcedWords(f panel.Force, byHand bool) string {

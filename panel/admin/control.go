@@ -96,7 +96,7 @@ func (h *handler) addressee(x exchange, o order) (other member, ok bool) {
 	case ok && !other.Silent && h.relay != nil:
 		return other, true
 	}
-	x.refuseInstance(fmt.Sprintf("the order is for the instance %.200q, and the one that got it cannot reach that", o.Instance))
+	x.refuseInstance(fmt.Sprintf("the order is for the instance %.200q, which is unknown or out of reach here", o.Instance))
 	return member{}, false
 }
 

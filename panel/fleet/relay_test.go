@@ -56,8 +56,8 @@ func TestARestartedInstanceLeavesNoTwin(t *testing.T) {
 	url := serve(t).URL()
 	in, sender := gather(t, url, 1, "")[0], outsider(t, url)
 	// Two processes of one host are killed, and one is started again under another process id.
-	seat := overhear(t, url, "breakerpanel.shop.reports")
-	_, quotedSeat, _ := strings.Cut(string(must(seat.NextMsg(timeout)).Data), `"seat":`)
+	reports := overhear(t, url, "breakerpanel.shop.reports")
+	_, quotedSeat, _ := strings.Cut(string(must(reports.NextMsg(timeout)).Data), `"seat":`)
 	quotedSeat, _, _ = strings.Cut(quotedSeat, ",")
 	in.Close()
 	watcher := join(t, url, "watcher", "")
