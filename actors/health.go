@@ -33,7 +33,8 @@ func (a *breakerActor) judge(earliest time.Duration) {
 	recent := a.recentCounts()
 	h := health.Judge(health.Facts{
 		State: a.state, ForcedClosed: a.force() == conf.ForceClosed, HasAdaptiveLimit: a.tuning.Reason != "",
-		Successes: recent.Calls(outcome.Success), Failures: recent[outcome.Failure] + recent[outcome.Timeout], Shed: recent[outcome.Shed],
+		WasFailing: a.verdict.health == health.Failing,
+		Successes:  recent.Calls(outcome.Success), Failures: recent[outcome.Failure] + recent[outcome.Timeout], Shed: recent[outcome.Shed],
 	})
 	switch was := a.verdict.health; {
 	case h == was, h.Rejects() && was.Rejects(): // A probe does not begin a new outage.

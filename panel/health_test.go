@@ -31,6 +31,12 @@ func TestHealthDatesFromItsOwnStart(t *testing.T) {
 			r.pass(time.Second)
 		}
 		r.health(panel.HealthFailing, time.Minute)
+		for range 20 { // A little under a tenth does not end it.
+			r.times(11, nil)
+			r.times(1, errDown)
+			r.pass(time.Second)
+		}
+		r.health(panel.HealthFailing, 80*time.Second)
 		r.pass(time.Minute)
 		r.health(panel.HealthHealthy, 50*time.Second)
 

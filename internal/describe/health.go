@@ -30,7 +30,7 @@ func Complete(s *ops.Summary) {
 		s.HealthMillis = s.AgeMillis
 	}
 	if recent := panel.Totals(s.Recent); s.FailedThroughput == 0 && recent.Calls() > 0 {
-		s.FailedThroughput = s.Throughput * float64(recent.Failed()) / float64(recent.Calls())
+		s.FailedThroughput = float64(recent.Failed()) / float64(recent.Calls()) * s.Throughput
 	}
 	s.HealthReason = healthReason(s)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
@@ -78,14 +79,18 @@ func SetClock(d *ops.Detail, now time.Time) {
 func mergeMarks(marks []ops.Mark) []ops.Mark {
 	slices.SortStableFunc(marks, func(a, b ops.Mark) int { return a.Time.Compare(b.Time) })
 	lastSeen := map[ops.Mark]time.Time{} // by the mark without its time
-	return last(slices.DeleteFunc(marks, func(m ops.Mark) bool {
+	marks = slices.DeleteFunc(marks, func(m ops.Mark) bool {
 		kind := ops.Mark{From: m.From, To: m.To, Cause: m.Cause}
 		if m.Time.Sub(lastSeen[kind]) < sameMoment {
 			return true
 		}
 		lastSeen[kind] = m.Time
 		return false
-	}), maxMarks)
+	})
+	if len(marks) > maxMarks { // Probes are the first to go.
+		marks = slices.DeleteFunc(marks, func(m ops.Mark) bool { return m.From != m.To && m.From != panel.Closed && m.To != panel.Closed })
+	}
+	return last(marks, maxMarks)
 }
 
 // mergeIncidents makes one of those that overlap.

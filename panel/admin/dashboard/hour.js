@@ -48,7 +48,7 @@ export function showHour(c) {
 function showLimit(period, b) {
   $('s-limit').hidden = !period.points.some((p) => p.limit);
   const last = period.points.at(-1), limit = last?.end > period.now - STEP && last.limit;
-  setText($('d-limit'), `┅ limit ${limit ? count(limit) : 'none'} · ━ peak in flight · ${count(b.inFlight ?? 0)} now`);
+  setText($('d-limit'), `┅ limit ${limit ? count(limit) : 'none'} · ━ peak in flight or queued · ${count(b.inFlight ?? 0)} running`);
   drawLines($('limit'), period, rate, { main: (p) => p.inFlight ?? 0, bound: (p) => p.limit });
 }
 
