@@ -13,6 +13,7 @@ func TestAbandonedWorkKeepsItsSlot(t *testing.T) {
 	scenario(t, "max-concurrent-calls = 2", func(r *rig) {
 		r.is(r.do(sleeping(time.Minute, nil)), panel.ErrTimeout)
 		r.is(r.do(sleeping(time.Hour, nil)), panel.ErrTimeout)
+		equal(r, r.b.Status().PeakInFlight, 2)
 		for range 5 {
 			r.is(r.do(returning(nil)), panel.ErrBulkheadFull)
 		}

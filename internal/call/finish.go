@@ -182,15 +182,15 @@ func (c *Call) blame(had time.Duration) bool {
 // record adds the outcome to the counters, and asks the actor if it could move the circuit.
 func (c *Call) record(err error, start, end time.Duration) {
 	ref, o := c.gate.Ref, c.outcome
-	if c.flags&left == 0 {
-		c.stripe.Count(metrics.Started) // It stays in flight until it leaves.
-	} else if o == outcome.Rejected {
-		c.stripe.Count(metrics.Withdrawn) // It started before it queued.
-	}
 	g := ref.Awake()
 	slow := end != 0 && c.sample(start, end)
 	if counted := o.CountedAs(); counted == outcome.Failure || counted == outcome.Timeout {
 		c.sampleError(err)
+	}
+	if c.flags&left == 0 {
+		c.stripe.Count(metrics.Started) // It stays in flight until it leaves.
+	} else if o == outcome.Rejected {
+		c.stripe.Count(metrics.Withdrawn) // It started before it queued.
 	}
 	current := g.Generation == c.gate.Generation && c.gate.Mode == gate.Pass
 	if o == outcome.Success && !current {
