@@ -30,6 +30,8 @@ type Config struct {
 	answers *sync.Map
 	// watch is where the Watch that loaded it notes a refusal. It is nil for other configurations.
 	watch *atomic.Pointer[Refusal]
+	// origin is the watchKey of the files that Load read it from, if it did.
+	origin string
 	// restrict is nil except in a view, where it overrules some settings.
 	restrict func(*resolution)
 }

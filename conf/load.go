@@ -21,6 +21,9 @@ import (
 // The error has a line for each fault, which begins with the file and the line.
 func Load(files ...string) (*Config, error) {
 	c, _, err := load(nil, files)
+	if err == nil {
+		c.origin = watchKey(files)
+	}
 	return c, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -34,6 +36,8 @@ func Watch(ctx context.Context, logger *slog.Logger, apply func(*Config) error, 
 		return
 	}
 	w := watcher{logger: cmp.Or(logger, slog.Default()), apply: apply, files: files}
+	watches.Store(watchKey(files), &w.refusal)
+	defer watches.CompareAndDelete(watchKey(files), &w.refusal)
 	_, consulted, _ := load(nil, files)
 	w.seen = takeSnapshot(consulted)
 	w.inForce = w.seen
@@ -49,6 +53,12 @@ func Watch(ctx context.Context, logger *slog.Logger, apply func(*Config) error, 
 		}
 	}
 }
+
+// watches has the refusal of each running Watch, by watchKey. It is how a Config from
+// Load learns of files that broke before Watch had a Config of its own to hand over.
+var watches sync.Map
+
+func watchKey(files []string) string { return strings.Join(files, "\x00") }
 
 type watcher struct {
 	logger *slog.Logger
@@ -69,13 +79,17 @@ type Refusal struct {
 	Err  error
 }
 
-// Refused returns the refusal of the latest save of c's files, if c came from
-// [Watch] and that save was refused. Otherwise it returns nil.
+// Refused returns the refusal of the latest save of c's files, if [Watch]
+// watches them and that save was refused. Otherwise it returns nil.
 func (c *Config) Refused() *Refusal {
-	if c.watch == nil {
-		return nil
+	if c.watch != nil {
+		return c.watch.Load()
 	}
-	return c.watch.Load()
+	watch, _ := watches.Load(c.origin)
+	if refusal, ok := watch.(*atomic.Pointer[Refusal]); ok {
+		return refusal.Load()
+	}
+	return nil
 }
 
 func (w *watcher) poll() {

@@ -130,3 +130,19 @@ func TestARefusedReloadIsKnownUntilTheNextGoodOne(t *testing.T) {
 		}
 	})
 }
+
+func TestAFileThatBreaksBeforeItIsWatchedIsARefusedReload(t *testing.T) {
+	scenario(t, "", func(r *rig) {
+		file := filepath.Join(t.TempDir(), "app.conf")
+		equal(r, os.WriteFile(file, []byte("circuit-breaker.default.max-failures = 1"), 0o600), nil)
+		cfg, err := conf.Load(file)
+		equal(r, err, nil)
+		equal(r, r.p.Reload(cfg), nil)
+		equal(r, os.WriteFile(file, []byte("circuit-breaker.default.max-failures = many"), 0o600), nil)
+		ctx, stop := context.WithCancel(r.Context())
+		defer stop()
+		go conf.Watch(ctx, r.p.Logger(), r.p.Reload, file)
+		r.pass(2 * time.Second)
+		contains(r, r.p.RefusedReload().Err.Error(), "many")
+	})
+}
