@@ -3,17 +3,37 @@ package admin
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
 	"net/http"
 	"strings"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-// carriesToken compares hashes, so that the time taken does not even tell the
-// token's length.
+// socketProtocol is the subprotocol that a browser offers beside its token, since
+// the server must choose one and should not send the token back.
+const socketProtocol = "breakerpanel"
+
 func (h *handler) carriesToken(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if h.tokenHash == nil || !strings.EqualFold(scheme, "Bearer") {
+	return strings.EqualFold(scheme, "Bearer") && h.isToken(token) || h.offersToken(r)
+}
+
+// offersToken reports whether the token is among a WebSocket's subprotocols, the
+// only header of one that a page can set.
+func (h *handler) offersToken(r *http.Request) bool {
+	for offer := range strings.SplitSeq(r.Header.Get("Sec-WebSocket-Protocol"), ",") {
+		if digits, ok := strings.CutPrefix(strings.TrimSpace(offer), "bearer."); ok {
+			token, err := hex.DecodeString(digits)
+			return err == nil && h.isToken(string(token))
+		}
+	}
+	return false
+}
+
+// isToken compares hashes, so that the time taken does not even tell the token's length.
+func (h *handler) isToken(token string) bool {
+	if h.tokenHash == nil {
 		return false
 	}
 	hash := sha256.Sum256([]byte(strings.TrimSpace(token)))

@@ -15,8 +15,9 @@ func (h *handler) fromOtherOrigin(x exchange) bool {
 		return false
 	}
 	// Over plain HTTP browsers do not say whose request it is, and a proxy that
-	// rewrites Host leaves nothing to compare Origin with.
-	if r.Header.Get("Sec-Fetch-Site") == "" && x.isBeyondOtherOrigins() {
+	// rewrites Host leaves nothing to compare Origin with. A page that knows the
+	// token, and does not just have it added by a proxy, is the operator's own.
+	if r.Header.Get("Sec-Fetch-Site") == "" && (x.isBeyondOtherOrigins() || h.offersToken(r)) {
 		return false
 	}
 	forwarded, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Host"), ",")

@@ -103,7 +103,7 @@ type socketViewer struct {
 
 func openSocket(ctx context.Context, x exchange, gone func()) (viewer, error) {
 	// The handler has checked the origin, in a way that also works behind a proxy.
-	conn, err := websocket.Accept(x.w, x.r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	conn, err := websocket.Accept(x.w, x.r, &websocket.AcceptOptions{InsecureSkipVerify: true, Subprotocols: []string{socketProtocol}})
 	if err != nil {
 		return nil, err
 	}

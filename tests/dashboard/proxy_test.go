@@ -116,6 +116,12 @@ func TestOtherOriginsGetNothingThroughAProxy(t *testing.T) {
 	}
 	_ = conn.CloseNow()
 
+	b.open(proxy)
+	b.until(fmt.Sprintf(`Promise.allSettled(["%x", "00"].map((hex) => new Promise((onmessage, onerror) =>
+		Object.assign(new WebSocket("stream", ["breakerpanel", "bearer." + hex]), {onmessage, onerror}),
+	))).then((all) => document.body.append(all.map((one) => one.status).join()))`, token))
+	b.sees("body", "fulfilled,rejected")
+
 	b.open(serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<p>Another origin") })).URL)
 	b.until(fmt.Sprintf(`Promise.allSettled([
 		fetch("%[1]s/current"),
