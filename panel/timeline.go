@@ -62,9 +62,10 @@ type RecentError struct {
 }
 
 // Incident is an outage: a time in which the circuit was not closed. If it opens again
-// within a minute of closing, that is the same incident.
+// within a minute of closing, that is the same incident. A minute or more in which a closed circuit
+// lost a tenth of its calls, and ten at least, is an incident too, with no Cause and no Trips.
 type Incident struct {
-	// Start is when the failures that opened the circuit began. End is zero while it is not closed.
+	// Start is when the failures that opened the circuit began. End is zero while the incident lasts.
 	Start, End time.Time
 	// Cause is that of the first trip, and Reason gives it in words.
 	Cause  Cause

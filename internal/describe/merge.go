@@ -107,6 +107,9 @@ func mergeIncidents(incidents []ops.Incident) []ops.Incident {
 		if next.End.IsZero() || !i.End.IsZero() && next.End.After(i.End) {
 			i.End = next.End
 		}
+		if i.Trips == 0 && next.Trips > 0 {
+			i.Cause, i.Reason = next.Cause, next.Reason
+		}
 		i.FirstError, i.Trips, i.Lost = cmp.Or(i.FirstError, next.FirstError), i.Trips+next.Trips, i.Lost+next.Lost
 	}
 	return merged

@@ -14,6 +14,8 @@ const (
 	relapseTime = minute
 	// recoveryTime is how long after its last failure a run that has had a success is over.
 	recoveryTime = 10 * second
+	// A run that opens no circuit is an incident once it has lasted this long and lost this many calls.
+	longRun, costlyRun = minute, 10
 )
 
 // Incident is an outage. Package panel's type of that name says what the fields mean.
@@ -28,17 +30,56 @@ type Incident struct {
 }
 
 // failingRun is a time in which a tenth or more of a closed circuit's calls have
-// failed. If the circuit opens, that is when the incident began.
+// failed or been shed. If the circuit opens, that is when the incident began.
 type failingRun struct {
 	start, lastFailure Millis
 	firstError         string
-	calls, lost        uint64
+	calls, lost, shed  uint64
 	succeededLast      bool
+	// worst is the run up to the last time that its newer calls lost a tenth too. It
+	// keeps the odd failure after a recovery from prolonging an incident.
+	worst struct {
+		at          Millis
+		calls, lost uint64
+	}
 }
 
 func (f *failingRun) isOver(now Millis) bool {
 	quiet := now - f.lastFailure
-	return f.lost*10 < f.calls || f.succeededLast && quiet > recoveryTime || quiet > kept
+	recovered := quiet > recoveryTime || f.calls > f.worst.calls && now-f.worst.at > relapseTime
+	return f.lost*10 < f.calls || f.succeededLast && recovered || quiet > kept
+}
+
+// asIncident reports whether the run is an incident though the circuit has not opened.
+func (f *failingRun) asIncident(ended bool) (Incident, bool) {
+	incident := Incident{Start: f.start, Reason: "calls failed, and the circuit did not open", FirstError: f.firstError, Lost: f.worst.lost}
+	if f.shed*2 > f.lost {
+		incident.Reason = "limits shed calls"
+	}
+	if ended {
+		incident.End = f.worst.at
+	}
+	return incident, f.worst.at-f.start >= longRun && f.worst.lost >= costlyRun
+}
+
+// endRun ends the failing run, if there is one, and keeps it if it was an incident.
+func (l *Log) endRun() {
+	if l.failing != nil {
+		if incident, ok := l.failing.asIncident(true); ok {
+			l.addIncident(incident)
+		}
+		l.failing = nil
+	}
+}
+
+// withRun adds the failing run to a copy of the incidents, if it is one already.
+func (l *Log) withRun(incidents []Incident, now Millis) []Incident {
+	if f := l.failing; f != nil {
+		if incident, ok := f.asIncident(now-f.worst.at > relapseTime); ok {
+			return withIncident(incidents, incident)
+		}
+	}
+	return incidents
 }
 
 // latestIncident returns the one that is going on, or that a trip now would continue, or nil.
@@ -47,7 +88,7 @@ func (l *Log) latestIncident(now Millis) *Incident {
 		return nil
 	}
 	latest := &l.events.incidents[len(l.events.incidents)-1]
-	if latest.End != 0 && now-latest.End > relapseTime {
+	if latest.Trips == 0 || latest.End != 0 && now-latest.End > relapseTime {
 		return nil
 	}
 	return latest
@@ -67,10 +108,10 @@ func (l *Log) countLosses(at Millis, r Reading) {
 		incident.lostSinceEnd += lost
 	}
 	if l.failing != nil && l.failing.isOver(at) {
-		l.failing = nil
+		l.endRun()
 	}
 	// An error can be read just before its call is counted.
-	if failed(r.Counts) > 0 || first.Text != "" {
+	if failed(r.Counts)+r.Counts[outcome.Shed] > 0 || first.Text != "" {
 		if l.failing == nil {
 			l.failing = &failingRun{start: first.First}
 		}
@@ -78,15 +119,18 @@ func (l *Log) countLosses(at Millis, r Reading) {
 	}
 	if f := l.failing; f != nil && calls > 0 {
 		f.calls, f.lost, f.succeededLast = f.calls+calls, f.lost+lost, r.Counts.Calls(outcome.Success) > 0
+		f.shed += r.Counts[outcome.Shed]
+		if (f.lost-f.worst.lost)*10 >= f.calls-f.worst.calls {
+			f.worst.at, f.worst.calls, f.worst.lost = at, f.calls, f.lost
+		}
 	}
 }
 
 func (l *Log) followIncident(m Mark, reason string, evidence uint64) {
-	incident := l.latestIncident(m.At)
 	if m.Cause == circuit.CauseReset {
-		l.failing = nil
+		l.endRun()
 	}
-	switch {
+	switch incident := l.latestIncident(m.At); {
 	case m.From == m.To:
 	case m.To == circuit.Closed:
 		if incident != nil {
@@ -106,11 +150,24 @@ func (l *Log) beginIncident(m Mark, reason string, evidence uint64) {
 	incident := Incident{Start: m.At, Cause: m.Cause, Reason: reason, Trips: 1, Lost: evidence}
 	if f := l.failing; f != nil && (evidence > 0 || !f.isOver(m.At)) {
 		incident.Start, incident.FirstError, incident.Lost = min(f.start, m.At), f.firstError, max(f.lost, evidence)
+		l.failing = nil
 	}
-	all := l.events.incidents
+	l.endRun()
+	l.addIncident(incident)
+}
+
+func (l *Log) addIncident(incident Incident) {
+	if l.events == nil {
+		l.events = new(events)
+	}
+	l.events.incidents = withIncident(l.events.incidents, incident)
+}
+
+// withIncident makes room, if it must, by dropping the one that lost the fewest calls.
+func withIncident(all []Incident, incident Incident) []Incident {
 	if len(all) == mostIncidents {
 		least := slices.Index(all, slices.MinFunc(all, func(a, b Incident) int { return cmp.Compare(a.Lost, b.Lost) }))
 		all = slices.Delete(all, least, least+1)
 	}
-	l.events.incidents, l.failing = appendTightly(all, incident), nil
+	return appendTightly(all, incident)
 }

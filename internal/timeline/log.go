@@ -104,7 +104,7 @@ func (l *Log) Forget(now Millis) (empty bool) {
 	l.points.dropBefore(oldest)
 	l.errors = slices.DeleteFunc(l.errors, func(e Error) bool { return e.Last < oldest })
 	if l.failing != nil && l.failing.isOver(now) {
-		l.failing = nil
+		l.endRun()
 	}
 	if e := l.events; e != nil {
 		e.marks = slices.DeleteFunc(e.marks, func(m Mark) bool { return m.At < oldest })
@@ -135,6 +135,7 @@ func (l *Log) Read(born, now Millis, state circuit.State) Hour {
 	if l.events != nil {
 		h.Marks, h.Incidents = slices.Clone(l.events.marks), slices.Clone(l.events.incidents)
 	}
+	h.Incidents = l.withRun(h.Incidents, now)
 	return h
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -138,5 +139,41 @@ func TestTheBusiestHourIsSmallAndLosesNoCall(t *testing.T) {
 	runtime.KeepAlive(logs)
 	if t.Log(each, "bytes"); each > 16<<10-400 { // Its actor holds a little more for it.
 		t.Error("a log is too large")
+	}
+}
+
+func TestALongRunOfLossesIsAnIncidentWithoutATrip(t *testing.T) {
+	for _, c := range []struct {
+		lasts  Millis
+		counts metrics.Counts
+		reason string
+	}{
+		{5 * minute, metrics.Counts{outcome.Success: 3, outcome.Failure: 1}, "calls failed, and the circuit did not open"},
+		{5 * minute, metrics.Counts{outcome.Success: 3, outcome.Shed: 1}, "limits shed calls"},
+		{5 * minute, metrics.Counts{outcome.Success: 30, outcome.Failure: 1}, ""},
+		{30 * second, metrics.Counts{outcome.Success: 3, outcome.Failure: 1}, ""},
+	} {
+		var l Log
+		check := func(now, end Millis) {
+			t.Helper()
+			var want []Incident
+			if c.reason != "" {
+				want = []Incident{{Start: start, End: end, Reason: c.reason, Lost: uint64(c.lasts / second)}}
+			}
+			if got := l.Read(start, now, circuit.Closed).Incidents; !slices.Equal(got, want) {
+				t.Errorf("got %v, want %v", got, want)
+			}
+		}
+		for now := start; now < start+c.lasts; now += second {
+			l.Add(now, Reading{Counts: &c.counts})
+		}
+		check(start+c.lasts, 0)
+		for now := start + c.lasts; now < start+c.lasts+10*minute; now += second {
+			l.Add(now, Reading{Counts: &metrics.Counts{outcome.Success: 11, outcome.Failure: 1}})
+		}
+		check(start+c.lasts+10*minute, start+c.lasts-second)
+		if l.Rest(); !l.Forget(start + 2*kept) {
+			t.Error("something is kept for over an hour")
+		}
 	}
 }

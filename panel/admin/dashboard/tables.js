@@ -31,7 +31,7 @@ export function showTables(c, frame, backends) {
 
 function incidentRow(i, now) {
   const length = span(Date.parse(i.end ?? now) - Date.parse(i.start));
-  return tr(td('tight', `${clock(i.start)} – ${i.end ? clock(i.end) : 'now'}`, small(`${length}, ${plural(i.trips, 'trip')}`)),
+  return tr(td('tight', `${clock(i.start)} – ${i.end ? clock(i.end) : 'now'}`, small(`${length}, ${i.trips ? plural(i.trips, 'trip') : 'no trip'}`)),
     td('', sentence(i.reason), errorText(i.firstError)), td('number', count(i.lost)));
 }
 
