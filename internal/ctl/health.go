@@ -17,7 +17,7 @@ func (b breaker) summary() *ops.Summary {
 		ID: b.ID, Reason: b.Reason, Health: b.Health, HealthReason: b.HealthReason, Rank: b.Rank,
 		Rolling: b.Rolling, Throughput: b.ThroughputOneMinute, FailedThroughput: b.FailedThroughputOneMinute,
 		HealthMillis: b.millisSince(b.HealthSince), OutageMillis: b.millisSince(b.OutageSince), AgeMillis: b.millisSince(b.Since),
-		ProbeInMillis: -b.millisSince(b.NextProbe),
+		ProbeInMillis: -b.millisSince(b.NextProbe), ForcedMillis: b.millisSince(b.ForcedSince),
 	}
 	_ = s.State.UnmarshalText([]byte(b.State)) // The state is printed as it came.
 	if b.Force != panel.ForceNone {
@@ -38,12 +38,17 @@ func rankIfNeeded(all []*ops.Summary) {
 	}
 }
 
-// lasted is how long the breaker has had its health, if that is known.
+// lasted is how long the breaker has had its health, if that is known. For a
+// healthy one that is forced closed, it is the age of the force.
 func lasted(s *ops.Summary) string {
-	if s.HealthMillis == 0 {
+	millis := s.HealthMillis
+	if s.Health == panel.HealthHealthy && s.Force == panel.ForceClosed {
+		millis = s.ForcedMillis
+	}
+	if millis == 0 {
 		return "-"
 	}
-	return seconds(time.Duration(s.HealthMillis) * time.Millisecond)
+	return seconds(time.Duration(millis) * time.Millisecond)
 }
 
 func why(s *ops.Summary) string {

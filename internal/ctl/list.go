@@ -29,6 +29,7 @@ type breaker struct {
 	Reason, HealthReason                       string
 	Rank                                       int
 	Since, OutageSince, HealthSince, NextProbe time.Time
+	ForcedSince                                time.Time
 	Transitions                                []transition
 	Rolling                                    ops.Counts
 }

@@ -175,3 +175,16 @@ func TestAnOlderServiceBehindAProxyThatTimesOut(t *testing.T) {
 		}
 	}
 }
+
+func TestABreakerThatIsForcedClosedIsListedWithTheAgeOfTheForce(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `[{"id": "a", "state": "closed", "force": "closed", "health": "healthy", "rank": 1,
+			"timestamp": "2026-01-01T10:00:00Z", "healthSince": "2026-01-01T09:00:00Z", "forcedSince": "2026-01-01T09:59:53Z"}]`)
+	}))
+	defer server.Close()
+	var out strings.Builder
+	ctl.Run(t.Context(), []string{"list", "--url", server.URL}, &out, &out)
+	if !strings.Contains(out.String(), " 7s ") {
+		t.Error(&out)
+	}
+}

@@ -61,6 +61,9 @@ func (b *fleetBreaker) sum() {
 		b.FailedThroughput += plausible(s.FailedThroughput)
 		b.MedianMicros, b.P99Micros = max(b.MedianMicros, s.MedianMicros), max(b.P99Micros, s.P99Micros)
 	}
+	if len(b.Instances) > 1 && (b.Health == panel.HealthFailing || b.Health == panel.HealthLimited) {
+		b.HealthReason += " on " + worst.Name // Its figures are one instance's, and stand beside sums.
+	}
 	if b.Spread = b.Tally.inWords(); worst.Silent {
 		b.Health, b.HealthReason, b.HealthMillis = ops.HealthSilent, "no instance that has it is answering", 0
 	}

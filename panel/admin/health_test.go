@@ -84,6 +84,7 @@ func TestAFleetIsJudgedByItsInstances(t *testing.T) {
 
 		sums := parse[listing](get(h, "/fleet")).Breakers
 		fields(t, sums[0], `{"health": "failing", "spread": "failing on 1 of 3", "healthMillis": 5000, "rank": 2}`)
+		fields(t, sums[0], `{"healthReason": "5 of the last 20 calls failed on b"}`)
 		fields(t, sums[1], `{"health": "open", "spread": "forced open on 1, tripped on 2 of 3", "healthReason": "3 failures in a row", "rank": 1}`)
 		fields(t, sums[2], `{"health": "healthy", "cause": "reset", "ageMillis": 5000, "rank": 3}`)
 
