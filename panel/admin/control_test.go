@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/breakerpanel/breakerpanel/internal/fleettest"
@@ -12,8 +13,26 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/admin"
 )
 
+// sharedText can be read while the panel logs from goroutines of its own.
+type sharedText struct {
+	mu   sync.Mutex // protects text
+	text strings.Builder
+}
+
+func (s *sharedText) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.Write(p)
+}
+
+func (s *sharedText) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.String()
+}
+
 func TestEachActionIsDoneLoggedAndListed(t *testing.T) {
-	var log strings.Builder
+	var log sharedText
 	p := newPanel(t, "", panel.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 	h := admin.Handler(p, admin.WithToken(token+"\n"))
 	p.Breaker("db")
