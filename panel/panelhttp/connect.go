@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
 // net/http takes from URL.Host both the name to verify and whether to use a proxy.
@@ -104,6 +106,8 @@ func (d *directTransports) forget() {
 type connection struct {
 	trace      httptrace.ClientTrace
 	asked, got atomic.Bool
+	// onlyOnce is set for a write through a transport that may connect more than once, as one that follows redirects does.
+	onlyOnce bool
 	// name is the one to verify, if it is not certain that the transport does so, and host the backend's.
 	name, host string
 	mismatch   atomic.Pointer[error]
@@ -113,10 +117,11 @@ type connection struct {
 func watchConnection(next http.RoundTripper, req *http.Request, name string) *connection {
 	base, plain := next.(*http.Transport)
 	secure := req.URL.Scheme == "https"
-	if !plain && !secure {
+	onlyOnce := !plain && !web.IsIdempotent(req)
+	if !plain && !secure && !onlyOnce {
 		return nil
 	}
-	c := new(connection)
+	c := &connection{onlyOnce: onlyOnce}
 	if secure && (!plain || base.DialTLSContext != nil || base.DialTLS != nil) { //nolint:staticcheck // net/http still obeys DialTLS.
 		c.name, c.host = name, req.URL.Hostname()
 	}
@@ -166,8 +171,12 @@ func (c *connection) check(resp *http.Response, err error) (*http.Response, erro
 
 // neverConnected reports whether a request that failed with err is known not to have been sent.
 func (c *connection) neverConnected(err error) bool {
-	if c != nil && c.asked.Load() && !c.got.Load() {
+	switch {
+	case c == nil:
+	case c.asked.Load() && !c.got.Load():
 		return true
+	case c.onlyOnce && c.got.Load(): // The error is that of a later connection.
+		return false
 	}
 	op, ok := errors.AsType[*net.OpError](err)
 	return ok && op.Op == "dial" || errors.Is(err, syscall.ECONNREFUSED)

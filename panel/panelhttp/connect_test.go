@@ -204,3 +204,23 @@ func TestAProxyIsUsedAsByTheBareClient(t *testing.T) {
 		at.Equal(t, at.Get(t.Context(), balanced(t, next, test.backend), "http://search/").Body, test.want)
 	}
 }
+
+func TestAWriteIsNotRepeatedWhenALaterConnectionFails(t *testing.T) {
+	dead := serve(t, nil)
+	dead.Close()
+	var served atomic.Int32
+	redirect := func(w http.ResponseWriter, r *http.Request) {
+		served.Add(1)
+		http.Redirect(w, r, dead.URL, http.StatusSeeOther)
+	}
+	one, two := serve(t, redirect), serve(t, redirect)
+	next := follower{&http.Client{Transport: transportFor(one)}}
+	req, _ := http.NewRequest(http.MethodPost, "http://search/", strings.NewReader("pay"))
+	at.Equal(t, at.Do(balanced(t, next, addressOf(one), addressOf(two)), req).Err != nil, true)
+	at.Equal(t, served.Load(), 1)
+}
+
+// follower is a transport that follows redirects by itself.
+type follower struct{ *http.Client }
+
+func (f follower) RoundTrip(req *http.Request) (*http.Response, error) { return f.Do(req) }
