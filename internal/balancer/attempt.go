@@ -182,14 +182,10 @@ func (a *Attempt) callerWaitedEnough() bool {
 	return a.pool.clock.Now()-a.start > harmlessSlowness*usual
 }
 
-// mostRefusals bounds the connections that one call tries in a large dependency that is down.
-const mostRefusals = 16
-
-// Refused is End for an attempt that could not connect, and so sent nothing. It
-// reports whether there is another backend to try.
-func (a *Attempt) Refused(err error) (another bool) {
+// Refused is End for an attempt that could not connect, and so sent nothing.
+func (a *Attempt) Refused(err error) {
 	if a.ended.Swap(true) {
-		return false
+		return
 	}
 	a.stopWaiting()
 	a.tally.End(outcome.Failure, err)
@@ -202,7 +198,16 @@ func (a *Attempt) Refused(err error) (another bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.visits[a.visit].refused = true
-	_, objection := a.pool.table.Load().leastObjectionable(r.visits)
+}
+
+// mostRefusals bounds the connections that one call tries in a large dependency that is down.
+const mostRefusals = 16
+
+// hasAnother reports whether the call may try a backend that has not refused it.
+func (r *Route) hasAnother(p *Pool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, objection := p.table.Load().leastObjectionable(r.visits)
 	return objection < refusedBefore && len(r.visits) < mostRefusals
 }
 

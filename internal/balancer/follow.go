@@ -33,7 +33,8 @@ type Follower struct {
 	expires atomic.Int64 // a clock reading, or 0 until there is a good answer
 
 	mu      sync.Mutex // protects the fields below
-	running *lookup
+	latest  *lookup
+	running bool
 	failing bool // it has been logged
 }
 
@@ -53,7 +54,7 @@ func (f *Follower) Refresh(ctx context.Context) error {
 	if now < expires {
 		return nil
 	}
-	l := f.start(now)
+	l := f.start(now, 0)
 	var enough <-chan time.Time
 	switch wait := l.began + staleWait - now; {
 	case expires == 0:
@@ -74,15 +75,34 @@ func (f *Follower) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// start returns the lookup that is running, which it starts if there is none.
-func (f *Follower) start(now time.Duration) *lookup {
+// FindAnother reports whether a call that could not connect has another backend to try.
+// If all have refused it they may have been replaced, so the source is asked early.
+func (f *Follower) FindAnother(ctx context.Context, r *Route) bool {
+	if r.hasAnother(f.Pool) {
+		return true
+	} else if time.Duration(f.expires.Load()) == clock.Never {
+		return false
+	}
+	now := f.Pool.clock.Now()
+	l := f.start(now, afterError)
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(l.began + staleWait - now):
+	case <-l.done:
+	}
+	return r.hasAnother(f.Pool)
+}
+
+// start begins a lookup, unless the latest is running or began less than gap ago. It returns the latest.
+func (f *Follower) start(now, gap time.Duration) *lookup {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.running == nil {
-		f.running = &lookup{began: now, done: make(chan struct{})}
-		go f.run(f.running)
+	if !f.running && (gap == 0 || now-f.latest.began >= gap) {
+		f.latest, f.running = &lookup{began: now, done: make(chan struct{})}, true
+		go f.run(f.latest)
 	}
-	return f.running
+	return f.latest
 }
 
 func (f *Follower) run(l *lookup) {
@@ -111,7 +131,7 @@ func (f *Follower) finish(l *lookup, validFor time.Duration, err error) {
 	}
 	f.mu.Lock()
 	news := err != nil && known && !f.failing
-	f.running, f.failing = nil, err != nil
+	f.running, f.failing = false, err != nil
 	f.mu.Unlock()
 	close(l.done)
 	if news && dependency.Env.Life.Err() == nil {

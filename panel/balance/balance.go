@@ -19,7 +19,8 @@ import (
 //
 // The first request waits for its answer. Once that is older than validFor, or 5 s
 // if validFor is 0, the next request has it renewed in the background. After an
-// error, an empty answer or a malformed address, the last good answer stands.
+// error, an empty answer or a malformed address, the last good answer stands. While no
+// backend accepts a connection, it is asked as often as once a second.
 // ctx ends after 10 s, or when the panel closes.
 type Source func(ctx context.Context) (addresses []string, validFor time.Duration, err error)
 

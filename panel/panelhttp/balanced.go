@@ -98,7 +98,7 @@ func (r *route) RoundTrip(req *http.Request) (*http.Response, error) {
 			e.follow(resp, req)
 			return resp, nil
 		}
-		if !e.fail(sendErr) {
+		if !e.fail(sendErr, r) {
 			return nil, sendErr
 		}
 		if hasBody(req) && req.GetBody != nil {

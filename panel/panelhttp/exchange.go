@@ -58,13 +58,13 @@ func (e *exchange) send(next http.RoundTripper, original *http.Request) (resp *h
 }
 
 // fail counts an attempt that got no reply, and reports whether to try another backend.
-func (e *exchange) fail(err error) (again bool) {
+func (e *exchange) fail(err error, r *route) (again bool) {
 	ctx, verdict := e.request.Context(), unlessCancelled(&e.request, verdictOfError(err))
 	switch {
 	case e.lent.isToBlame(ctx):
 		e.attempt.Withdraw()
 	case verdict == adapter.Failure && ctx.Err() == nil && e.watch.neverConnected(err):
-		if e.attempt.Refused(err) && e.lent.takeBack() {
+		if e.attempt.Refused(err); r.follower.FindAnother(ctx, &r.tried) && e.lent.takeBack() {
 			return true
 		}
 	default:

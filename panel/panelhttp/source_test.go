@@ -67,6 +67,32 @@ func TestBackendsComeAndGoWithTheirSource(t *testing.T) {
 	})
 }
 
+func TestTheSourceIsAskedEarlyWhenAllBackendsRefuse(t *testing.T) {
+	for _, pause := range []time.Duration{2 * time.Second, 20 * time.Second} {
+		at.Run(t, "b.max-failures = off", func(r *at.Rig) {
+			var d directory
+			c := newCluster(r, d.lookUp)
+			d.lists(first, second)
+			c.Is(c.get().Err, nil)
+			c.set(refuses, first, second)
+			d.does(func(ctx context.Context) ([]string, time.Duration, error) {
+				return []string{third}, 0, at.Sleep(ctx, 20*time.Millisecond)
+			})
+			c.Pass(pause)
+			c.Is(c.get().Err, nil)
+
+			// While the dependency is down, the source is spared, and one that hangs holds up few calls.
+			c.set(refuses, third)
+			d.lookups.Store(0)
+			c.run(3 * time.Second)
+			c.between("the lookups", float64(d.lookups.Load()), 2, 3)
+			d.does(hangingSource)
+			c.Pass(time.Second)
+			at.Equal(c, at.Took(func() { c.get(); c.get() }), 250*time.Millisecond)
+		})
+	}
+}
+
 func TestABadLookupKeepsTheLastGoodAnswer(t *testing.T) {
 	errDown := errors.New("the registry is down")
 	for want, bad := range map[string]balance.Source{
