@@ -140,7 +140,7 @@ func (c *Config) IDs() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.ids)), func(id string) bool { return id == defaultID })
 }
 
-// ErrorName is one element of exception-whitelist, ignored-errors or counted-errors.
+// ErrorName is one element of a list of errors, such as ignored-errors.
 type ErrorName struct {
 	Name string
 	// Key is the list's key in full, as it was written.
@@ -159,10 +159,7 @@ func (c *Config) ErrorNames() []ErrorName {
 		if !named {
 			l.files = c.unnamed[id]
 		}
-		for _, e := range []*entry{l.files[keyWhitelist], l.files[keyIgnoredErrors], l.files[keyCountedErrors], l.code[keyWhitelist], l.code[keyIgnoredErrors], l.code[keyCountedErrors]} {
-			if e == nil {
-				continue
-			}
+		for _, e := range slices.Concat(l.files.only(errorListKeys), l.code.only(errorListKeys)) {
 			for i, name := range e.value.([]string) {
 				if seen[name] {
 					continue

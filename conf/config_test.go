@@ -25,7 +25,7 @@ func TestDefaults(t *testing.T) {
 		Isolation: conf.IsolationGoroutine, CancelOnTimeout: true, CancelWithCaller: true, CallerDeadline: conf.CallerDeadlineFailure,
 		MaxFailures: conf.Auto, MaxConcurrentCalls: conf.Auto, MinimumCalls: 20, SlowCallRate: 50, Window: 10 * time.Second, WindowBuckets: 10,
 		ResetTimeout: conf.Auto, ExponentialBackoff: 1, HalfOpenProbes: 1, HalfOpenRule: conf.HalfOpenBySuccesses, SuccessThreshold: 1,
-		Fallback: true, MaxAttempts: 1, RetryBackoff: 50 * time.Millisecond, RetryBudget: 10, RequestCache: true, RequestLog: true,
+		Fallback: true, MaxAttempts: 1, RetryBackoff: 50 * time.Millisecond, RetryMultiplier: 2, RetryJitter: .5, RetryBudget: 10, RequestCache: true, RequestLog: true,
 		RateBurst: conf.Auto, MaxWait: conf.Auto, HedgeDelay: conf.Auto,
 		BatchDelay: 10 * time.Millisecond, Latency: true, LatencyWindow: time.Minute, LatencyBuckets: 6, FleetQuorum: 50,
 	}
@@ -55,6 +55,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 		MaxResetTimeout: time.Hour, RandomFactor: 0.2, HalfOpenProbes: 8, HalfOpenRule: conf.HalfOpenByRate, SuccessThreshold: 9, ProbeTimeout: 11 * time.Second,
 		MaxConcurrentCalls: 12, MaxQueuedCalls: 13, Pool: "db", Fallback: true, MaxConcurrentFallbacks: 14,
 		MaxAttempts: 15, AttemptTimeout: 16 * time.Millisecond, RetryBackoff: 17 * time.Millisecond, RetryBudget: 18,
+		RetryMultiplier: 3, RetryJitter: .1, MaxRetryBackoff: 28 * time.Millisecond, RetriedErrors: []string{"http.503"}, UnretriedErrors: []string{"http.501"},
 		RateLimit: conf.RateLimit{Calls: 23, Per: time.Minute}, RateBurst: 24, MaxWait: 25 * time.Millisecond, HedgeBudget: 26, HedgeDelay: 27 * time.Millisecond,
 		RequestLog: true, BatchSize: 19, BatchDelay: 20 * time.Millisecond, LatencyWindow: 21 * time.Second, LatencyBuckets: 7, FleetQuorum: 22,
 	}

@@ -42,9 +42,7 @@ var oldProperties = map[string][]string{
 const (
 	forMonitoring = "it is for Spring's monitoring"
 	forJava       = "it applies only to Java"
-	waitsDouble   = "each wait between attempts is twice the last, less a jitter of up to half"
 	isJavaCode    = "it names Java code; judge errors with panel.WithClassifier, and results with panel.CountAsFailure"
-	oneErrorList  = "the errors that are retried are those that count as failures; name them in circuitbreaker's recordExceptions or ignoreExceptions"
 )
 
 var circuitPolicy = policy("circuitbreaker",
@@ -84,9 +82,14 @@ var retryPolicy = policy("retry",
 	property{name: "maxAttempts", key: keyMaxAttempts, syntax: count(1).syntax()},
 	property{name: oldAttempts, syntax: count(1).syntax()},
 	property{name: "waitDuration", key: keyRetryBackoff, syntax: springDuration(0)},
-	idle(propExponential, waitsDouble), idle("exponentialBackoffMultiplier", waitsDouble), idle("exponentialMaxWaitDuration", waitsDouble),
-	idle(propRandomized, waitsDouble), idle("randomizedWaitFactor", waitsDouble), missed("intervalBiFunction", waitsDouble),
-	missed("retryExceptions", oneErrorList), missed("ignoreExceptions", oneErrorList),
+	property{name: propExponential, syntax: flag().syntax()},
+	same("exponentialBackoffMultiplier", keyRetryMultiplier),
+	property{name: "exponentialMaxWaitDuration", key: keyMaxRetryBackoff, syntax: springDuration(0)},
+	property{name: propRandomized, syntax: flag().syntax()},
+	same("randomizedWaitFactor", keyRetryJitter),
+	same("retryExceptions", keyRetriedErrors),
+	same("ignoreExceptions", keyUnretriedErrors),
+	missed("intervalBiFunction", "it names Java code; set waitDuration, and the keys that make it grow"),
 	missed("retryExceptionPredicate", isJavaCode), missed("resultPredicate", isJavaCode),
 	idle("consumeResultBeforeRetryAttempt", forJava), idle("failAfterMaxAttempts", "only errors are retried"),
 )

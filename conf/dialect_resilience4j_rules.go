@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -156,7 +155,8 @@ func (r *reader) join(name string, keepCircuit bool) block {
 	if add(r.bases(timeLimiterPolicy, name)) {
 		b.orDefault(keyCallTimeout, time.Second)
 	}
-	if add(r.bases(retryPolicy, name)) {
+	if bases := r.bases(retryPolicy, name); add(bases) {
+		r.joinRetryWaits(b, bases)
 		b.joinAttempts()
 	}
 	semaphore, threads := r.bases(bulkheadPolicy, name), r.bases(threadPoolPolicy, name)
@@ -221,39 +221,6 @@ func (b block) joinSheds() {
 		b[keyShedIsFailure] = ignored.with(false, "")
 	} else if counted := b[keyCountedErrors]; counted != nil && len(counted.value.([]string)) > 0 && !namesSheds(counted) {
 		b[keyShedIsFailure] = counted.with(false, "")
-	}
-}
-
-// joinOpenPeriod takes the backoff, whole, from the nearest block that sets the open period.
-func (r *reader) joinOpenPeriod(b block, bases chain) {
-	period, rule := bases.find(keyResetTimeout), block{}
-	var own block
-	if period.entry != nil {
-		own = bases[period.depth]
-	}
-	if on := own[propExponential]; on != nil && on.value == true {
-		rule[propExponential], rule[keyBackoff] = on, cmp.Or(own[keyBackoff], on.with(1.5, ""))
-		if own[keyBackoff] != nil {
-			rule[keyMaxResetTimeout] = own[keyMaxResetTimeout]
-		}
-	} else if on := own[propRandomized]; on != nil && on.value == true {
-		rule[propRandomized], rule[keyRandomFactor] = on, cmp.Or(own[keyRandomFactor], on.with(.5, ""))
-	}
-	for _, key := range []string{propExponential, keyBackoff, keyMaxResetTimeout, propRandomized, keyRandomFactor} {
-		if c := bases.find(key); c.entry != rule[key] && c.entry != nil && c.depth <= period.depth && !c.is(false) {
-			r.warnings.at(c.entry, "has no effect, as in resilience4j: it needs waitDurationInOpenState and its enable key in the same block, and a cap needs the multiplier")
-		}
-		b[key] = rule[key]
-	}
-}
-
-// joinAttempts gives each attempt the time limit, as in resilience4j, and the call enough time for them all.
-func (b block) joinAttempts() {
-	attempts, wait, limit := b.orDefault(keyMaxAttempts, 3), b.orDefault(keyRetryBackoff, 500*time.Millisecond), b[keyCallTimeout]
-	if n := attempts.value.(int); n > 1 && limit != nil {
-		waits := float64(wait.value.(time.Duration)) * (math.Ldexp(1, min(n-1, 64)) - 1)
-		total := time.Duration(min(float64(n)*float64(limit.value.(time.Duration))+waits, math.MaxInt64/2))
-		b[keyAttemptTimeout], b[keyCallTimeout] = limit, limit.with(total, "time for every attempt, and the waits between them")
 	}
 }
 

@@ -1,7 +1,6 @@
 package conf
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -45,6 +44,11 @@ const (
 	keyMaxFallbacks       = "max-concurrent-fallbacks"
 	keyMaxAttempts        = "max-attempts"
 	keyRetryBackoff       = "retry-backoff"
+	keyRetryMultiplier    = "retry-multiplier"
+	keyRetryJitter        = "retry-jitter"
+	keyMaxRetryBackoff    = "max-retry-backoff"
+	keyRetriedErrors      = "retried-errors"
+	keyUnretriedErrors    = "unretried-errors"
 	keyAttemptTimeout     = "attempt-timeout"
 	keyRequestCache       = "request-cache"
 	keyLatencyWindow      = "latency-window"
@@ -64,7 +68,7 @@ var keys = []*key{
 	newKey(keyCallerDeadline, oneOf(CallerDeadlineFailure, CallerDeadlineIgnore), func(s *Settings) *CallerDeadline { return &s.CallerDeadline }),
 	newKey(keyWhitelist, errorNames(), func(s *Settings) *[]string { return &s.ExceptionWhitelist }),
 	newKey(keyIgnoredErrors, errorNames(), func(s *Settings) *[]string { return &s.IgnoredErrors }),
-	newKey(keyCountedErrors, countedErrors(), func(s *Settings) *[]string { return &s.CountedErrors }),
+	newKey(keyCountedErrors, errorNamesOr("all"), func(s *Settings) *[]string { return &s.CountedErrors }),
 	newKey(keyMaxFailures, orAuto(orOff(count(1))), func(s *Settings) *int { return &s.MaxFailures }),
 	newKey(keyFailureRate, rate(), func(s *Settings) *float64 { return &s.FailureRate }),
 	newKey(keyMinimumCalls, count(1), func(s *Settings) *int { return &s.MinimumCalls }),
@@ -73,9 +77,9 @@ var keys = []*key{
 	windowKey(),
 	newKey(keyWindowBuckets, buckets(), func(s *Settings) *int { return &s.WindowBuckets }),
 	newKey(keyResetTimeout, orAuto(duration()), func(s *Settings) *time.Duration { return &s.ResetTimeout }),
-	newKey(keyBackoff, number("a number of at least 1", 1, math.MaxFloat64), func(s *Settings) *float64 { return &s.ExponentialBackoff }),
+	newKey(keyBackoff, multiplier(), func(s *Settings) *float64 { return &s.ExponentialBackoff }),
 	newKey(keyMaxResetTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.MaxResetTimeout }),
-	newKey(keyRandomFactor, number("a number from 0 to 1", 0, 1), func(s *Settings) *float64 { return &s.RandomFactor }),
+	newKey(keyRandomFactor, fraction(), func(s *Settings) *float64 { return &s.RandomFactor }),
 	newKey(keyHalfOpenProbes, count(1), func(s *Settings) *int { return &s.HalfOpenProbes }),
 	newKey(keyHalfOpenRule, oneOf(HalfOpenBySuccesses, HalfOpenByRate), func(s *Settings) *HalfOpenRule { return &s.HalfOpenRule }),
 	newKey(keySuccessThreshold, count(1), func(s *Settings) *int { return &s.SuccessThreshold }),
@@ -92,6 +96,11 @@ var keys = []*key{
 	newKey(keyMaxAttempts, countOffIs(1), func(s *Settings) *int { return &s.MaxAttempts }),
 	newKey(keyAttemptTimeout, orOff(duration()), func(s *Settings) *time.Duration { return &s.AttemptTimeout }),
 	newKey(keyRetryBackoff, orOff(duration()), func(s *Settings) *time.Duration { return &s.RetryBackoff }),
+	newKey(keyRetryMultiplier, multiplier(), func(s *Settings) *float64 { return &s.RetryMultiplier }),
+	newKey(keyRetryJitter, fraction(), func(s *Settings) *float64 { return &s.RetryJitter }),
+	newKey(keyMaxRetryBackoff, orOff(duration()), func(s *Settings) *time.Duration { return &s.MaxRetryBackoff }),
+	newKey(keyRetriedErrors, errorNamesOr("failures"), func(s *Settings) *[]string { return &s.RetriedErrors }),
+	newKey(keyUnretriedErrors, errorNames(), func(s *Settings) *[]string { return &s.UnretriedErrors }),
 	newKey("retry-budget", budget(), func(s *Settings) *float64 { return &s.RetryBudget }),
 	newKey(keyHedgeBudget, rate(), func(s *Settings) *float64 { return &s.HedgeBudget }),
 	newKey(keyHedgeDelay, orAuto(duration()), func(s *Settings) *time.Duration { return &s.HedgeDelay }),
@@ -104,6 +113,9 @@ var keys = []*key{
 	newKey(keyLatencyBuckets, buckets(), func(s *Settings) *int { return &s.LatencyBuckets }),
 	newKey("fleet-quorum", rate(), func(s *Settings) *float64 { return &s.FleetQuorum }),
 }
+
+// errorListKeys are those that hold names of errors.
+var errorListKeys = []string{keyWhitelist, keyIgnoredErrors, keyCountedErrors, keyRetriedErrors, keyUnretriedErrors}
 
 // A syntax reads the values of one key.
 type syntax struct {
@@ -176,5 +188,7 @@ func (s Settings) clone() Settings {
 	s.ExceptionWhitelist = slices.Clone(s.ExceptionWhitelist)
 	s.IgnoredErrors = slices.Clone(s.IgnoredErrors)
 	s.CountedErrors = slices.Clone(s.CountedErrors)
+	s.RetriedErrors = slices.Clone(s.RetriedErrors)
+	s.UnretriedErrors = slices.Clone(s.UnretriedErrors)
 	return s
 }

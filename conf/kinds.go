@@ -128,8 +128,12 @@ func buckets() kind[int] {
 	return between(fmt.Sprintf("a whole number from 1 to %d", maxBuckets), reading((*hocon.Value).Int), 1, maxBuckets)
 }
 
-func number(want string, least, most float64) kind[float64] {
-	return between(want, reading((*hocon.Value).Float), least, most)
+func multiplier() kind[float64] {
+	return between("a number of at least 1", reading((*hocon.Value).Float), 1, math.MaxFloat64)
+}
+
+func fraction() kind[float64] {
+	return between("a number from 0 to 1", reading((*hocon.Value).Float), 0, 1)
 }
 
 func duration() kind[time.Duration] {
@@ -248,20 +252,19 @@ func errorNames() kind[[]string] {
 	}
 }
 
-// countedErrors is a list that stands for all errors when it is empty.
-func countedErrors() kind[[]string] {
-	const all = "all"
+// errorNamesOr is a list that has a word for what it means when it is empty.
+func errorNamesOr(empty string) kind[[]string] {
 	k, list := errorNames(), errorNames()
-	k.want += ", or all"
+	k.want += ", or " + empty
 	k.read = func(v *hocon.Value) ([]string, bool) {
-		if word(v) == all {
+		if word(v) == empty {
 			return nil, true
 		}
 		return list.read(v)
 	}
 	k.show = func(names []string) any {
 		if len(names) == 0 {
-			return all
+			return empty
 		}
 		return list.show(names)
 	}

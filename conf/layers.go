@@ -55,6 +55,16 @@ func (b block) and(more block) block {
 	return both
 }
 
+// only returns the entries that b has for some keys.
+func (b block) only(keys []string) (entries []*entry) {
+	for _, key := range keys {
+		if e := b[key]; e != nil {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
 // A level is all that is said of one id or one pool, strongest first.
 type level struct {
 	// files has what variables set too.

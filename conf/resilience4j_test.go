@@ -67,7 +67,7 @@ func TestBlocksOfOneNameMakeOneBreaker(t *testing.T) {
 		"circuitbreaker.instances.[a.b] slidingWindowSize=10", "timelimiter.instances.[a.b] timeoutDuration=2s",
 		"retry.instances.[a.b] maxAttempts=3 waitDuration=100ms", "bulkhead.instances.[a.b] maxWaitDuration=1s",
 		"ratelimiter.instances.[a.b] limitRefreshPeriod=1s timeoutDuration=1s")
-	expect(t, cfg, "a.b: window=10calls attempt-timeout=2s call-timeout=6.3s max-concurrent-calls=25 rate-limit=50/s max-wait=1s")
+	expect(t, cfg, "a.b: window=10calls attempt-timeout=2s call-timeout=6.2s max-concurrent-calls=25 rate-limit=50/s max-wait=1s")
 	if e := explained(t, cfg, "a.b", "window"); e.Source != "a.properties:1" || !strings.Contains(e.Note, "slidingWindowSize") || cfg.Warnings() != nil {
 		t.Errorf("got %+v, %v", e, cfg.Warnings())
 	}
@@ -94,6 +94,23 @@ func TestResilience4jFindsTheBaseOfABlock(t *testing.T) {
 		t.Errorf("IDs = %v", cfg.IDs())
 	}
 	expect(t, loadPolicies(t, "retry.configs.default maxAttempts=2"), "any: max-attempts=2 failure-rate=off")
+}
+
+func TestResilience4jsWaitsBetweenAttempts(t *testing.T) {
+	const wait, grow, vary = "waitDuration=1s ", "enableExponentialBackoff=true ", "enableRandomizedWait=true "
+	const numbers = "exponentialBackoffMultiplier=3 exponentialMaxWaitDuration=1500ms "
+	for _, c := range []struct{ base, own, want string }{
+		{"", wait, "retry-backoff=1s retry-multiplier=1 retry-jitter=0 call-timeout=5s"},
+		{"", wait + grow, "retry-multiplier=1.5 retry-jitter=0 call-timeout=5.5s"},
+		{"", wait + vary + "randomizedWaitFactor=0.25", "retry-backoff=1.25s retry-jitter=0.4 retry-multiplier=1"},
+		{"", wait + grow + vary + numbers, "retry-backoff=1.5s retry-jitter=0.667 retry-multiplier=3 max-retry-backoff=off"},
+		{grow + numbers, wait, "retry-multiplier=3 max-retry-backoff=1.5s call-timeout=6s"},
+		{wait, grow + numbers, "retry-backoff=1s retry-multiplier=1 max-retry-backoff=off"},
+		{wait + grow + vary, wait + "enableExponentialBackoff=false enableRandomizedWait=false", "retry-backoff=1s retry-multiplier=1 retry-jitter=0"},
+	} {
+		cfg := loadPolicies(t, "retry.configs.default "+c.base, "retry.instances.a "+c.own, "timelimiter.instances.a timeoutDuration=1s")
+		expect(t, cfg, "a: "+c.want)
+	}
 }
 
 func TestOurKeysAddToResilience4j(t *testing.T) {
@@ -129,7 +146,7 @@ func TestResilience4jWarnsOfWhatItLeavesOut(t *testing.T) {
 		"circuitbreaker.instances.a exponentialBackoffMultiplier=2": "as in resilience4j",
 		"retry.instances.a baseConfig=":                             "sets nothing",
 		"retry.instances.a waitDuration.seconds=5":                  "waitDuration takes a duration",
-		"retry.instances.a retryExceptions=a.B":                     "count as failures",
+		"retry.instances.a enableExponentialBackoff=true":           "needs waitDuration",
 		"ratelimiter.instances.a limitForPeriod=5":                  "500ns",
 		"thread-pool-bulkhead.instances.b queueCapacity=1":          "one bulkhead",
 		"ratelimiter.instances.b limitRefreshPeriod=1s":             "one max-wait",

@@ -68,10 +68,15 @@ type Settings struct {
 	Fallback               bool
 	MaxConcurrentFallbacks int
 
-	MaxAttempts    int
-	AttemptTimeout time.Duration
-	RetryBackoff   time.Duration
-	RetryBudget    float64
+	MaxAttempts     int
+	AttemptTimeout  time.Duration
+	RetryBackoff    time.Duration
+	RetryMultiplier float64
+	RetryJitter     float64
+	MaxRetryBackoff time.Duration
+	RetriedErrors   []string
+	UnretriedErrors []string
+	RetryBudget     float64
 
 	HedgeBudget float64
 	HedgeDelay  time.Duration

@@ -89,5 +89,5 @@ func (p *Panel) rules(files *conf.Config, code []conf.Defaults) (registry.Rules,
 	if err != nil {
 		return registry.Rules{}, err
 	}
-	return registry.Rules{Config: cfg, Classifier: p.classifiers()}, p.names.check(cfg)
+	return registry.Rules{Config: cfg, SetErrorTests: p.errorTests()}, p.names.check(cfg)
 }

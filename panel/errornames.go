@@ -18,10 +18,11 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// errorNames gives meaning to the names in exception-whitelist, ignored-errors and counted-errors.
+// errorNames gives meaning to the names in lists of errors, such as ignored-errors.
 type errorNames struct {
 	registered map[string]func(error) bool
 	builtIn    map[string]error
@@ -80,8 +81,8 @@ func is(target error) func(error) bool {
 	return func(err error) bool { return errors.Is(err, target) }
 }
 
-// classifiers returns a registry.Rules.Classifier for names that check has passed.
-func (p *Panel) classifiers() func(string, *conf.Settings) func(error) outcome.Outcome {
+// errorTests returns a registry.Rules.SetErrorTests for names that check has passed.
+func (p *Panel) errorTests() func(string, *gate.Policy) {
 	// Thousands of breakers can inherit one long list, so they share it and its tests.
 	type list struct {
 		names []string
@@ -103,8 +104,19 @@ func (p *Panel) classifiers() func(string, *conf.Settings) func(error) outcome.O
 		}
 		return l.tests
 	}
-	return func(id string, s *conf.Settings) func(error) outcome.Outcome {
-		return classifier(id, share(&s.ExceptionWhitelist), share(&s.IgnoredErrors), share(&s.CountedErrors), p.options.classifier)
+	return func(id string, s *gate.Policy) {
+		s.Retries = retryTest(share(&s.RetriedErrors), share(&s.UnretriedErrors))
+		s.Classify = classifier(id, share(&s.ExceptionWhitelist), share(&s.IgnoredErrors), share(&s.CountedErrors), p.options.classifier)
+	}
+}
+
+func retryTest(retried, unretried []func(error) bool) func(error, bool) bool {
+	if retried == nil && unretried == nil {
+		return nil
+	}
+	isRetried, isUnretried := anyOf(retried...), anyOf(unretried...)
+	return func(err error, failure bool) bool {
+		return !isUnretried(err) && (isRetried(err) || retried == nil && failure)
 	}
 }
 

@@ -43,6 +43,31 @@ func TestResilience4jsTimeLimitIsForEachAttempt(t *testing.T) {
 	})
 }
 
+func TestResilience4jRetriesWhatItsListsSayAndWaitsAsLong(t *testing.T) {
+	resilience4j(t, `
+  circuitbreaker.instances.b.ignoreExceptions: [http.502]
+  timelimiter.instances.b.timeoutDuration: 2s
+  retry.instances.b:
+    maxAttempts: 4
+    waitDuration: 1s
+    enableExponentialBackoff: true
+    exponentialBackoffMultiplier: 3
+    exponentialMaxWaitDuration: 5s
+    retryExceptions: [org.springframework.web.client.HttpServerErrorException, java.util.concurrent.TimeoutException]
+    ignoreExceptions: [feign.FeignException$NotImplemented]`, func(r *rig) {
+		const waits = (1 + 3 + 5) * time.Second
+		for err, want := range map[error]time.Duration{errDown: 0, panel.HTTPStatus(501): 0, panel.HTTPStatus(502): waits, panel.HTTPStatus(503): waits} {
+			equal(r, took(func() { r.is(r.do(returning(err)), err) }), want)
+		}
+		equal(r, took(func() { r.is(r.do(heeding), panel.ErrTimeout) }), waits+8*time.Second)
+	})
+	resilience4j(t, `
+  retry.instances.b.ignoreExceptions: [http.501]`, func(r *rig) {
+		equal(r, took(func() { r.is(r.do(returning(errDown)), errDown) }), time.Second)
+		equal(r, took(func() { r.times(1, panel.HTTPStatus(501)) }), 0)
+	})
+}
+
 func TestResilience4jsLimitsWaitAsLongAsTheySay(t *testing.T) {
 	resilience4j(t, `
   bulkhead.instances.b: {maxConcurrentCalls: 1, maxWaitDuration: 100ms}`, func(r *rig) {

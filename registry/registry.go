@@ -25,8 +25,8 @@ import (
 // Rules are a configuration and the meaning of its error names.
 type Rules struct {
 	Config *conf.Config
-	// Classifier returns a breaker's gate.Policy.Classify.
-	Classifier func(id string, s *conf.Settings) func(error) outcome.Outcome
+	// SetErrorTests sets Classify and Retries in a breaker's policy.
+	SetErrorTests func(id string, p *gate.Policy)
 }
 
 // Registry holds, with each actor, one handle of type H for its users.
@@ -207,6 +207,7 @@ func (r *Registry[H]) policy(id string, e *Entry[H], server bool) *gate.Policy {
 		r.lastSettings = s
 	}
 	p := &gate.Policy{Settings: r.lastSettings, Server: server}
-	p.Classify, p.Limiters = r.rules.Classifier(id, p.Settings), r.pools.Configure(&e.limiters, p.Settings)
+	r.rules.SetErrorTests(id, p)
+	p.Limiters = r.pools.Configure(&e.limiters, p.Settings)
 	return p
 }

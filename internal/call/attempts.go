@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -85,10 +86,10 @@ const longestBlindWait = time.Minute
 func (c *Call) waitToRetry(a Attempt, made int) bool {
 	policy, ref := c.gate.Policy, c.gate.Ref
 	if a.Err == nil || !a.Retryable || c.stripe == nil || made >= policy.MaxAttempts || !c.mayRetry() ||
-		outcome.Refused(a.Err) || classify(c.gate, outcome.Failure, a.Err) != outcome.Failure {
+		outcome.Refused(a.Err) || !isRetried(c.gate, a.Err) {
 		return false
 	}
-	wait, due := max(backoff(policy.RetryBackoff, made), a.RetryAfter), c.due()
+	wait, due := max(backoff(policy.Settings, made), a.RetryAfter), c.due()
 	if clock.Add(ref.Clock.Now(), wait) >= due || due == clock.Never && a.RetryAfter > longestBlindWait {
 		return false // The real error now is better than a timeout later.
 	}
@@ -139,9 +140,17 @@ func (c *Call) due() time.Duration {
 	return due
 }
 
-// backoff is the wait after the given attempt, counted from 1: base, doubled
-// each time, less a random share of up to half.
-func backoff(base time.Duration, attempt int) time.Duration {
-	wait := math.Ldexp(float64(base), attempt-1) * (1 - rand.Float64()/2)
-	return time.Duration(min(wait, math.MaxInt64/2))
+func isRetried(g *gate.Gate, err error) bool {
+	failure := classify(g, outcome.Failure, err) == outcome.Failure
+	if retries := g.Policy.Retries; retries != nil {
+		return retries(err, failure)
+	}
+	return failure
+}
+
+// backoff is the wait after the given attempt, counted from 1.
+func backoff(s *conf.Settings, attempt int) time.Duration {
+	growth := min(math.Pow(s.RetryMultiplier, float64(attempt-1)), math.MaxInt64) // Infinity would spoil a wait of 0.
+	wait := float64(s.RetryBackoff) * growth * (1 - rand.Float64()*s.RetryJitter)
+	return time.Duration(min(wait, float64(cmp.Or(s.MaxRetryBackoff, math.MaxInt64)), math.MaxInt64/2))
 }

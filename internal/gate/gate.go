@@ -67,6 +67,9 @@ type Policy struct {
 	// Classify applies the lists of errors and the user's classifier. It returns
 	// outcome.None if they have no opinion, and is nil if there are none.
 	Classify func(error) outcome.Outcome
+	// Retries applies retried-errors and unretried-errors to an error that is, or is not,
+	// a failure. It is nil if both are empty.
+	Retries func(err error, failure bool) bool
 	// Server is set for a breaker that guards incoming requests.
 	Server bool
 	// Settings may be shared with other breakers.
