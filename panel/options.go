@@ -22,7 +22,7 @@ type options struct {
 }
 
 // WithError gives a name to the errors that match target under errors.Is, for
-// exception-whitelist, ignored-errors and counted-errors. A file may put a Java
+// lists such as ignored-errors and retried-errors. A file may put a Java
 // package before the name. A name that is given twice stands for both errors.
 func WithError(name string, target error) Option {
 	return func(o *options) {
