@@ -40,8 +40,8 @@ func TestFaultsNeitherResetNorStopTheActor(t *testing.T) {
 		defer b.Ask(gate.Stop{})
 		for range 20 {
 			b.Ask(gate.Record{Outcome: outcome.Failure})
-			b.Ask(gate.Reset{})
-			b.Ask(gate.Trip{})
+			b.Ask(gate.Reset{Cause: circuit.CauseReset})
+			b.Ask(gate.Trip{Cause: circuit.CauseTrip})
 		}
 		time.Sleep(time.Minute)
 		state := b.Gate().State

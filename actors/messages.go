@@ -50,14 +50,14 @@ func (a *breakerActor) apply(m gate.Message) {
 		a.ref.Counters.Stripe()[metrics.Collapsed].Add(uint64(m.Requests))
 		a.stats.histogramsAt(a.now, a.policy).batchSizes.Add(int64(m.Size), 1)
 	case gate.Trip:
-		a.machine.Open(a.moment(), circuit.CauseTrip)
-		a.commanded(circuit.CauseTrip)
+		a.machine.Open(a.moment(), m.Cause)
+		a.commanded(m.Cause)
 	case gate.Borrow:
 		if a.state == circuit.Closed {
 			a.moved(a.machine.Open(a.moment(), circuit.CauseFleet), nil)
 		}
 	case gate.Reset:
-		a.commanded(a.machine.Close(circuit.CauseReset))
+		a.commanded(a.machine.Close(m.Cause))
 		a.generation.Streak.Count.Store(0)
 		a.usual = circuit.FailureShare{}
 		a.stats.emptyWindow(a.policy)

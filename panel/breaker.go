@@ -8,6 +8,7 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/call"
+	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/internal/gate"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 	"github.com/breakerpanel/breakerpanel/registry"
@@ -78,11 +79,11 @@ func (b *Breaker) Explain() []conf.Explanation {
 
 // Trip opens the circuit, which then recovers as usual. If it is open already,
 // the wait is not made longer.
-func (b *Breaker) Trip() { b.handle.Command(gate.Trip{}) }
+func (b *Breaker) Trip() { b.handle.Command(gate.Trip{Cause: circuit.CauseTrip}) }
 
 // Reset closes the circuit and clears the streak, the window and the backoff.
 // Totals and any force stay.
-func (b *Breaker) Reset() { b.handle.Command(gate.Reset{}) }
+func (b *Breaker) Reset() { b.handle.Command(gate.Reset{Cause: circuit.CauseReset}) }
 
 // Fail counts a failure that no call stands behind. It reopens a half-open
 // circuit. A running function whose own call failed should return

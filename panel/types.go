@@ -88,6 +88,9 @@ const (
 	CauseForceClosed    = Cause(circuit.CauseForceClosed)
 	CauseRelease        = Cause(circuit.CauseRelease)
 	CauseFleet          = Cause(circuit.CauseFleet)
+	// These two are for the backend of a gRPC balancer, whose circuit follows its connection.
+	CauseDisconnected = Cause(circuit.CauseDisconnected)
+	CauseConnected    = Cause(circuit.CauseConnected)
 	// These two leave the state as it is: an adaptive limit has come, or gone.
 	CauseLimit       = Cause(circuit.CauseLimit)
 	CauseLimitLifted = Cause(circuit.CauseLimitLifted)

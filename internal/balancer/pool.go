@@ -100,10 +100,10 @@ func (b *backend) moveTo(state State, now time.Duration) {
 	switch {
 	case state == Down && !b.tripped:
 		b.tripped = true
-		b.breaker.Command(gate.Trip{})
+		b.breaker.Command(gate.Trip{Cause: circuit.CauseDisconnected})
 	case state == Ready && b.tripped:
 		b.tripped = false
-		b.breaker.Command(gate.Reset{})
+		b.breaker.Command(gate.Reset{Cause: circuit.CauseConnected})
 	}
 	if state == Ready && b.state != Ready {
 		b.mu.Lock()

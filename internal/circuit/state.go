@@ -58,5 +58,7 @@ const (
 	CauseLimit          Cause = "limit"
 	CauseLimitLifted    Cause = "limit-lifted"
 	CauseReload         Cause = "reload"
+	CauseDisconnected   Cause = "disconnected"
+	CauseConnected      Cause = "connected"
 	CauseFleet          Cause = "fleet"
 )

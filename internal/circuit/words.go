@@ -14,6 +14,8 @@ var causeInWords = map[Cause]string{
 	CauseRelease:        "force released",
 	CauseLimitLifted:    "the limit is lifted",
 	CauseReload:         "the settings changed",
+	CauseDisconnected:   "the backend cannot be connected to",
+	CauseConnected:      "the backend is connected again",
 	CauseFleet:          "open on a quorum of other instances",
 }
 

@@ -34,7 +34,7 @@ func circuitReason(s *panel.Status) string {
 		switch e := &events[i]; {
 		case e.From == panel.Closed && e.Cause != panel.CauseForceOpen:
 			began = Evidence(e)
-		case e.Cause == panel.CauseProbeFailed, e.Cause == panel.CauseProbeTimeout, e.Cause == panel.CauseTrip:
+		case e.Cause == panel.CauseProbeFailed, e.Cause == panel.CauseProbeTimeout, e.Cause == panel.CauseTrip, e.Cause == panel.CauseDisconnected:
 			since = Evidence(e)
 		}
 	}

@@ -71,11 +71,11 @@ type (
 // Messages from the panel.
 type (
 	// Trip opens the circuit, unless it is open.
-	Trip struct{}
+	Trip struct{ Cause circuit.Cause }
 	// Borrow opens a closed circuit on the evidence of other instances.
 	Borrow struct{}
 	// Reset closes the circuit and forgets its evidence.
-	Reset struct{}
+	Reset struct{ Cause circuit.Cause }
 	// Record counts a success or a failure that no call stands behind.
 	Record struct{ Outcome outcome.Outcome }
 	// Force sets or lifts the force that beats the policy's.

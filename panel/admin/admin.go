@@ -12,7 +12,7 @@
 //	POST control         {"id": …, "action": …}, with the bearer token
 //
 // Requests without the token see no error texts and no file paths, and pages of
-// other origins can neither read nor control.
+// other origins cannot control, nor read unless they have the token.
 package admin
 
 import (

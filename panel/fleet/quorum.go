@@ -53,7 +53,7 @@ func (p poll) needsWord(own standing) bool { return !own.used && len(p.began) >=
 // lastRecovery is when a good probe or an operator last outdated all votes.
 func lastRecovery(s *panel.Status) time.Time {
 	for _, e := range slices.Backward(s.History) {
-		if e.Cause == panel.CauseProbeSucceeded || e.Cause == panel.CauseReset {
+		if e.Cause == panel.CauseProbeSucceeded || e.Cause == panel.CauseReset || e.Cause == panel.CauseConnected {
 			return e.Time
 		}
 	}

@@ -158,6 +158,7 @@ func TestASickBackendGetsFewCallsUntilItRecovers(t *testing.T) {
 				}
 				if name == "dead" {
 					at.Equal(c, c.first().State(), panel.Open)
+					at.Equal(c, c.first().Status().History[0].Cause, panel.CauseDisconnected)
 				}
 				c.sick.dead.Store(false)
 				c.sick.failing.Store(false)
