@@ -59,16 +59,16 @@ func (c *Config) WithDefaults(code ...Defaults) (*Config, error) {
 }
 
 func (c *Config) addCode(d Defaults, found *problems) {
-	assigned := c.assignments(d, found)
+	id, assigned := c.spelling(c.ids, d.ID), c.assignments(d, found)
 	if preset := assigned[keyPreset]; preset != nil {
 		// Values worked out from others must start from the new preset's.
-		c.ids[d.ID] = c.ids[d.ID].withCode(block{keyPreset: preset})
+		c.ids[id] = c.ids[id].withCode(block{keyPreset: preset})
 		assigned = c.assignments(d, found)
 	}
 	if pool := assigned[keyPool]; pool != nil && pool.value != "" && pool.value != autoPool {
-		c.definePool(pool.value.(string), assigned, found)
+		c.definePool(c.spelling(c.pools, pool.value.(string)), assigned, found)
 	}
-	c.ids[d.ID] = c.ids[d.ID].withCode(assigned)
+	c.ids[id] = c.ids[id].withCode(assigned)
 }
 
 // definePool moves the limits in assigned to the pool.

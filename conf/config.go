@@ -17,6 +17,8 @@ type Config struct {
 	pools   map[string]level
 	builtIn builtIn
 	panel   *panelSettings
+	// anyCase is set if the names in ids and pools may have been put in lower case before we saw them.
+	anyCase bool
 	// panelEntries are what panel was made from.
 	panelEntries block
 	// variables are ours in the environment. unnamed has what they set for the ids that
@@ -100,7 +102,8 @@ func (c *Config) Settings(id string) Settings {
 func (c *Config) answerFor(id string) *answer {
 	nearest := defaultID
 	for name := range lineage(id) {
-		if c.fromEnvironment(name) != nil { // Any number of ids can match a variable, so their answers are not kept.
+		// Any number of ids can match a variable, or a name in another case, so their answers are not kept.
+		if c.fromEnvironment(name) != nil || c.spelling(c.ids, name) != name || c.spelling(c.pools, name) != name {
 			return &answer{settings: c.resolve(id).settings()}
 		}
 		if c.Configured(name) || c.definesPool(name) {
@@ -117,6 +120,18 @@ func (c *Config) answerFor(id string) *answer {
 	return a
 }
 
+// spelling returns the name under which levels has an id or a pool, or would have it.
+func (c *Config) spelling(levels map[string]level, name string) string {
+	if !c.anyCase {
+		return name
+	}
+	_, exact := levels[name]
+	if lower := strings.ToLower(name); !exact && lower != defaultID && levels[lower].files != nil {
+		return lower
+	}
+	return name
+}
+
 // ForServers returns the view that server middleware uses, in which defaults
 // meant for outgoing calls cannot take a route down. call-timeout, max-failures,
 // failure-rate and slow-call-duration are off unless files or code set them for
@@ -131,7 +146,7 @@ func (c *Config) ForServers() *Config {
 // Configured reports whether files or code name this very id. The block named
 // default is not a breaker.
 func (c *Config) Configured(id string) bool {
-	_, ok := c.ids[id]
+	_, ok := c.ids[c.spelling(c.ids, id)]
 	return ok && id != defaultID
 }
 

@@ -2,7 +2,6 @@ package conf
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ var dialects = []*dialect{&native, &lagom, &blackdoor, &hystrix, &resilience4j}
 type dialect struct {
 	sections []*section
 	// lenient makes an unknown key or an empty value a warning, since the library itself skips it.
+	// It also lets values be spelt as Spring allows.
 	lenient bool
 	// shell gives ${name:-default} the meaning that it has in a shell, and not Spring's.
 	shell bool
@@ -140,7 +140,7 @@ func (t table) names() (names []string) {
 	return names
 }
 
-// hint ends a message with the key that path was most likely meant to end in.
+// hint ends a message with the key that path was most likely meant to end in, if any is near.
 func (s *section) hint(path string) string {
 	if s.example == "" {
 		return didYouMean(path, s.keys.names())
@@ -154,7 +154,7 @@ func (s *section) hint(path string) string {
 	}
 	// A key of several parts may have a wrong letter, or lack some parts.
 	_, afterName, _ := strings.Cut(path, ".")
-	best, bestScore := "", math.MaxFloat64
+	hint, bestScore := "", maxEditShare
 	for _, key := range s.keys.names() {
 		_, tail, _ := cutTail(path, strings.Count(key, ".")+1)
 		edits := float64(min(distance(tail, key), distance(afterName, key)))
@@ -162,10 +162,10 @@ func (s *section) hint(path string) string {
 			edits /= 4
 		}
 		if score := edits / float64(len(key)); score < bestScore {
-			best, bestScore = key, score
+			hint, bestScore = "; did you mean "+key+"?", score
 		}
 	}
-	return "; did you mean " + best + "?"
+	return hint
 }
 
 // beginsWithAny reports whether the first part of path is one of the names, which are relaxed.

@@ -122,7 +122,10 @@ func policy(kind string, properties ...property) *section {
 	return &section{
 		path: "resilience4j." + kind, keys: tableOf(kind, properties...), example: "instances.NAME", others: []string{"tags", "metrics"},
 		block: (*reader).policyBlock,
-		amend: func(_ *reader, _ string, p *property, e *entry) string {
+		amend: func(r *reader, _ string, p *property, e *entry) string {
+			if p.key == propBaseConfig && r.anyCase {
+				e.value = strings.ToLower(e.value.(string))
+			}
 			e.translated = true
 			return p.key
 		},
@@ -132,11 +135,7 @@ func policy(kind string, properties ...property) *section {
 var (
 	windowSize = converted(fmt.Sprint("a whole number from 1 to ", maxWindowCalls), 1, maxWindowCalls, asIs[int])
 	configName = syntax{"the name of a config", func(v *hocon.Value) (any, bool) { return strings.TrimSpace(v.Text()), word(v) != "" }}
-	// A threshold may end in f, as a float does in Java.
-	threshold = syntax{"a number from 1 to 100", func(v *hocon.Value) (any, bool) {
-		percent, err := hocon.NewString(v.Origin(), strings.TrimSuffix(word(v), "f")).Float()
-		return percent, err == nil && 1 <= percent && percent <= 100
-	}}
+	threshold  = between("a number from 1 to 100", reading((*hocon.Value).Float), 1, 100).syntax()
 )
 
 // springDuration also reads ISO 8601, such as PT1M30S.

@@ -39,6 +39,12 @@ func (r *reader) policyBlock(n node, listAndName string) block {
 	}
 	at := policyName{n.section, name, list == "configs"}
 	r.hasInstances[n.section] = r.hasInstances[n.section] || !at.isConfig
+	if name == defaultID && !at.isConfig {
+		r.complain(n, func() string {
+			return noEffect + "in resilience4j this is one breaker, and here no breaker is named default; rename it, or move it to configs.default for all names"
+		})
+		return nil
+	}
 	if r.policies[at] == nil {
 		r.policies[at] = block{keyPreset: impliedPreset(n, PresetResilience4j)}
 	}

@@ -50,7 +50,7 @@ func (c *Config) applyEnvironment(found *problems) {
 	for _, id := range c.IDs() {
 		named[lettersOf(id)] = append(named[lettersOf(id)], target{levels: c.ids, name: id})
 	}
-	for pool := range c.pools {
+	for _, pool := range slices.Sorted(maps.Keys(c.pools)) {
 		letters := poolsPrefix + lettersOf(pool)
 		named[letters] = append(named[letters], target{levels: c.pools, name: pool})
 	}
@@ -131,17 +131,17 @@ func targetOf(variable string, named map[string][]target) (_ target, fault strin
 	return target{}, "names no key, as in " + variablePrefix + "USERS_MAX_FAILURES" + variableHint(words)
 }
 
-// variableHint ends a message with the key that is nearest to the end of a variable's name.
+// variableHint ends a message with the key that is nearest to the end of a variable's name, if any is near.
 func variableHint(words []string) string {
-	best, bestScore := "", math.MaxFloat64
+	hint, bestScore := "", maxEditShare
 	for _, key := range slices.Concat(keyNames(), panelKeys.names()) {
 		spelt := strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(key))
 		tail := strings.Join(words[max(len(words)-strings.Count(spelt, "_")-1, 0):], "_")
 		if score := float64(distance(tail, spelt)) / float64(len(spelt)); score < bestScore {
-			best, bestScore = spelt, score
+			hint, bestScore = "; did you mean the key "+spelt+"?", score
 		}
 	}
-	return "; did you mean the key " + best + "?"
+	return hint
 }
 
 // fromEnvironment returns what variables set for an id that neither files nor code name.

@@ -72,3 +72,14 @@ func TestDoubtfulVariablesWarn(t *testing.T) {
 	warnings := parse(t, "circuit-breaker.users {}").Warnings()
 	expectError(t, fmt.Errorf("%v", warnings), "", `did you mean "users"?`, "names no pool", "BREAKERPANEL_USERS_CALL_TIMEOUT: call-timeout: has no unit")
 }
+
+func TestAWrongVariableAlwaysGetsTheSameMessage(t *testing.T) {
+	setVariables(t, "POOLS_A_B_RATE_LIMIT=1/s", "COLOUR=red", "FLEET_PASSWORD=x")
+	const want = "BREAKERPANEL_COLOUR: names no key, as in BREAKERPANEL_USERS_MAX_FAILURES\n" +
+		`BREAKERPANEL_POOLS_A_B_RATE_LIMIT: could mean rate-limit of "a-b" or rate-limit of "a_b"; set it in a file, or rename one of them`
+	for range 20 {
+		if _, err := conf.Parse("breaker-panel.pools { ab {}, a_b {}, a-b {} }"); fmt.Sprint(err) != want {
+			t.Fatal(err)
+		}
+	}
+}

@@ -195,3 +195,31 @@ func TestCasesInAFolder(t *testing.T) {
 		})
 	}
 }
+
+func TestNamesInALowerCaseMapMatchInAnyCase(t *testing.T) {
+	setVariables(t, "USER_SERVICE_MAX_ATTEMPTS=2")
+	values := map[string]any{
+		"circuitbreaker.userservice":         map[string]any{"maxfailures": 3, "pool": "mainDB"},
+		"breakerpanel.pools.maindb":          map[string]any{"maxconcurrentcalls": 7},
+		"hystrix.threadpool.orders.coresize": 4,
+		"hystrix.command.orders/get":         map[string]any{"fallback.enabled": false},
+		"resilience4j.circuitbreaker": map[string]any{
+			"configs.sharedconfig.slidingwindowsize": 9, "instances.backenda.baseconfig": "sharedConfig",
+		},
+	}
+	cfg, err := conf.FromMap(values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg = withDefaults(t, cfg, code("userService", func(s *conf.Settings) { s.MaxFailures, s.Fallback = 8, false }))
+	expect(t, cfg, "userService/Find: max-failures=3 fallback=off max-attempts=2 pool=maindb max-concurrent-calls=7",
+		"backendA: window=9calls", "Orders/Get: fallback=off pool=orders max-concurrent-calls=4")
+	if !cfg.Configured("backendA") || cfg.Settings("userService").MaxFailures != 3 || cfg.Configured("user-service") {
+		t.Errorf("got %v and %+v", cfg.IDs(), cfg.Settings("userService"))
+	}
+
+	cfg, err = conf.FromMap(map[string]any{"circuitBreaker.users.maxFailures": 3})
+	if err != nil || cfg.Configured("Users") {
+		t.Errorf("a map that has kept its case: got %v, %v", cfg, err)
+	}
+}

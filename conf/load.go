@@ -38,6 +38,7 @@ func LoadFS(fsys fs.FS, files ...string) (*Config, error) {
 
 // FromMap is [Load] for all that a program has loaded by itself, such as koanf's Raw()
 // or viper's AllSettings(). Keys may be nested, dotted or both, and must include their root.
+// If no key has an upper-case letter, as with viper, the names in the map match in any case.
 func FromMap(values map[string]any) (*Config, error) {
 	l := loader{files: formats.Files{Shallow: true}, names: []string{formats.MapName}}
 	source, err := l.files.ReadMap(values)
@@ -130,6 +131,7 @@ func (l *loader) build(sources ...hocon.Source) (*Config, error) {
 		return nil, err
 	}
 	l.reader, l.referredTo, l.strayPrefixes = newReader(defaults), map[string]bool{}, map[string]bool{}
+	l.anyCase = l.files.LostCase
 	refer := func(path string) { l.referredTo[formats.Relax(path)] = true }
 	l.judgeLeftOut()
 	tree, consulted, err := hocon.Loader{FS: l.files.FS, Fallback: fallback, Lenient: true, OnSubstitution: refer}.Load(sources...)
@@ -155,7 +157,7 @@ func (l *loader) build(sources ...hocon.Source) (*Config, error) {
 	}
 	l.chooseDefaultPreset()
 
-	c := &Config{ids: l.ids, pools: l.pools, panelEntries: l.panel, builtIn: defaults, variables: variables(), warnings: l.warnings.sorted(), answers: new(sync.Map)}
+	c := &Config{ids: l.ids, pools: l.pools, anyCase: l.anyCase, panelEntries: l.panel, builtIn: defaults, variables: variables(), warnings: l.warnings.sorted(), answers: new(sync.Map)}
 	if c.applyEnvironment(&l.problems); !l.full {
 		c.check(&l.problems)
 	}

@@ -29,7 +29,7 @@ func (c *Config) joinPool(r *resolution) {
 	place := pool
 	if name == autoPool {
 		name, place = c.impliedPool(r, pool)
-	} else if !c.definesPool(name) && !c.definesPool(defaultID) && !pool.hystrix && !r.get(keyPreset).is(PresetHystrix) {
+	} else if name = c.spelling(c.pools, name); !c.definesPool(name) && !c.definesPool(defaultID) && !pool.hystrix && !r.get(keyPreset).is(PresetHystrix) {
 		r.unknownPool = true
 		return
 	}
@@ -55,7 +55,7 @@ func (c *Config) joinPool(r *resolution) {
 // find, so only the first few names get one, and hints keeps it for the ids that inherit it.
 func (c *Config) noSuchPool(name string, hints map[string]string) string {
 	const maxHints = 20
-	if hints[name] == "" && len(hints) < maxHints && len(c.pools) <= maxSuggestions {
+	if _, sought := hints[name]; !sought && len(hints) < maxHints && len(c.pools) <= maxSuggestions {
 		hints[name] = didYouMean(name, slices.Sorted(maps.Keys(c.pools)))
 	}
 	return fmt.Sprintf("expected none or a pool defined under breaker-panel.pools, found %q%s", shorten(name), shorten(hints[name]))
@@ -65,7 +65,7 @@ func (c *Config) noSuchPool(name string, hints map[string]string) string {
 // and its place in the chain: just under the files for that name.
 func (c *Config) impliedPool(r *resolution, pool choice) (name string, place choice) {
 	for i, name := range r.names {
-		if c.definesPool(name) {
+		if name = c.spelling(c.pools, name); c.definesPool(name) {
 			return name, strongest(pool, choice{&entry{rank: -1}, i * layersPerLevel})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -139,26 +140,30 @@ func distance(a, b string) int {
 	return levenshtein.ComputeDistance(formats.Relax(a[:min(len(a), longest)]), formats.Relax(b[:min(len(b), longest)]))
 }
 
-// didYouMean ends a message with the candidate nearest to word. One that holds
-// the whole word is nearer than its length suggests: timeout means call-timeout
-// rather than pool.
+// maxEditShare is the largest share of a name that may differ from what was written, for it to be a hint.
+const maxEditShare = 0.4
+
+// didYouMean ends a message with the candidate nearest to word, if any is near. One
+// that holds the whole word is nearer than its length suggests: timeout means
+// call-timeout rather than pool.
 func didYouMean(word string, candidates []string) string {
-	if len(candidates) == 0 {
-		return ""
+	const shortestPart = 3
+	holds := func(whole, part string) bool {
+		return len(part) >= shortestPart && strings.Contains(formats.Relax(whole), formats.Relax(part))
 	}
 	word = shorten(word)
-	score := func(candidate string) int {
-		d := distance(word, candidate)
-		if strings.Contains(formats.Relax(candidate), formats.Relax(word)) || strings.Contains(formats.Relax(word), formats.Relax(candidate)) {
-			return d
+	hint, bestScore := "", math.MaxInt
+	for _, candidate := range candidates {
+		score := distance(word, candidate)
+		if !holds(candidate, word) && !holds(word, candidate) {
+			if score > 1 && float64(score) > maxEditShare*float64(max(len(word), len(candidate))) {
+				continue
+			}
+			score *= 3
 		}
-		return 3 * d
-	}
-	best, bestScore := "", 0
-	for i, candidate := range candidates {
-		if s := score(candidate); i == 0 || s < bestScore {
-			best, bestScore = candidate, s
+		if score < bestScore {
+			hint, bestScore = "; did you mean "+candidate+"?", score
 		}
 	}
-	return "; did you mean " + best + "?"
+	return hint
 }

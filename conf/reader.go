@@ -18,6 +18,8 @@ type reader struct {
 	panel        block
 	builtIn      builtIn
 	placeholders *formats.Placeholders
+	// anyCase is as in a Config.
+	anyCase bool
 
 	// policies are resilience4j's blocks, until they are joined.
 	policies     map[policyName]block
@@ -187,7 +189,13 @@ func (r *reader) parse(n node, p *property) *entry {
 	if !r.admit(n, v) {
 		return nil
 	}
+	if n.dialect.lenient {
+		v = withoutEmptyItems(v)
+	}
 	value, ok := p.parse(v)
+	if !ok && n.dialect.lenient {
+		value, ok = p.parseAsSpring(v)
+	}
 	if !ok && n.dialect.lenient && v.Kind() == hocon.String && word(v) == "" {
 		r.warnings.add(originOf(n.Value), n.path, "is empty, so it sets nothing")
 		return nil

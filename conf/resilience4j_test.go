@@ -157,3 +157,38 @@ func TestResilience4jWarnsOfWhatItLeavesOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInstanceNamedDefaultSetsNothingForOthers(t *testing.T) {
+	cfg := loadPolicies(t, "circuitbreaker.instances.default slidingWindowSize=5", "timelimiter.instances.default timeoutDuration=2s",
+		"circuitbreaker.configs.default failureRateThreshold=20", "circuitbreaker.instances.a minimumNumberOfCalls=7")
+	const want = "window=100calls call-timeout=off failure-rate=20%"
+	expect(t, cfg, "a: "+want, "unlisted: "+want)
+	expectError(t, fmt.Errorf("%v", cfg.Warnings()), "", "a.properties:1", "a.properties:2", "rename it")
+}
+
+func TestValuesInSpringsSpelling(t *testing.T) {
+	cfg := mustLoad(t, "a.yml", `
+resilience4j:
+  circuitbreaker.instances.a:
+    failureRateThreshold: 50.0d
+    slidingWindowSize: 0x10
+    minimumNumberOfCalls: "#A"
+    waitDurationInOpenState: 2d
+    enableRandomizedWait: 1
+    randomizedWaitFactor: 0.5F
+    ignoreExceptions:
+      - a.B
+      -
+  timelimiter.instances.a.cancelRunningFuture: 0
+hystrix.command.b.fallback.enabled: 0`, "b.properties", policies("retry.instances.c retryExceptions[0]= retryExceptions[1]=a.C"))
+	expect(t, cfg, "a: failure-rate=50% window=16calls minimum-calls=10 reset-timeout=48h0m0s random-factor=0.5 ignored-errors=[a.B] cancel-on-timeout=off",
+		"b: fallback=off", "c: retried-errors=[a.C]")
+	for _, line := range []string{
+		"hystrix.command.a.execution.isolation.thread.timeoutInMilliseconds=10d", "hystrix.command.a.fallback.enabled=2",
+		"resilience4j.retry.instances.a.waitDuration=5f", "resilience4j.retry.instances.a.maxAttempts=0x0", "circuit-breaker.a.max-failures=0x10",
+	} {
+		_, err := loadFiles(t, "a.properties", line)
+		_, value, _ := strings.Cut(line, "=")
+		expectError(t, err, "a.properties:1: ", fmt.Sprintf("found %q", value))
+	}
+}

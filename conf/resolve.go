@@ -29,7 +29,7 @@ func (c *Config) resolve(id string) *resolution {
 	r := &resolution{id: id, standard: c.builtIn.standardSettings, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+4)}
 	var beforePreset block
 	add := func(name string) {
-		l := c.ids[name]
+		l := c.ids[c.spelling(c.ids, name)]
 		if l.files == nil {
 			l.files = c.fromEnvironment(name)
 		}

@@ -54,3 +54,12 @@ func TestWhatIsUsedOrNotOursDrawsNoWarning(t *testing.T) {
 		t.Errorf("warnings = %v", warnings)
 	}
 }
+
+func TestNoHintWhenNothingIsNear(t *testing.T) {
+	for _, key := range []string{"resilience4j.circuitbreaker.instances.a.waitInterval", "resilience4j.endpoints.enabled", "hystrix.command.a.owner.team"} {
+		warnings := mustLoad(t, "a.properties", key+"=1\nhystrix.command.b.fallback.enabled=true").Warnings()
+		if len(warnings) != 1 || warnings[0].Message != "unknown key" {
+			t.Errorf("%s: %v", key, warnings)
+		}
+	}
+}

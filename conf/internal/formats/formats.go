@@ -53,6 +53,8 @@ type Files struct {
 	Clashes [][2]Property
 	// ForProfiles are the documents that were left out.
 	ForProfiles [][]Property
+	// LostCase is set by a map with no upper-case key, which is how viper leaves every map.
+	LostCase bool
 
 	// texts are the strings of the documents that apply, for placeholders.
 	texts           []keyAndText

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
@@ -17,6 +18,7 @@ var mapOrigin = hocon.Origin{File: MapName}
 // ReadMap returns the values of a map, whose keys may be nested, dotted or both.
 func (f *Files) ReadMap(values map[string]any) (hocon.Source, error) {
 	document := f.flatten(nil, "", reflect.ValueOf(values), 0)
+	f.LostCase = !slices.ContainsFunc(document, func(p Property) bool { return p.Key != strings.ToLower(p.Key) })
 	return f.source(MapName, document), f.err
 }
 
