@@ -156,7 +156,7 @@ func (c *connection) check(resp *http.Response, err error) (*http.Response, erro
 	switch {
 	case c == nil || c.name == "":
 		return resp, err
-	case err == nil && resp != nil && resp.TLS != nil && !c.verify(resp.TLS): // The transport does not heed httptrace.
+	case err == nil && resp.TLS != nil && !c.verify(resp.TLS): // The transport does not heed httptrace.
 		c.got.Store(true)
 		closeBody(resp.Body)
 		return nil, *c.mismatch.Load()

@@ -3,7 +3,6 @@ package panelhttp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -50,10 +49,8 @@ func (e *exchange) send(next http.RoundTripper, original *http.Request) (resp *h
 		}
 	}()
 	e.watch = watchConnection(next, &e.request, original.URL.Hostname())
-	resp, err = e.watch.check(next.RoundTrip(&e.request))
-	if returned = true; resp == nil && err == nil {
-		err = errors.New("the RoundTripper returned neither a response nor an error")
-	}
+	resp, err = e.watch.check(responseOrError(next.RoundTrip(&e.request)))
+	returned = true
 	return resp, err
 }
 

@@ -5,6 +5,7 @@ package panelhttp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -136,7 +137,7 @@ func (s *sender) attempt(ctx context.Context, again, hedging bool) (resp *http.R
 	if retrying {
 		hideBlankKeys(attempt)
 	}
-	if resp, a.Err = s.upload.send(s.via, attempt); resp != nil {
+	if resp, a.Err = responseOrError(s.upload.send(s.via, attempt)); resp != nil {
 		resp.Request = handBack(req, attempt, resp.Request)
 	}
 	a.Retryable = retrying && isTransient(resp, a.Err) && web.IsIdempotent(req) && canReplay(req)
@@ -144,6 +145,21 @@ func (s *sender) attempt(ctx context.Context, again, hedging bool) (resp *http.R
 		a.Err, a.RetryAfter = panel.HTTPStatus(resp.StatusCode), retryAfter(resp.Header)
 	}
 	return resp, a
+}
+
+var errNoResponse = errors.New("the RoundTripper returned neither a response nor an error")
+
+// responseOrError takes the result of a RoundTripper that returns both, or neither,
+// for an error, as http.Client does.
+func responseOrError(resp *http.Response, err error) (*http.Response, error) {
+	switch {
+	case resp == nil && err == nil:
+		return nil, errNoResponse
+	case resp != nil && err != nil:
+		closeBody(resp.Body)
+		return nil, err
+	}
+	return resp, err
 }
 
 // handBack returns the request for a reply to name. The attempt will not do, nor

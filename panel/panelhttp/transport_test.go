@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/balance"
 	at "github.com/breakerpanel/breakerpanel/panel/internal/adaptertest"
 	"github.com/breakerpanel/breakerpanel/panel/panelhttp"
 )
@@ -377,6 +378,40 @@ func TestAPanicInTheNextTransportIsAFailure(t *testing.T) {
 		next := transportFunc(func(*http.Request) (*http.Response, error) { panic("boom") })
 		at.Get(r.Context(), panelhttp.Transport(r.Panel, at.ID, next), "http://server")
 	})
+}
+
+// A RoundTripper must return either a response or an error, but http.Client
+// copes with one that returns both or neither.
+func TestBothAResponseAndAnErrorOrNeitherIsAnError(t *testing.T) {
+	for name, next := range map[string]transportFunc{
+		"both": func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("half"))}, io.ErrUnexpectedEOF
+		},
+		"neither": func(*http.Request) (*http.Response, error) { return nil, nil },
+	} {
+		for _, settings := range []string{"", "b.max-attempts = 2", hedging} {
+			for _, balanced := range []bool{false, true} {
+				t.Run(name, func(t *testing.T) {
+					at.Run(t, settings, func(r *at.Rig) {
+						transport := panelhttp.Transport(r.Panel, at.ID, next)
+						if balanced {
+							transport = panelhttp.BalancedTransport(r.Panel, at.ID, balance.Static("backend:80"), next)
+						}
+						bare, wrapped := at.Get(r.Context(), next, "http://server/"), at.Get(r.Context(), transport, "http://server/")
+						if bare.Err == nil || wrapped.Err == nil {
+							r.Fatalf("want errors; the bare client has %+v, and the wrapped one %+v", bare, wrapped)
+						}
+						if name == "both" {
+							r.Is(wrapped.Err, io.ErrUnexpectedEOF)
+						}
+						status := r.Breaker().Status()
+						at.Equal(r, status.Totals.Failures, 1)
+						at.Equal(r, status.InFlight, 0)
+					})
+				})
+			}
+		}
+	}
 }
 
 func TestEachHostHasItsBreaker(t *testing.T) {
