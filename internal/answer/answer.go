@@ -89,8 +89,8 @@ func ofChain(err error) (k Kind) {
 }
 
 // ofSeveral goes by the worst of the errors, so that a cache miss cannot hide a
-// failure beside it. With labelled, they come from a text such as "%w: %w", in
-// which a sentinel ahead of the last error is only the program's name for it.
+// failure beside it. With labelled, they come from a format such as "%w: %w". An
+// unknown sentinel ahead of the last error is then only a label, and is passed over.
 func ofSeveral(errs []error, labelled bool) Kind {
 	if len(errs) == 0 {
 		return Unknown

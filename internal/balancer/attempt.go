@@ -59,7 +59,7 @@ func (a *Attempt) Begin(p *Pool, r *Route) error {
 	}
 	r.mu.Unlock()
 	if b == nil {
-		return p.allDrained(t)
+		return p.allForcedOpen(t)
 	}
 	if b.inFlight.Load() == 0 {
 		b.waitingSince.Store(int64(now))
@@ -70,7 +70,7 @@ func (a *Attempt) Begin(p *Pool, r *Route) error {
 	return nil
 }
 
-func (p *Pool) allDrained(t *table) error {
+func (p *Pool) allForcedOpen(t *table) error {
 	if t.connecting {
 		return ErrNoneReady
 	}
@@ -207,8 +207,8 @@ const mostRefusals = 16
 func (r *Route) hasAnother(p *Pool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, objection := p.table.Load().leastObjectionable(r.visits)
-	return objection < refusedBefore && len(r.visits) < mostRefusals
+	_, penalty := p.table.Load().lowestPenalty(r.visits)
+	return penalty < refusedBefore && len(r.visits) < mostRefusals
 }
 
 // Withdraw takes back an attempt that was not made.

@@ -30,20 +30,20 @@ type visit struct {
 	refused bool // it could not connect
 }
 
-// Reasons to prefer another backend, each of which outweighs any number of those before it.
+// The penalties, which are reasons to prefer another backend. Each outweighs any number of those before it.
 const (
 	triedBefore = 1 << (10 * iota)
 	circuitOpen
 	refusedBefore
-	drained
+	forcedOpen
 )
 
-// objection is 0 for a backend that may have the attempt. It looks at the circuit as
+// penalty is 0 for a backend that may have the attempt. It looks at the circuit as
 // it is now, so that a trip or a force takes effect ahead of the next table.
-func (r *row) objection(visits []visit) (sum int) {
+func (r *row) penalty(visits []visit) (sum int) {
 	if g := r.breaker.Gate(); g.State != circuit.Closed && g.Mode != gate.Disabled {
 		if g.Force == conf.ForceOpen {
-			return drained
+			return forcedOpen
 		}
 		if !r.spared && g.Ref.Awake().Mode == gate.Reject {
 			sum = circuitOpen
@@ -60,51 +60,51 @@ func (r *row) objection(visits []visit) (sum int) {
 }
 
 // choose takes two backends at random, each as likely as its weight says, and returns
-// the one with fewer calls in flight. It returns nil if all are drained.
+// the one with fewer calls in flight. It returns nil if all are forced open.
 func (t *table) choose(visits []visit) *backend {
 	const mostDraws = 32
 	n := len(t.rows)
 	for range mostDraws {
-		i, luck := draw(n)
+		i, chance := draw(n)
 		first := &t.rows[i]
-		if luck >= first.weight || first.objection(visits) != 0 {
+		if chance >= first.weight || first.penalty(visits) != 0 {
 			continue
 		}
 		if busy := first.inFlight.Load(); busy > 0 && n > 1 {
-			offset, luck := draw(n - 1)
+			offset, chance := draw(n - 1)
 			if i += 1 + offset; i >= n {
 				i -= n
 			}
-			if second := &t.rows[i]; luck < second.weight && second.inFlight.Load() < busy && second.objection(visits) == 0 {
+			if second := &t.rows[i]; chance < second.weight && second.inFlight.Load() < busy && second.penalty(visits) == 0 {
 				return second.backend
 			}
 		}
 		return first.backend
 	}
-	best, _ := t.leastObjectionable(visits)
+	best, _ := t.lowestPenalty(visits)
 	return best
 }
 
-// draw returns a number below n, and one in [0, 1), for the price of one.
+// draw returns a number below n, and one in [0, 1), from one random number.
 func draw(n int) (int, float32) {
 	bits := rand.Uint64()
 	return int(bits >> 32 * uint64(n) >> 32), float32(bits&(1<<24-1)) / (1 << 24)
 }
 
-// leastObjectionable looks at every backend, and settles a tie by weight.
-func (t *table) leastObjectionable(visits []visit) (best *backend, objection int) {
-	objection, total := drained-1, 0.0
+// lowestPenalty looks at every backend, and settles a tie by weight.
+func (t *table) lowestPenalty(visits []visit) (best *backend, penalty int) {
+	penalty, total := forcedOpen-1, 0.0
 	for i := range t.rows {
 		r := &t.rows[i]
-		own := r.objection(visits)
-		if own < objection {
-			objection, total = own, 0
+		own := r.penalty(visits)
+		if own < penalty {
+			penalty, total = own, 0
 		}
-		if weight := max(float64(r.weight), math.SmallestNonzeroFloat32); own == objection {
+		if weight := max(float64(r.weight), math.SmallestNonzeroFloat32); own == penalty {
 			if total += weight; rand.Float64()*total < weight {
 				best = r.backend
 			}
 		}
 	}
-	return best, objection
+	return best, penalty
 }

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	usualValidity, afterError, lookupTimeout = 5 * time.Second, time.Second, 10 * time.Second
+	defaultValidity, afterError, lookupTimeout = 5 * time.Second, time.Second, 10 * time.Second
 	// An answer that expired over staleAfter ago, for lack of calls, may name only
 	// backends that have gone. Calls then give the next one staleWait to come.
 	staleAfter, staleWait = 30 * time.Second, 250 * time.Millisecond
@@ -127,14 +127,14 @@ func (f *Follower) finish(l *lookup, validFor time.Duration, err error) {
 		validFor, l.err = afterError, fmt.Errorf("finding the backends of %q: %w", dependency.ID, err)
 	}
 	if err == nil || known {
-		f.expires.Store(int64(clock.Add(f.Pool.clock.Now(), cmp.Or(max(validFor, 0), usualValidity))))
+		f.expires.Store(int64(clock.Add(f.Pool.clock.Now(), cmp.Or(max(validFor, 0), defaultValidity))))
 	}
 	f.mu.Lock()
-	news := err != nil && known && !f.failing
+	firstFailure := err != nil && known && !f.failing
 	f.running, f.failing = false, err != nil
 	f.mu.Unlock()
 	close(l.done)
-	if news && dependency.Env.Life.Err() == nil {
+	if firstFailure && dependency.Env.Life.Err() == nil {
 		dependency.Env.Logger.Warn("a lookup of backends failed, so the last good answer stands", "breaker", dependency.ID, "error", err)
 	}
 }

@@ -22,10 +22,10 @@ type Pool struct {
 	clock      *clock.Clock
 	table      atomic.Pointer[table]
 
-	mu        sync.Mutex // protects the fields below, and writes to table
-	backends  map[string]*backend
-	standings []standing // kept to be used again
-	closed    bool
+	mu         sync.Mutex // protects the fields below, and writes to table
+	backends   map[string]*backend
+	candidates []candidate // kept to be used again
+	closed     bool
 }
 
 // Member is a backend as its source gives it.
@@ -139,7 +139,7 @@ func (p *Pool) current(now time.Duration) *table {
 func (p *Pool) publish(now time.Duration) {
 	life := max(10*time.Millisecond, time.Duration(len(p.backends))*200*time.Microsecond)
 	t := &table{made: now, expires: now + life, rows: make([]row, 0, len(p.backends))}
-	all := p.standings[:0]
+	all := p.candidates[:0]
 	for _, b := range p.backends {
 		if b.state != Ready {
 			t.connecting = t.connecting || b.state == Connecting
@@ -148,7 +148,7 @@ func (p *Pool) publish(now time.Duration) {
 		g := b.breaker.Gate()
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		s := standing{health: &b.health, open: g.State != circuit.Closed && g.Force != conf.ForceClosed && g.Mode != gate.Disabled}
+		s := candidate{health: &b.health, open: g.State != circuit.Closed && g.Force != conf.ForceClosed && g.Mode != gate.Disabled}
 		if b.inFlight.Load() > 0 { // The weight will stand for the table's life, so a shorter silence must not set it.
 			s.silence = now - time.Duration(b.waitingSince.Load()) - life
 		}
@@ -160,6 +160,6 @@ func (p *Pool) publish(now time.Duration) {
 	for i, s := range all {
 		t.rows[i].weight, t.rows[i].spared = float32(s.weight), s.open && !s.ejected
 	}
-	p.standings = all
+	p.candidates = all
 	p.table.Store(t)
 }

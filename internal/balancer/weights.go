@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// This file turns what calls have shown into weights. It has no clock, lock or chance.
+// This file turns what calls have shown into weights. It has no clock, lock or randomness.
 // Every rule compares a backend with the others, so trouble that all share changes nothing.
 
 const (
@@ -94,8 +94,8 @@ func (h *health) addLatency(sample float64) {
 
 func logOf(d time.Duration) float64 { return math.Log(float64(max(d, time.Microsecond))) }
 
-// standing is one backend as weigh sees it.
-type standing struct {
+// candidate is one backend as weigh sees it.
+type candidate struct {
 	*health
 	// open is set unless its circuit is closed.
 	open bool
@@ -107,17 +107,19 @@ type standing struct {
 	ejected bool
 }
 
-// totals add up the evidence of several backends.
+// totals add up the evidence of several backends. logLatency is a sum, in which each
+// backend is weighted by its good answers, and timed is the sum of those weights.
 type totals struct{ calls, failures, timed, logLatency float64 }
 
+// plus adds a backend, or with a sign of -1 takes it out.
 func (t totals) plus(h *health, sign float64) totals {
 	timed := sign * max(h.calls-h.failures, 0) * min(h.samples, 1)
 	return totals{t.calls + sign*h.calls, t.failures + sign*h.failures, t.timed + timed, t.logLatency + timed*h.logLatency}
 }
 
-// weigh gives each backend a weight of up to 1, which the best that is not ejected has.
+// weigh gives each backend a weight from 0 to 1. The best one that is not ejected gets 1.
 // elapsed is the time since it last ran.
-func weigh(all []standing, now, elapsed time.Duration) {
+func weigh(all []candidate, now, elapsed time.Duration) {
 	fade(all, elapsed)
 	var closed totals
 	anyClosed, leastSuspicion := false, float64(mostSuspicion)
@@ -149,7 +151,7 @@ func weigh(all []standing, now, elapsed time.Duration) {
 }
 
 // fade treats all backends alike, so that a failure which they shared is forgotten together.
-func fade(all []standing, elapsed time.Duration) {
+func fade(all []candidate, elapsed time.Duration) {
 	calls := 0
 	for _, s := range all {
 		calls += s.fresh
@@ -176,7 +178,7 @@ func (h *health) compareWith(others totals) {
 }
 
 // speed is the part of the weight that comes of latency.
-func (s *standing) speed() float64 {
+func (s *candidate) speed() float64 {
 	if s.othersLatency == 0 {
 		return 1
 	}

@@ -12,7 +12,8 @@ import (
 
 // Abort answers with JSON, {"name": …, "detail": …}, if err is or wraps one of
 // the panel's errors, and then aborts the request and returns true. A timeout
-// is 504. A call that was kept from running is 503 with Retry-After.
+// is 504. A call that was kept from running is 503, or 429 for the rate limit,
+// with Retry-After.
 //
 // A reply that has begun is not added to. Behind [Middleware], a successful one
 // is broken off.

@@ -15,9 +15,9 @@ import (
 // such as api/user/:id. Requests that match no route share the breaker id. It
 // also does what [Errors] does.
 //
-// A request that is shed or rejected gets 503 with Retry-After. A route times
-// out or trips only if settings for it or its group say so; then 5xx replies and
-// panics are failures.
+// A request that is shed or rejected gets 503 with Retry-After, or 429 if it is
+// over the rate limit. A route times out or trips only if settings for it or its
+// group say so; then 5xx replies and panics are failures.
 //
 // A timeout ends the request's context. A reply that this may have cut short
 // becomes 504 if it has not begun, and is otherwise broken off, with a panic of

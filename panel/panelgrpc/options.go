@@ -7,7 +7,6 @@ package panelgrpc
 
 import (
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc"
 
@@ -52,7 +51,7 @@ func (b *breakers) find(method string) *panel.Breaker {
 	if method == anyMethod {
 		return b.get(b.id)
 	}
-	return b.get(b.id + "/" + strings.TrimPrefix(method, "/"))
+	return b.get(b.id + "/" + methodName(method))
 }
 
 // of is for a method that is written in the program.
@@ -75,8 +74,4 @@ func (b *breakers) ofCall(method string, opts []grpc.CallOption) *panel.Breaker 
 func is[T grpc.CallOption](opt grpc.CallOption) bool {
 	_, ok := opt.(T)
 	return ok
-}
-
-func isHealthCheck(method string) bool {
-	return strings.HasPrefix(strings.TrimPrefix(method, "/"), "grpc.health.v1.Health/")
 }

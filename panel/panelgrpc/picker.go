@@ -25,8 +25,8 @@ type picker struct {
 }
 
 func (p *picker) Pick(info lb.PickInfo) (lb.PickResult, error) {
-	above := interceptedOf(info.Ctx, info.FullMethodName)
-	guarded := above.passed(p.dependency)
+	mark := interceptedOf(info.Ctx, info.FullMethodName)
+	guarded := mark.passed(p.dependency)
 	switch {
 	case isHealthCheck(info.FullMethodName):
 		return p.plain.Picker.Pick(info)
@@ -37,17 +37,17 @@ func (p *picker) Pick(info lb.PickInfo) (lb.PickResult, error) {
 			}
 		}
 		return p.plain.Picker.Pick(info)
-	case above == nil:
-		above = &intercepted{kind: kindOf(info.FullMethodName), route: balancer.Route{Caller: info.Ctx}}
+	case mark == nil:
+		mark = &intercepted{kind: kindOf(info.FullMethodName), route: balancer.Route{Caller: info.Ctx}}
 	}
-	a := &pick{ctx: info.Ctx, kind: above.kind}
+	a := &pick{ctx: info.Ctx, kind: mark.kind}
 	if !guarded {
 		p.turnedAway.Delete(info.Ctx)
 		if err := a.admit(p.breaker); err != nil {
 			return lb.PickResult{}, panelError{err}
 		}
 	}
-	result, err := p.choose(a, &above.route, info)
+	result, err := p.choose(a, &mark.route, info)
 	if err != nil {
 		a.withdraw()
 		return result, err
@@ -103,7 +103,7 @@ type pick struct {
 	ctx     context.Context
 	kind    rpcKind
 	attempt balancer.Attempt
-	// call is that of the whole dependency, unless an interceptor has made it.
+	// call is on the whole dependency's breaker. It is nil if an interceptor makes that call.
 	call  *adapter.Call
 	watch *stream.Watch // nil for a unary RPC
 }

@@ -15,13 +15,12 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/breakerpanel/breakerpanel/internal/errtext"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
-// The metadata by which a server speaks of retries.
+// The metadata by which a server tells a client whether to retry.
 const (
 	// pushbackKey is gRPC's own trailer: the milliseconds to wait, or -1 for never.
 	pushbackKey = "grpc-retry-pushback-ms"
@@ -78,7 +77,7 @@ func (a *attempt) didNotRun(method string) bool {
 	return !a.mayHaveBeenSent() || slices.Equal(a.trailer[notRunKey], []string{methodName(method)})
 }
 
-// pushback reads the trailer as gRPC does: all but one number from 0 up forbids a retry.
+// pushback reads the trailer as gRPC does: anything but a single number, 0 or more, forbids a retry.
 func (a *attempt) pushback() (wait time.Duration, allowed bool) {
 	values := a.trailer[pushbackKey]
 	if len(values) == 0 {
@@ -106,21 +105,6 @@ func isTransient(s *status.Status) bool {
 		return !errtext.IsTLSRefusal(text) && !strings.Contains(text, "missing selected ALPN property") &&
 			!strings.Contains(text, "no such host") && !errtext.HasPrefix(text, "failed to validate authority")
 	}
-}
-
-func methodName(method string) string { return strings.TrimPrefix(method, "/") }
-
-func isIdempotent(method string) bool {
-	return idempotencyOf(method) != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
-}
-
-func idempotencyOf(method string) descriptorpb.MethodOptions_IdempotencyLevel {
-	descriptor := descriptorOf(method)
-	if descriptor == nil {
-		return descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
-	}
-	options, _ := descriptor.Options().(*descriptorpb.MethodOptions)
-	return options.GetIdempotencyLevel()
 }
 
 // saveResults returns a function that takes out what an attempt has put in the

@@ -22,10 +22,9 @@ import (
 // UnaryServerInterceptor guards a server's methods with the breaker id.
 //
 // An RPC that is shed or rejected is Unavailable, or ResourceExhausted if it is over
-// the rate limit, and is told how long to wait.
-// Methods time out or trip only if settings for the id or its group say so. A
-// timeout ends the handler's context, and a reply that this may have cut short
-// becomes DeadlineExceeded.
+// the rate limit, and is told how long to wait. Methods time out or trip only if
+// settings for the id or its group say so. A timeout ends the handler's context,
+// and a reply that this may have cut short becomes DeadlineExceeded.
 //
 // The panel's errors get their codes when a handler returns them, too. The client
 // is then told not to retry, unless the method has an idempotency_level.

@@ -103,7 +103,7 @@ func (s *clientStream) SendMsg(m any) error {
 	defer s.wait(-1)
 	err := s.ClientStream.SendMsg(m)
 	if err == nil && s.oneReply {
-		s.call.Progress() // An upload has no other, and its caller may be waiting for the reply meanwhile.
+		s.call.Progress() // An upload shows no other progress, and its caller may be waiting for the reply meanwhile.
 	}
 	if err == nil || errors.Is(err, io.EOF) { // After io.EOF, RecvMsg has the status.
 		return err

@@ -29,22 +29,9 @@ type body struct {
 	// inSteps keeps each Read short. That of a chunked body returns only when it
 	// has filled its buffer or read a whole chunk, so it would hide progress.
 	inSteps bool
-	// feed is set until the first bytes of a reply that its caller may follow until its deadline.
+	// feed marks a reply that need have no end, so that its caller may read it until its
+	// deadline. It is cleared at the first bytes.
 	feed bool
-}
-
-// rpcReply is a reply whose status is in its last frame or in its trailers.
-type rpcReply struct {
-	response *http.Response
-	frames   *web.Frames // may be nil
-}
-
-// read takes the result of a Read, and returns any error that has come with it.
-func (r *rpcReply) read(p []byte, err error) *web.RPCError {
-	if status := r.frames.Scan(p); status != nil || err != io.EOF { //nolint:errorlint // Trailers come only with a clean end.
-		return status
-	}
-	return web.RPCErrorIn(r.response.Trailer)
 }
 
 const (
@@ -52,8 +39,8 @@ const (
 	bodyClosed
 )
 
-// step is the most that is read at a time where progress must be seen.
-const step = 32 << 10
+// readStep is the most that is read at a time where progress must be seen.
+const readStep = 32 << 10
 
 // follow judges a reply now if it can, and otherwise becomes its body.
 func (b *body) follow(resp *http.Response) {
@@ -76,7 +63,7 @@ func (b *body) follow(resp *http.Response) {
 		b.stream.Began()
 		call.Release()
 	case isRPC:
-		if b.rpc = (&rpcReply{resp, web.FramesOf(resp.Header)}); call.IsProbe() {
+		if b.rpc = newRPCReply(resp); call.IsProbe() {
 			b.stream = stream.Probe(call)
 		}
 		if call.NeedsProgress() { // It may be a stream, which can be quiet for long.
@@ -119,7 +106,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 	case b.err != nil:
 		return 0, b.err
 	case b.inSteps:
-		p = p[:min(len(p), step)]
+		p = p[:min(len(p), readStep)]
 	}
 	if b.upload == nil {
 		err = b.call.Resume()

@@ -19,8 +19,8 @@ type exchange struct {
 	attempt balancer.Attempt
 	request http.Request
 	url     url.URL
-	lent    *lentBody   // nil unless the request's body can be had only once
-	watch   *connection // nil if the error alone must tell whether it connected
+	body    *reusableBody // nil unless the request's body can be had only once
+	watch   *connection   // nil if the error alone must tell whether it connected
 
 	reply   io.ReadCloser
 	rpc     *rpcReply // nil unless the reply's real status is still to come
@@ -29,7 +29,7 @@ type exchange struct {
 	unwatch func() bool // stops the watch for a caller that leaves without closing the reply
 }
 
-// address makes the request for the backend.
+// address copies req, with the backend in its URL.
 func (e *exchange) address(req *http.Request, body io.ReadCloser) {
 	e.request, e.url = *req, *req.URL
 	e.request.URL, e.request.Host, e.request.Body = &e.url, cmp.Or(req.Host, req.URL.Host), body
@@ -38,14 +38,14 @@ func (e *exchange) address(req *http.Request, body io.ReadCloser) {
 
 func (e *exchange) send(next http.RoundTripper, original *http.Request) (resp *http.Response, err error) {
 	if hasBody(original) && original.GetBody == nil {
-		e.lent = &lentBody{next: original.Body}
-		e.request.Body = e.lent
+		e.body = &reusableBody{next: original.Body}
+		e.request.Body = e.body
 	}
 	returned := false
 	defer func() {
 		if !returned { // next has panicked
 			e.attempt.Withdraw()
-			e.lent.giveAway()
+			e.body.commit()
 		}
 	}()
 	e.watch = watchConnection(next, &e.request, original.URL.Hostname())
@@ -58,22 +58,22 @@ func (e *exchange) send(next http.RoundTripper, original *http.Request) (resp *h
 func (e *exchange) fail(err error, r *route) (again bool) {
 	ctx, verdict := e.request.Context(), unlessCancelled(&e.request, verdictOfError(err))
 	switch {
-	case e.lent.isToBlame(ctx):
+	case e.body.isToBlame(ctx):
 		e.attempt.Withdraw()
 	case verdict == adapter.Failure && ctx.Err() == nil && e.watch.neverConnected(err):
-		if e.attempt.Refused(err); r.follower.FindAnother(ctx, &r.tried) && e.lent.takeBack() {
+		if e.attempt.Refused(err); r.follower.FindAnother(ctx, &r.tried) && e.body.reclaim() {
 			return true
 		}
 	default:
 		e.end(verdict, err)
 	}
-	e.lent.giveAway()
+	e.body.commit()
 	return false
 }
 
 // follow judges a reply now if it can, and otherwise becomes its body.
 func (e *exchange) follow(resp *http.Response, original *http.Request) {
-	e.lent.giveAway()
+	e.body.commit()
 	e.attempt.Answered()
 	switch sent := resp.Request; {
 	case sent == nil, sent == &e.request:
@@ -82,14 +82,14 @@ func (e *exchange) follow(resp *http.Response, original *http.Request) {
 		resp.Request = sent.WithContext(original.Context())
 		resp.Request.URL, resp.Request.Host = original.URL, original.Host
 	}
-	status := web.StatusError(resp.StatusCode)
-	if resp.StatusCode == http.StatusOK && web.IsRPC(web.MediaType(resp.Header)) {
-		e.rpc = &rpcReply{resp, web.FramesOf(resp.Header)}
+	status, mediaType := web.StatusError(resp.StatusCode), web.MediaType(resp.Header)
+	if resp.StatusCode == http.StatusOK && web.IsRPC(mediaType) {
+		e.rpc = newRPCReply(resp)
 		e.endBy(web.RPCErrorIn(resp.Header))
 		e.attempt.MayLast()
 	}
 	endless := original.Method == http.MethodConnect || resp.StatusCode == http.StatusSwitchingProtocols ||
-		resp.ContentLength < 0 && (web.IsStream(web.MediaType(resp.Header)) || isFeed(web.MediaType(resp.Header)))
+		resp.ContentLength < 0 && (web.IsStream(mediaType) || isFeed(mediaType))
 	if status != nil || endless || isEmpty(original, resp) || e.attempt.IsProbe() && e.rpc == nil {
 		e.end(verdictOfStatus(resp.StatusCode), status)
 		return

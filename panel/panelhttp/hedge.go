@@ -21,11 +21,7 @@ func isHedgeable(req *http.Request) bool {
 // hedge is send for a request whose attempts may run two at a time.
 func (s *sender) hedge() (*http.Response, error) {
 	var begun atomic.Bool
-	resp, err := adapter.Hedge(s.call, func(ctx context.Context) (*http.Response, adapter.Attempt) {
+	return adapter.Hedge(s.call, func(ctx context.Context) (*http.Response, adapter.Attempt) {
 		return s.attempt(ctx, begun.Swap(true), true)
 	}, discard)
-	if resp != nil {
-		return resp, nil
-	}
-	return nil, err
 }

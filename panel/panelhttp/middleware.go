@@ -11,9 +11,8 @@ import (
 // Middleware guards a handler with the breaker id.
 //
 // A request that is shed or rejected gets 503 with Retry-After, or 429 if it is
-// over the rate limit. The handler
-// times out or trips only if settings for id or its group say so; then 5xx
-// replies and panics are failures.
+// over the rate limit. The handler times out or trips only if settings for id or
+// its group say so; then 5xx replies and panics are failures.
 //
 // A timeout ends the request's context. A reply that this may have cut short
 // becomes 504 if it has not begun, and is otherwise broken off, with a panic of
@@ -28,7 +27,7 @@ func Middleware(p *panel.Panel, id string) func(http.Handler) http.Handler {
 				return
 			}
 			defer web.CopyBack(r, inner)
-			reply.exchange.Serve(func() { next.ServeHTTP(reply.withAbilities(), inner) })
+			reply.exchange.Serve(func() { next.ServeHTTP(reply.withOptionalMethods(), inner) })
 			reply.exchange.Finish(reply.exchange.Status(), nil)
 		})
 	}

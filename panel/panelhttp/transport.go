@@ -4,8 +4,6 @@ package panelhttp
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
-	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
 // Transport returns a RoundTripper that sends each request through the breaker
@@ -85,92 +82,10 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	} else {
 		resp, err = s.send()
 	}
-	if err != nil {
+	if resp == nil {
 		return nil, b.call.End(unlessCancelled(req, verdictOfError(err)), err)
 	}
 	b.traffic.note()
 	b.follow(resp)
 	return resp, nil
-}
-
-// sender makes the attempts of one request. upload and others may be nil.
-type sender struct {
-	*transport
-	via    http.RoundTripper
-	req    *http.Request
-	call   *adapter.Call
-	upload *upload
-	others *traffic
-}
-
-func (s *sender) send() (resp *http.Response, err error) {
-	again := false
-	err = s.call.Try(func(ctx context.Context) (a adapter.Attempt) {
-		discard(resp)
-		resp, a = s.attempt(ctx, again, false)
-		again = true
-		return a
-	})
-	if resp != nil {
-		return resp, nil
-	}
-	return nil, err
-}
-
-// attempt sends the request once. With hedging, another attempt may be running.
-func (s *sender) attempt(ctx context.Context, again, hedging bool) (resp *http.Response, a adapter.Attempt) {
-	if s.others != nil && s.call.NeedsProgress() {
-		var stop func()
-		ctx, stop = s.others.sustain(ctx, s.breaker(s.req.URL), s.call)
-		defer stop()
-	}
-	req, attempt := s.req, s.req.WithContext(ctx)
-	if hedging {
-		attempt.Header = req.Header.Clone() // Some transports write to it.
-	}
-	if again && hasBody(req) {
-		if attempt.Body, a.Err = req.GetBody(); a.Err != nil {
-			return nil, a
-		}
-	}
-	retrying := s.call.MayRetry()
-	if retrying {
-		hideBlankKeys(attempt)
-	}
-	if resp, a.Err = responseOrError(s.upload.send(s.via, attempt)); resp != nil {
-		resp.Request = handBack(req, attempt, resp.Request)
-	}
-	a.Retryable = retrying && isTransient(resp, a.Err) && web.IsIdempotent(req) && canReplay(req)
-	if a.Err == nil && (a.Retryable || hedging && verdictOfStatus(resp.StatusCode) != adapter.Success) {
-		a.Err, a.RetryAfter = panel.HTTPStatus(resp.StatusCode), retryAfter(resp.Header)
-	}
-	return resp, a
-}
-
-var errNoResponse = errors.New("the RoundTripper returned neither a response nor an error")
-
-// responseOrError takes the result of a RoundTripper that returns both, or neither,
-// for an error, as http.Client does.
-func responseOrError(resp *http.Response, err error) (*http.Response, error) {
-	switch {
-	case resp == nil && err == nil:
-		return nil, errNoResponse
-	case resp != nil && err != nil:
-		closeBody(resp.Body)
-		return nil, err
-	}
-	return resp, err
-}
-
-// handBack returns the request for a reply to name. The attempt will not do, nor
-// will a shallow copy of it such as HTTP/2 makes: their context ends with the call.
-func handBack(req, attempt, sent *http.Request) *http.Request {
-	switch {
-	case sent == attempt:
-		return req
-	case sent != nil && sent.URL == req.URL:
-		sent = sent.WithContext(req.Context())
-		sent.Body, sent.GetBody = req.Body, req.GetBody
-	}
-	return sent
 }

@@ -37,7 +37,7 @@ func watchUpload(req *http.Request, call *adapter.Call, t *traffic) *upload {
 	if !hasBody(req) {
 		return nil
 	}
-	large := req.ContentLength <= 0 || req.ContentLength > step
+	large := req.ContentLength <= 0 || req.ContentLength > readStep
 	inMemory := req.GetBody != nil && reflect.TypeOf(req.Body) == reflect.TypeOf(io.NopCloser((*bytes.Reader)(nil)))
 	if call.NeedsProgress() && (large || !inMemory) || !inMemory && !isOnDisk(req.Body) {
 		return &upload{call: call, traffic: t, large: large}
@@ -108,7 +108,8 @@ func (u *upload) progress() {
 	u.traffic.note()
 }
 
-// change applies a change of who waits for whom, and returns as Call.Resume does.
+// change runs apply under the lock, and then pauses the call unless the server is
+// being waited for. Its error is that of Call.Resume.
 func (u *upload) change(apply func()) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -142,7 +143,7 @@ func (s *source) Read(p []byte) (int, error) {
 	}
 	u := s.upload
 	if s.queue != nil {
-		p = p[:min(len(p), step)] // HTTP/2 would take up to 512 KiB, and ask for more only when that has gone.
+		p = p[:min(len(p), readStep)] // HTTP/2 would take up to 512 KiB, and ask for more only when that has gone.
 		defer s.queue.Wrote()
 	}
 	_ = u.change(func() { u.inSource++ }) // The transport watches the context.

@@ -21,7 +21,7 @@ type (
 	flushHijacker struct{ flusher }
 )
 
-func (w *writer) withAbilities() http.ResponseWriter {
+func (w *writer) withOptionalMethods() http.ResponseWriter {
 	_, flushes := w.Unwrap().(http.Flusher)
 	hijacks := canHijack(w.Unwrap())
 	switch {

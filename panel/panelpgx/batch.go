@@ -55,9 +55,10 @@ func (r *batchResults) read(wait func()) {
 	s := &r.step
 	resume(&s.call)
 	wait()
-	if s.stopCutterIfIdle(); !r.begun && !s.ended {
+	if s.stopInterrupterIfIdle(); !r.begun && !s.ended {
 		r.begun = true
-		_ = s.call.Try(func(context.Context) (answerHasBegun adapter.Attempt) { return answerHasBegun })
+		// SendBatch's attempt was unfinished. An empty one tells the call that the answer has begun.
+		_ = s.call.Try(func(context.Context) adapter.Attempt { return adapter.Attempt{} })
 		s.call.Release()
 	}
 }

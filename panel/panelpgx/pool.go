@@ -42,7 +42,7 @@ type Pool struct {
 // the original pool bypasses the breaker.
 func Wrap(p *panel.Panel, id string, pool *pgxpool.Pool) *Pool {
 	wrapped := &Pool{next: pool, breaker: adapter.Pin(p.Breaker(id)), unwatched: shortlist.New(unwatchedFor, (*step).watch)}
-	wrapped.pool, wrapped.watchdog.Ping = wrapped, wrapped.pingApart
+	wrapped.pool, wrapped.watchdog.Ping = wrapped, wrapped.pingOnNewConn
 	wrapped.queue.newcomers = shortlist.New(joinsAfter, (*step).joinQueue)
 	return wrapped
 }
@@ -124,8 +124,8 @@ func (p *Pool) optionsFor(statements []string) adapter.Options {
 	return 0
 }
 
-// pingApart reaches the server on a connection of its own, since the pool may have none free.
-func (p *Pool) pingApart(ctx context.Context) error {
+// pingOnNewConn reaches the server on a connection of its own, since the pool may have none free.
+func (p *Pool) pingOnNewConn(ctx context.Context) error {
 	config := p.next.Config()
 	if config.BeforeConnect != nil {
 		if err := config.BeforeConnect(ctx, config.ConnConfig); err != nil {
@@ -138,38 +138,4 @@ func (p *Pool) pingApart(ctx context.Context) error {
 	}
 	defer conn.Close(ctx)
 	return conn.Ping(ctx)
-}
-
-// Conn is a connection that was taken from a [Pool].
-type Conn struct {
-	statements
-	next *pgxpool.Conn
-}
-
-// Release gives the connection back. A second Release does nothing.
-func (c *Conn) Release() {
-	if !c.held.isClosed() { // Its holder may have had answers that we did not see.
-		c.pool.queue.noteAnswer()
-	}
-	c.held.release()
-}
-
-// Hijack takes the connection out of the pool for good, and away from the breaker.
-func (c *Conn) Hijack() *pgx.Conn {
-	c.held.conn = nil
-	return c.next.Hijack()
-}
-
-// Conn returns pgx's own connection. What is done with it bypasses the breaker.
-func (c *Conn) Conn() *pgx.Conn { return c.next.Conn() }
-
-// Ping asks the server for an answer.
-func (c *Conn) Ping(ctx context.Context) error { return c.ping(ctx) }
-
-// Begin is [Conn.BeginTx] with no options.
-func (c *Conn) Begin(ctx context.Context) (pgx.Tx, error) { return c.beginTx(ctx, pgx.TxOptions{}) }
-
-// BeginTx starts a transaction.
-func (c *Conn) BeginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error) {
-	return c.beginTx(ctx, options)
 }

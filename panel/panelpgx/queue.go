@@ -55,7 +55,8 @@ func (s *step) joinQueue() {
 	}
 	q.length.Add(1)
 	// The pool serves its callers in order. Once it has handed out more connections than
-	// turn, the step is waiting for a ping or a new connection, which others cannot excuse.
+	// turn, the step is waiting for a ping or a new connection, and answers to others
+	// are no longer its progress.
 	var turn int64
 	answers := q.answers.Load()
 	w.timer = time.AfterFunc(checkEvery, func() {

@@ -31,7 +31,7 @@ func (s *step) finishResult(inBatch bool, err error) error {
 	if !inBatch || s.ended {
 		return s.end(err)
 	}
-	if s.stopCutterIfIdle(); err == nil {
+	if s.stopInterrupterIfIdle(); err == nil {
 		s.gotPart()
 	} else if verdict := s.note(err); verdict != adapter.Success {
 		s.call.Report(verdict, err)

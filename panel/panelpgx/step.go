@@ -5,38 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/puddle/v2"
 
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/sqlcall"
 )
-
-// session is a connection from when it leaves the pool until it goes back: for one
-// statement, one transaction or one Conn. It is used on one goroutine at a time.
-type session struct {
-	conn *pgxpool.Conn // nil before and after
-	// probe is a Begin that is a probe whose verdict is still to come, or nil.
-	probe    *adapter.Call
-	answered bool // the server has answered on it
-	aborted  bool // our timeout has cost it its connection
-}
-
-// pooledKey marks, in its custom data, a connection that has been back in the pool.
-const pooledKey = "breakerpanel.pooled"
-
-func (s *session) release() {
-	if s.conn != nil {
-		if data := s.conn.Conn().PgConn().CustomData(); data[pooledKey] == nil {
-			data[pooledKey] = true
-		}
-		s.conn.Release()
-		s.conn = nil
-	}
-}
-
-func (s *session) isClosed() bool { return s.conn == nil || s.conn.Conn().IsClosed() }
 
 // step is one call: a statement, a batch, a copy, Ping, Prepare, Acquire, Begin or Commit.
 type step struct {
@@ -46,11 +20,11 @@ type step struct {
 	pool        *Pool
 	on          querier // nil until the step has a connection
 	wait        wait
-	cutter      cutter
+	interrupter interrupter
 	session     *session
-	own         session // is the session, unless the step is on a held connection
+	own         session // what session points to, unless the step is on a held connection
 	releases    bool    // the connection goes back when the step ends
-	wasClosed   bool    // when the step began
+	wasClosed   bool    // the connection was closed when the step began
 	ended       bool
 }
 
@@ -86,7 +60,7 @@ func (s *step) try(work func(context.Context, querier) error) error {
 	return s.attempt(false, work)
 }
 
-// attempt is try for work whose answer, if unfinished, has yet to begin.
+// attempt is try with a choice: unfinished says that the work returns before its answer begins.
 func (s *step) attempt(unfinished bool, work func(context.Context, querier) error) error {
 	returned := false
 	defer s.releaseUnless(&returned)
@@ -102,10 +76,10 @@ func (s *step) attempt(unfinished bool, work func(context.Context, querier) erro
 			return a
 		}
 		if s.session.conn != nil {
-			s.startCutter()
+			s.startInterrupter()
 		}
 		a.Err = work(s.caller, s.on)
-		s.stopCutterIfIdle()
+		s.stopInterrupterIfIdle()
 		return a
 	})
 	returned = true
@@ -129,7 +103,7 @@ func (s *step) end(err error) error {
 		return s.call.Err(err)
 	}
 	s.ended = true
-	s.stopCutter()
+	s.stopInterrupter()
 	verdict := s.note(err)
 	if verdict == adapter.Failure && s.isTimedOut() && !errors.Is(s.call.Err(err), panel.ErrTimeout) {
 		err = fmt.Errorf("%w: %w", panel.ErrTimeout, err) // It was attempt-timeout, whose error pgx has kept in the rows.

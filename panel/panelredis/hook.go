@@ -17,14 +17,14 @@ type hook struct {
 	breaker        *panel.Breaker
 	heedsDeadlines bool
 	inCluster      bool
-	// halfBuilt counts the pipeline hooks that chains with a purpose have yet to ask
-	// for. A cluster client asks for one with each pipeline, and while this is 0 that
-	// need not pay for a look at the stack.
-	halfBuilt atomic.Int32
+	// pendingPipelineHooks counts the calls of ProcessPipelineHook that are still to come
+	// for the chains of handshakes, Watch and Conn. A cluster client also calls it for
+	// each pipeline, and while this is 0 that need not pay for a look at the stack.
+	pendingPipelineHooks atomic.Int32
 }
 
-// go-redis builds its chain of hooks anew for each connection that it sets apart,
-// and only the function that does so tells what the chain is for.
+// go-redis builds its chain of hooks anew for each dedicated connection. Only the
+// name of the function that does so, on the stack, tells what the chain is for.
 const (
 	forHandshake = ".(*baseClient).initConn" // whose commands are part of the call that needs the connection
 	forWatch     = ".(*Client).Watch"
@@ -42,7 +42,7 @@ func (*hook) DialHook(next redis.DialHook) redis.DialHook { return next }
 func (h *hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	purpose := purposeOfChain()
 	if purpose != "" {
-		h.halfBuilt.Add(2) // for plain pipelines and for transactions
+		h.pendingPipelineHooks.Add(2) // for plain pipelines and for transactions
 	}
 	switch purpose {
 	case forHandshake:
@@ -60,13 +60,13 @@ func (h *hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (h *hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	var options adapter.Options
-	if h.halfBuilt.Load() != 0 {
+	if h.pendingPipelineHooks.Load() != 0 {
 		switch purposeOfChain() {
 		case forHandshake:
-			h.halfBuilt.Add(-1)
+			h.pendingPipelineHooks.Add(-1)
 			return next
 		case forWatch, forConn:
-			h.halfBuilt.Add(-1)
+			h.pendingPipelineHooks.Add(-1)
 			options = adapter.Continues
 		}
 	}

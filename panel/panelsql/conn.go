@@ -12,8 +12,8 @@ import (
 )
 
 // conn has the optional methods of a connection. Where the driver lacks one, it
-// does what database/sql would have done. That calls a connection, and its
-// statements, rows and transaction, on one goroutine at a time.
+// does what database/sql would have done. It needs no lock: database/sql calls a
+// connection, and its statements, rows and transaction, on one goroutine at a time.
 type conn struct {
 	next       driver.Conn
 	resetter   driver.SessionResetter // next, or nil
@@ -38,7 +38,7 @@ type conn struct {
 
 	reused        bool // it has been in the pool
 	bad           bool // not to be used again
-	resetOwed     bool // the next step begins by resetting the session
+	resetDeferred bool // the next step begins by resetting the session
 	resetTimedOut bool // the next step's time is used up
 }
 
@@ -120,7 +120,7 @@ func (c *conn) CheckNamedValue(value *driver.NamedValue) error {
 
 // unwrap hands over the driver's connection, on which anything may then be begun.
 func (c *conn) unwrap() driver.Conn {
-	if c.checkout.letIn = true; c.resetOwed {
+	if c.checkout.letIn = true; c.resetDeferred {
 		ctx, cancel := adapter.Bound(context.Background(), c.breaker)
 		defer cancel()
 		_ = c.ready(ctx) // The driver will say so itself.

@@ -76,9 +76,9 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	doubted := c.silence.isSuspected()
-	urgent := doubted && isForWaiter()
-	if urgent && c.silence.isCertain() {
+	wasSuspected := c.silence.isSuspected()
+	hurried := wasSuspected && isForWaiter() // It gets a short time, or none: see waiters.go.
+	if hurried && c.silence.isCertain() {
 		return nil, call.End(adapter.Ignored, errSilent)
 	}
 	var (
@@ -87,7 +87,7 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 		end   = func() {}
 	)
 	err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
-		if urgent {
+		if hurried {
 			ctx, end = context.WithCancel(ctx)
 			defer time.AfterFunc(max(call.Timeout()/4, shortestConnect), end).Stop()
 		}
@@ -98,7 +98,7 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		defer end()
 		if given.Err() != nil && !sqlcall.HasEnded(ctx) {
-			if c.silence.timedOut(doubted); urgent {
+			if c.silence.timedOut(wasSuspected); hurried {
 				return nil, call.End(adapter.Timeout, errSilent)
 			}
 		}
@@ -114,7 +114,7 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	wrapped.validator, _ = next.(driver.Validator)
 	// If it is the caller who has left, the connection is still good for the pool.
 	if err := hold(given, call); err != nil && ctx.Err() == nil {
-		if _ = wrapped.Close(); urgent {
+		if _ = wrapped.Close(); hurried {
 			err = errSilent
 		}
 		return nil, err

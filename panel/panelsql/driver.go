@@ -10,6 +10,12 @@ import (
 
 // Drivers are told apart by the names and shapes of their types, so that none is linked.
 
+const (
+	// libpq only asks the server to cancel when a context ends, and goes on waiting.
+	libpq   = "github.com/lib/pq"
+	goMySQL = "github.com/go-sql-driver/mysql"
+)
+
 func dialectOf(c driver.Conn) sqltext.Dialect {
 	switch path := packageOf(c); {
 	case strings.Contains(path, "mysql"):
@@ -20,11 +26,11 @@ func dialectOf(c driver.Conn) sqltext.Dialect {
 	return sqltext.Standard
 }
 
-// knowsItIsIntact reports whether the connection is valid, in a driver that gives
+// isKnownIntact reports whether the connection is valid, in a driver that gives
 // up a connection whenever it loses the server.
-func (c *conn) knowsItIsIntact() bool {
+func (c *conn) isKnownIntact() bool {
 	path := packageOf(c.next)
-	return (path == libpq || path == "github.com/go-sql-driver/mysql") && c.validator != nil && c.isUsable()
+	return (path == libpq || path == goMySQL) && c.validator != nil && c.isUsable()
 }
 
 // rejectsReadOnly reports whether go-sql-driver/mysql has been told to turn the

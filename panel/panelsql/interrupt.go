@@ -35,12 +35,9 @@ func whenStuck(ctx context.Context, f func()) (stop func()) {
 // that breaks off a wait, so private fields are read, if they are still there.
 var socketFields = map[string][]string{
 	libpq:                            {"c"},
-	"github.com/go-sql-driver/mysql": {"netConn"},
+	goMySQL:                          {"netConn"},
 	"github.com/jackc/pgx/v5/stdlib": {"conn", "pgConn", "conn"},
 }
-
-// libpq only asks the server to cancel when a context ends, and goes on waiting.
-const libpq = "github.com/lib/pq"
 
 // socketOf returns nil for a driver that it does not know.
 func socketOf(c driver.Conn) net.Conn {

@@ -38,7 +38,7 @@ func (c *conn) ResetSession(ctx context.Context) error {
 	if c.resetter == nil {
 		return nil
 	}
-	if c.resetOwed = c.breaker.State() != panel.Closed || c.connector.resetsHang.Load(); c.resetOwed {
+	if c.resetDeferred = c.breaker.State() != panel.Closed || c.connector.resetsHang.Load(); c.resetDeferred {
 		return nil
 	}
 	bounded := c.bound(ctx)
@@ -59,8 +59,8 @@ func (c *conn) ResetSession(ctx context.Context) error {
 
 // ready makes a reset that was put off.
 func (c *conn) ready(ctx context.Context) error {
-	if c.resetOwed {
-		c.resetOwed = false
+	if c.resetDeferred {
+		c.resetDeferred = false
 		if c.reset(ctx); !c.bad {
 			c.connector.resetsHang.Store(false)
 		}
@@ -81,7 +81,8 @@ func (c *conn) reset(ctx context.Context) {
 	}
 }
 
-// staysFresh is how long after connecting a first statement speaks for the server.
+// staysFresh is how long a new connection is taken to be alive, so that the failure
+// of its first statement counts against the server.
 const staysFresh = time.Second
 
 // mayBeStale reports whether the connection has sat idle since the server last answered on it.

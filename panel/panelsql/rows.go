@@ -14,7 +14,7 @@ type rows struct{ *step }
 
 func newRows(s *step, next driver.Rows) driver.Rows {
 	c := s.conn
-	s.next, c.checkout.troubled = next, false
+	s.next, c.checkout.lastFailed = next, false
 	if c.openRows++; c.getsStuck {
 		s.stopWatch = c.watchSocket(s.ctx)
 	}

@@ -18,10 +18,10 @@ type checkout struct {
 	statements int
 	letIn      bool           // nothing more is refused
 	lastEffect sqltext.Effect // of the latest statement
-	// troubled says that the latest step failed or was interrupted. If the
-	// connection is now broken, that is no news.
-	troubled bool
-	timedOut bool // our timeout has interrupted one of its steps
+	// lastFailed says that the latest step failed or was interrupted. If the
+	// connection is now broken, that is not counted as another failure.
+	lastFailed bool
+	timedOut   bool // our timeout has interrupted one of its steps
 }
 
 // session is what the server remembers of a connection, as far as we know.
@@ -52,11 +52,12 @@ func (s *session) endTransaction() {
 	s.pooledOpen, s.abortedAt = false, time.Time{}
 }
 
-// mustRun reports whether to refuse a statement could leave the session in a
-// state that its user was not allowed to end.
+// mustRun reports whether a statement is never refused, because that could leave a
+// transaction open, a lock held or a setting changed.
 func (c *conn) mustRun(e sqltext.Effect) bool {
+	onlyEnds := e&sqltext.Ends != 0 && e&(sqltext.Begins|sqltext.Works) == 0
 	return c.checkout.letIn || c.session.transaction.Open ||
-		c.reused && (e&(sqltext.Commits|sqltext.RollsBack) != 0 && e&(sqltext.Begins|sqltext.Works) == 0 || e&sqltext.Unlocks != 0) ||
+		c.reused && (onlyEnds || e&sqltext.Unlocks != 0) ||
 		c.session.pooledSetting && e == sqltext.Sets
 }
 
@@ -66,7 +67,8 @@ func (c *conn) endCheckout() {
 		c.execStep = step{} // An idle connection keeps no caller's context in memory.
 	}
 	s := &c.session
-	// The holder of a sql.Conn is gone. One who began straight on the DB is not.
+	// Once a sql.Conn is closed, nobody will end its aborted transaction. One that was
+	// begun straight on the DB may still get its ROLLBACK.
 	if s.isAborted() && !s.pooledOpen && c.checkout.statements > 1 {
 		c.rollBack()
 	}
@@ -80,8 +82,8 @@ func (c *conn) endCheckout() {
 	c.checkout, c.reused = checkout{}, true
 }
 
-// afterAbort answers for a statement in an aborted transaction. With neither
-// result, the statement is to run.
+// afterAbort handles a statement in an aborted transaction. The statement is still
+// to run unless it returns true or an error.
 func (c *conn) afterAbort(e sqltext.Effect) (rolledBack bool, err error) {
 	switch {
 	case c.tx != nil:
@@ -102,12 +104,12 @@ func (c *conn) afterAbort(e sqltext.Effect) (rolledBack bool, err error) {
 func (s *step) interrupted() {
 	c, e := s.conn, s.effect
 	c.checkout.timedOut = true
-	c.connector.silence.timedOut(s.doubted)
+	c.connector.silence.timedOut(s.wasSuspected)
 	// Nobody knows which locks the session now holds. Most drivers have hung up
 	// already, but lib/pq does not after a prepared statement.
 	c.bad = c.bad || c.getsStuck || e&sqltext.Unlocks != 0
 	switch {
-	case c.session.transaction.Open && e&(sqltext.Commits|sqltext.RollsBack) == 0:
+	case c.session.transaction.Open && e&sqltext.Ends == 0:
 		c.session.abortedAt = time.Now()
 	case c.session.transaction.Open, e&sqltext.Begins != 0:
 		// Its user takes it to be over, or not to have begun. A server that has just

@@ -16,14 +16,14 @@ type step struct {
 	call adapter.Call
 	conn *conn
 	// caller is the caller's context, and ctx the one that the driver was given.
-	caller, ctx context.Context
-	next        driver.Rows // of a query
-	stopWatch   func()      // of the socket, while rows are open
-	effect      sqltext.Effect
-	first       bool // of its checkout
-	letsIn      bool // the rest of its checkout, if it is a statement
-	doubted     bool // the database was suspected of silence when the step began
-	failed      bool // while its rows were read
+	caller, ctx  context.Context
+	next         driver.Rows // of a query
+	stopWatch    func()      // of the socket, while rows are open
+	effect       sqltext.Effect
+	first        bool // nothing in its checkout had been let in before it
+	letsIn       bool // after this statement, nothing more in its checkout is refused
+	wasSuspected bool // the database was suspected of silence when the step began
+	failed       bool // reading its rows has failed
 }
 
 // begin readies s, and asks the breaker unless the step must run.
@@ -33,7 +33,7 @@ func (s *step) begin(ctx context.Context, c *conn, e sqltext.Effect, o adapter.O
 		*s = step{}
 	}
 	s.conn, s.caller, s.ctx, s.effect, s.first = c, ctx, ctx, e, !c.checkout.letIn
-	s.doubted = c.connector.silence.isSuspected()
+	s.wasSuspected = c.connector.silence.isSuspected()
 	if s.letsIn = true; c.mustRun(e) {
 		o |= adapter.Continues
 		// A statement that gets past an open circuit only to tidy up lets in no others.
@@ -82,15 +82,15 @@ func isSkip(err error) bool { return err == driver.ErrSkip } //nolint:errorlint 
 func (s *step) note(v adapter.Verdict, err error) {
 	c := s.conn
 	if err == nil && !c.session.transaction.Open {
-		c.checkout.troubled = false
+		c.checkout.lastFailed = false
 		return
 	}
 	ended := s.ctx.Err() != nil
-	c.checkout.troubled = err != nil || ended
+	c.checkout.lastFailed = err != nil || ended
 	c.tx.settleProbe(s, v, err)
 	if ended && !sqlcall.HasEnded(s.caller) && (err != nil || !c.isUsable()) {
 		s.interrupted()
-	} else if err != nil && s.effect&(sqltext.Commits|sqltext.RollsBack) != 0 && c.tx == nil {
+	} else if err != nil && s.effect&sqltext.Ends != 0 && c.tx == nil {
 		// The transaction may still be open, but another try at ending it must run anyway.
 		c.session.endTransaction()
 	}
@@ -113,11 +113,11 @@ func (s *step) judge(err error) adapter.Verdict {
 	badConn := errors.Is(err, driver.ErrBadConn)
 	switch {
 	case verdict != adapter.Failure:
-	case c.checkout.troubled && (badConn || !answered && s.next != nil):
+	case c.checkout.lastFailed && (badConn || !answered && s.next != nil):
 		return adapter.Ignored
 	case !answered && s.next == nil && c.openRows > 0:
 		return adapter.Ignored // Most drivers take no statement while they read rows.
-	case !answered && !badConn && c.knowsItIsIntact() && !isNetworkError(err):
+	case !answered && !badConn && c.isKnownIntact() && !isNetworkError(err):
 		return adapter.Ignored // The driver has refused something by itself.
 	case s.first && s.next == nil && c.mayBeStale() && (badConn || c.isDead(s.ctx)):
 		// It may have died in the pool, under a server that is well. If the server

@@ -39,7 +39,7 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	case isSkip(err): // It means nothing here, so it is the caller's error.
 		return nil, s.call.End(adapter.Ignored, err)
 	case err != nil:
-		if c.session.isAborted() && c.tx == nil && e&(sqltext.Commits|sqltext.RollsBack) != 0 {
+		if c.session.isAborted() && c.tx == nil && e&sqltext.Ends != 0 {
 			c.rollBack() // The statement that was to end it cannot run.
 		}
 		return nil, err

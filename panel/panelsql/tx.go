@@ -35,7 +35,7 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, e
 	}
 	t.limit = sqlcall.EndingLimit(ctx, &s.call)
 	c.tx, c.session.transaction.Open = t, true
-	c.checkout.letIn, c.checkout.troubled = true, false
+	c.checkout.letIn, c.checkout.lastFailed = true, false
 	if t.probing = s.call.IsProbe(); t.probing {
 		s.call.Lift()
 		s.call.Release()
@@ -95,13 +95,13 @@ func (t *tx) Commit() error {
 	if err == nil {
 		return nil
 	}
-	// After a failed statement, a driver's own error only repeats the news.
+	// After a failed statement, a driver's own error only repeats that failure.
 	verdict, answered := classify(err)
-	if answered || !c.checkout.troubled {
+	if answered || !c.checkout.lastFailed {
 		s.call.Report(verdict, err)
 		t.settleProbe(s, verdict, err)
 	}
-	c.checkout.troubled = true
+	c.checkout.lastFailed = true
 	return err
 }
 

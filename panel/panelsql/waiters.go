@@ -44,9 +44,9 @@ func (s *silence) answered() {
 	}
 }
 
-// timedOut notes a timeout. doubted is what isSuspected said when the work began.
-func (s *silence) timedOut(doubted bool) {
-	if !s.level.CompareAndSwap(answering, suspected) && doubted {
+// timedOut notes a timeout. wasSuspected is what isSuspected said when the work began.
+func (s *silence) timedOut(wasSuspected bool) {
+	if !s.level.CompareAndSwap(answering, suspected) && wasSuspected {
 		s.level.CompareAndSwap(suspected, certain)
 	}
 }

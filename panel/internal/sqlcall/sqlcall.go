@@ -17,7 +17,7 @@ import (
 var ErrAborted = fmt.Errorf("an earlier statement was interrupted, so its transaction or session can only be ended: %w", panel.ErrTimeout)
 
 // Judge says what a driver's error shows of the database, and whether it is the
-// database's own answer. Any other error is a failure, for all that it knows.
+// database's own answer. It takes any other error for a failure.
 func Judge(err error) (v adapter.Verdict, answered bool) {
 	if errors.Is(err, sql.ErrNoRows) {
 		return adapter.Success, true
@@ -39,7 +39,7 @@ func unwrap(err error) error {
 	return errors.Unwrap(err)
 }
 
-// JudgeConnect is Judge for an attempt to connect, in which no answer is ordinary.
+// JudgeConnect is Judge for an attempt to connect, in which every error is a failure.
 func JudgeConnect(err error) adapter.Verdict {
 	if v, _ := Judge(err); v == adapter.Overloaded {
 		return v

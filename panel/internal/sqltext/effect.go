@@ -38,6 +38,9 @@ const (
 	Unlocks
 	Sets  // a setting of the session, or sets one back
 	Works // anything else
+
+	// Ends is either way to end a transaction.
+	Ends = Commits | RollsBack
 )
 
 // Read returns the effects of all the statements in text, and the state in

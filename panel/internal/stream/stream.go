@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// enough is how long a stream must last to be a success however it ends.
-	enough = 3 * time.Second
-	// enoughForProbe is shorter, since other calls may be rejected meanwhile.
-	enoughForProbe = time.Second
+	// successAfter is how long a stream must last to be a success however it ends.
+	successAfter = 3 * time.Second
+	// probeSuccessAfter is shorter, since other calls may be rejected meanwhile.
+	probeSuccessAfter = time.Second
 )
 
 // Watch counts one stream. It must be stopped before its call ends.
@@ -46,9 +46,9 @@ func Probe(call *adapter.Call) *Watch {
 }
 
 // Opened is for a stream that is open but has had no answer. If it stays quiet, it
-// is ignored and then is called. A quiet probe is a success, or a circuit that
-// only quiet streams use would never close.
-func (w *Watch) Opened(then func()) {
+// is counted as ignored, and onQuiet is called. A quiet probe is a success, or a
+// circuit that only quiet streams use would never close.
+func (w *Watch) Opened(onQuiet func()) {
 	probe, wait := w.call.IsProbe(), w.quietWait()
 	if probe {
 		wait = w.probeWait()
@@ -59,20 +59,20 @@ func (w *Watch) Opened(then func()) {
 		} else if w.call.IdleTimeout() == 0 { // Otherwise its silence may yet be a timeout.
 			w.call.Report(adapter.Ignored, nil)
 		}
-		then()
+		onQuiet()
 	})
 }
 
-// AwaitsReply is Opened for an upload, which is quiet until its one reply. That
-// decides however late it comes, unless the upload is a probe whose time may run
-// out ahead of its caller's.
-func (w *Watch) AwaitsReply(caller context.Context, then func()) {
+// AwaitsReply is Opened for an upload, which is quiet until its one reply. The reply
+// gives the verdict however late it comes, unless the upload is a probe whose time
+// may run out ahead of its caller's.
+func (w *Watch) AwaitsReply(caller context.Context, onQuiet func()) {
 	deadline, ok := caller.Deadline()
 	if w.call.IsProbe() && (!ok || time.Until(deadline) > w.call.ProbeTimeLeft()) {
-		w.Opened(then)
+		w.Opened(onQuiet)
 		return
 	}
-	w.after(w.quietWait(), then)
+	w.after(w.quietWait(), onQuiet)
 }
 
 func (w *Watch) quietWait() time.Duration { return cmp.Or(w.call.Timeout(), conf.AutoTimeout) }
@@ -80,7 +80,7 @@ func (w *Watch) quietWait() time.Duration { return cmp.Or(w.call.Timeout(), conf
 // Began is for a stream whose answer has begun. If it lasts, it is a success.
 func (w *Watch) Began() {
 	w.call.StreamBegan()
-	probe, wait := w.call.IsProbe(), enough
+	probe, wait := w.call.IsProbe(), successAfter
 	if probe {
 		wait = w.probeWait()
 	}
@@ -93,7 +93,7 @@ func (w *Watch) Began() {
 	})
 }
 
-func (w *Watch) probeWait() time.Duration { return min(enoughForProbe, w.call.ProbeTimeLeft()/2) }
+func (w *Watch) probeWait() time.Duration { return min(probeSuccessAfter, w.call.ProbeTimeLeft()/2) }
 
 // Alive says that the stream has carried data.
 func (w *Watch) Alive() {

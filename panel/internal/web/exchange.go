@@ -31,7 +31,7 @@ type Exchange struct {
 	unsent    int64
 	status    int32 // 0 until the reply has begun
 	phase     phase
-	renewable bool
+	renewable bool // progress starts the timeout again
 }
 
 // rpcStatus is what the body of an RPC's reply has shown so far.
@@ -237,7 +237,7 @@ func (e *Exchange) Finish(status int, cause error) (answered bool) {
 	if status >= http.StatusInternalServerError || e.phase == spoilt {
 		verdict = adapter.Failure
 	} else if rpcErr := e.rpcError(); rpcErr != nil {
-		verdict, err = rpcErr.serversVerdict(e.request), rpcErr
+		verdict, err = rpcErr.verdictInServer(e.request), rpcErr
 	}
 	if err != nil && cause != nil {
 		err = errors.Join(err, cause)

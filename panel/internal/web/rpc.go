@@ -53,13 +53,13 @@ func (e *RPCError) Verdict() adapter.Verdict {
 	return adapter.Verdict(answer.OfGRPC(e.code, e.message).Outcome())
 }
 
-// serversVerdict is Verdict for the server's own breaker.
-func (e *RPCError) serversVerdict(req *http.Request) adapter.Verdict {
+// verdictInServer is Verdict for the server's own breaker.
+func (e *RPCError) verdictInServer(req *http.Request) adapter.Verdict {
 	switch v := e.Verdict(); {
 	case v == adapter.Overloaded: // That hint is for a client's limit.
 		return adapter.Failure
 	case e.code == deadlineExceededCode && field(req.Header, "Grpc-Timeout", "Connect-Timeout-Ms") != "":
-		return adapter.Ignored // One client's short deadlines must not close the door to all.
+		return adapter.Ignored // One client's short deadlines must not open the circuit for all.
 	default:
 		return v
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 )
 
-// Under MaxConnsPerHost, requests wait in the client for a free connection. That is
-// no silence of the server's for as long as it is serving the requests ahead.
+// Under MaxConnsPerHost, requests wait in the client for a free connection. That wait
+// must not time out for as long as the server is serving the requests ahead.
 
 // traffic counts the signs of life of one server. Its methods do nothing on nil.
 type traffic struct{ signs atomic.Uint32 }
@@ -42,10 +42,10 @@ func (t *traffic) note() {
 	}
 }
 
-// sustain makes the server's signs of life the call's progress, until the request
-// that is sent under the returned context has a connection, or until stop. It
+// countAsProgress treats the server's signs of life as the call's progress, until the
+// request that is sent under the returned context has a connection, or until stop. It
 // does so only while the circuit is closed, since a hung server may still take uploads.
-func (t *traffic) sustain(ctx context.Context, b *panel.Breaker, call *adapter.Call) (_ context.Context, stop func()) {
+func (t *traffic) countAsProgress(ctx context.Context, b *panel.Breaker, call *adapter.Call) (_ context.Context, stop func()) {
 	const checkEvery = 500 * time.Millisecond
 	var (
 		mu    sync.Mutex // protects timer and seen

@@ -7,23 +7,23 @@ import (
 	"sync"
 )
 
-// lentBody is a request's body that has no GetBody, on its way to one backend. A
+// reusableBody is a request's body that has no GetBody, on its way to one backend. A
 // transport closes the body even if it cannot connect, so Close is put off until it
 // is known that no other backend needs it. Its other methods do nothing on nil.
-type lentBody struct {
+type reusableBody struct {
 	next io.ReadCloser
 
 	mu                     sync.Mutex // protects the fields below
-	given, closed          bool       // next is closed as soon as both are set
+	committed, closed      bool       // next is closed as soon as both are set
 	begun, reading, broken bool
 }
 
-func (b *lentBody) Read(p []byte) (n int, err error) {
+func (b *reusableBody) Read(p []byte) (n int, err error) {
 	b.change(func() {
 		if b.closed {
 			err = http.ErrBodyReadAfterClose
 		} else {
-			b.given, b.begun, b.reading = true, true, true
+			b.committed, b.begun, b.reading = true, true, true
 		}
 	})
 	if err != nil {
@@ -38,16 +38,16 @@ func (b *lentBody) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (b *lentBody) Close() error {
+func (b *reusableBody) Close() error {
 	b.change(func() { b.closed = true })
 	return nil
 }
 
-// giveAway says that no other backend will need the body.
-func (b *lentBody) giveAway() { b.change(func() { b.given = true }) }
+// commit says that no other backend will need the body.
+func (b *reusableBody) commit() { b.change(func() { b.committed = true }) }
 
-// takeBack reports whether the body is still whole, and if so keeps this backend from it.
-func (b *lentBody) takeBack() bool {
+// reclaim reports whether the body is still whole, and if so stops this backend from reading it.
+func (b *reusableBody) reclaim() bool {
 	whole := true
 	b.change(func() {
 		if whole = !b.begun; whole {
@@ -58,19 +58,19 @@ func (b *lentBody) takeBack() bool {
 }
 
 // isToBlame reports whether the body has failed, or was being waited for when ctx ended.
-func (b *lentBody) isToBlame(ctx context.Context) (blame bool) {
+func (b *reusableBody) isToBlame(ctx context.Context) (blame bool) {
 	b.change(func() { blame = b.broken || b.reading && ctx.Err() != nil })
 	return blame
 }
 
-func (b *lentBody) change(apply func()) {
+func (b *reusableBody) change(apply func()) {
 	if b == nil {
 		return
 	}
 	b.mu.Lock()
-	before := b.given && b.closed
+	before := b.committed && b.closed
 	apply()
-	closeNow := b.given && b.closed && !before
+	closeNow := b.committed && b.closed && !before
 	b.mu.Unlock()
 	if closeNow {
 		closeBody(b.next)

@@ -65,7 +65,8 @@ func (c *conn) query(ctx context.Context, text string, s *step, work func(contex
 	return newRows(s, next), nil
 }
 
-// read is not needed in a sql.Tx, whose beginning and end are known.
+// read returns the effect of text, and the transaction as text would leave it. In a
+// sql.Tx, whose beginning and end are known, it need not look at the text.
 func (c *conn) read(text string) (sqltext.Transaction, sqltext.Effect) {
 	if c.tx != nil {
 		return c.session.transaction, sqltext.Works
@@ -83,7 +84,7 @@ func (s *step) runStatement(text string, after sqltext.Transaction, work func(co
 	}
 	c.checkout.statements++
 	c.checkout.letIn, c.checkout.lastEffect = s.letsIn, s.effect
-	if err == nil && s.effect&(sqltext.Commits|sqltext.RollsBack) != 0 {
+	if err == nil && s.effect&sqltext.Ends != 0 {
 		c.session.endTransaction()
 	}
 	if err == nil {
