@@ -218,10 +218,13 @@ func (a *breakerActor) publish() {
 func (a *breakerActor) setAllowances() bool {
 	g := a.generation
 	failures, slow := a.stats.healthSum(a.policy).Allowance(a.policy.Settings)
+	always := failures == 0 || slow == 0
+	if a.stats.lastCalls != nil { // That window tells callers itself when to ask.
+		failures, slow = circuit.Unlimited, circuit.Unlimited
+	}
 	g.Failures.Limit.Store(a.stats.drained.Failures + failures)
 	g.Slow.Limit.Store(a.stats.drained.Slow + slow)
 	g.Streak.Limit.Store(a.longestStreak())
-	always := failures == 0 || slow == 0
 	return !g.AlwaysAsk.Swap(always) && always
 }
 
@@ -229,11 +232,11 @@ func (a *breakerActor) publishGate() {
 	old, until := a.ref.Gate(), a.nextProbe()
 	g := gate.Gate{
 		Mode: a.mode(), State: a.state, Probing: a.force() != conf.ForceOpen && a.machine.Probing(), Force: a.force(),
-		Ref: a.ref, Generation: a.generation, Policy: a.policy, Rules: a.policy.Rules(), Limiters: a.limiters(), BadCalls: a.stats.badCalls(),
+		Ref: a.ref, Generation: a.generation, Policy: a.policy, Rules: a.policy.Rules(), Limiters: a.limiters(), Window: a.stats.lastCalls,
 		Yields: a.policy.Server && a.tuning.Usual >= worthYielding,
 	}
 	if old != nil && old.Mode == g.Mode && old.Probing == g.Probing && old.Force == g.Force && old.Yields == g.Yields &&
-		old.Generation == g.Generation && old.BadCalls == g.BadCalls && old.Policy == g.Policy && len(old.Limiters) == len(g.Limiters) && a.rejectUntil.Equal(until) {
+		old.Generation == g.Generation && old.Window == g.Window && old.Policy == g.Policy && len(old.Limiters) == len(g.Limiters) && a.rejectUntil.Equal(until) {
 		return
 	}
 	if a.rejectUntil = until; a.state != circuit.Closed {

@@ -141,8 +141,8 @@ func (a *breakerActor) recordByHand(o outcome.Outcome) {
 	case healthy:
 		counter = metrics.LateSuccesses
 	case closed:
-		if bad := a.stats.badCalls(); bad != nil {
-			bad.Add(circuit.BadCall{Failed: true}, &a.ref.Counters)
+		if window := a.stats.lastCalls; window != nil {
+			window.Add(circuit.BadCall{Failed: true}, &a.ref.Counters, a.policy.Settings)
 		}
 		_, check.Streak = a.generation.Fail(false)
 	}

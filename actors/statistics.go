@@ -20,18 +20,13 @@ type statistics struct {
 	drained circuit.Health // the generation's counts at the last drain
 
 	health     metrics.Window[circuit.Health] // emptied on closing
-	lastCalls  *lastCalls                     // takes the place of health under a window of calls
+	lastCalls  *gate.CallWindow               // takes the place of health under a window of calls
 	recent     metrics.Window[recent]
 	histograms metrics.Window[histograms]
 	cumulative metrics.Cumulative
 	cached     *summary
 
 	calls, failedCalls metrics.Rate
-}
-
-type lastCalls struct {
-	circuit.LastCalls
-	pending gate.BadCalls
 }
 
 type recent struct {
@@ -126,7 +121,7 @@ func (s *statistics) untilNextBucket(now time.Duration, p *gate.Policy) time.Dur
 func (s *statistics) tripped(added circuit.Health, p *gate.Policy) circuit.Cause {
 	switch {
 	case s.lastCalls != nil:
-		return s.lastCalls.Add(s.lastCalls.pending.Drain(), s.counts[outcome.Success], p.Settings)
+		return s.lastCalls.Tripped(s.counts[outcome.Success], p.Settings)
 	case added == circuit.Health{}:
 		return ""
 	}
@@ -137,15 +132,8 @@ func (s *statistics) tripped(added circuit.Health, p *gate.Policy) circuit.Cause
 func (s *statistics) emptyWindow(p *gate.Policy) {
 	s.health.Clear()
 	if s.lastCalls = nil; p.WindowCalls > 0 {
-		s.lastCalls = &lastCalls{LastCalls: circuit.NewLastCalls(s.counts[outcome.Success])}
+		s.lastCalls = gate.NewCallWindow(s.counts[outcome.Success])
 	}
-}
-
-func (s *statistics) badCalls() *gate.BadCalls {
-	if s.lastCalls == nil {
-		return nil
-	}
-	return &s.lastCalls.pending
 }
 
 func (s *statistics) healthSum(p *gate.Policy) (sum circuit.Health) {

@@ -206,9 +206,6 @@ func (c *Call) record(err error, start, end time.Duration) {
 	}
 	failed := o.Evidence() == outcome.Unhealthy || o == outcome.Shed && g.Policy.ShedIsFailure
 	slow = slow && (failed || o == outcome.Success || o == outcome.Cancelled)
-	if (failed || slow) && g.BadCalls != nil { // before the allowances, so that the actor sets none too high
-		g.BadCalls.Add(circuit.BadCall{Failed: failed, Slow: slow, Cancelled: o == outcome.Cancelled}, &ref.Counters)
-	}
 	ask, streak := false, uint64(0)
 	switch {
 	case o.Evidence() == outcome.Healthy:
@@ -223,6 +220,10 @@ func (c *Call) record(err error, start, end time.Duration) {
 	if slow {
 		_, usedUp := g.Generation.Slow.Use()
 		ask = ask || usedUp || g.Generation.AlwaysAsk.Load()
+	}
+	if g.Window != nil && (failed || slow) {
+		bad := circuit.BadCall{Failed: failed, Slow: slow, Cancelled: o == outcome.Cancelled}
+		ask = g.Window.Add(bad, &ref.Counters, g.Policy.Settings) || ask
 	}
 	if ask {
 		ref.Ask(gate.Check{Generation: g.Generation, Streak: streak, Err: c.cause(err), Took: end - start})

@@ -19,42 +19,42 @@ type BadCall struct {
 type LastCalls struct {
 	// successes is the breaker's count of them so far, and calls is how many have entered the window.
 	successes, calls uint64
-	// The first of bad, so many as gone says, have left the window.
+	// bad[gone:] are the bad calls that are still in the window, oldest first.
 	bad  []numberedCall
 	gone int
-	// sum adds up the rest, but for Calls.
+	// sum adds those up. Its Calls is not used.
 	sum Health
 }
 
 type numberedCall struct {
-	number uint64
-	Health
+	number                  uint64
+	failed, slow, cancelled bool
 }
 
 // NewLastCalls returns an empty window for a breaker that has had so many successes.
 func NewLastCalls(successes uint64) LastCalls { return LastCalls{successes: successes} }
 
-// Add takes in the latest bad calls, and the successes up to the given count, in the order
-// in which they ended. It stops at the first that breaks a rate rule, and names the rule.
-func (w *LastCalls) Add(bad []BadCall, successes uint64, s *conf.Settings) Cause {
-	for _, c := range bad {
-		own := oneIf(!c.Failed && !c.Cancelled) // A slow success has counted itself.
-		if cause := w.addSuccesses(max(c.Successes, own)-own, s); cause != "" {
-			return cause
-		}
-		h := Health{Failures: oneIf(c.Failed), Slow: oneIf(c.Slow), SlowCancelled: oneIf(c.Cancelled)}
-		w.bad = append(w.bad, numberedCall{w.calls, h})
-		w.sum.Add(h)
-		w.successes += own
-		w.advance(1, s)
-		if cause := w.Health(s).Tripped(s); cause != "" {
-			return cause
-		}
+// AddBad adds a bad call, after the successes that came before it. It names the rule that
+// is now broken, if any. reached is also set if a rate lacks only minimum-calls to break its rule.
+func (w *LastCalls) AddBad(c BadCall, s *conf.Settings) (broken Cause, reached bool) {
+	own := oneIf(!c.Failed && !c.Cancelled) // A slow success has counted itself.
+	if broken = w.AddSuccesses(max(c.Successes, own)-own, s); broken != "" {
+		return broken, true
 	}
-	return w.addSuccesses(successes, s)
+	w.bad = append(w.bad, numberedCall{w.calls, c.Failed, c.Slow, c.Cancelled})
+	w.sum.Add(Health{Failures: oneIf(c.Failed), Slow: oneIf(c.Slow), SlowCancelled: oneIf(c.Cancelled)})
+	w.successes += own
+	w.advance(1, s)
+	h := w.Health(s)
+	if failures, slow := h.rules(s); !failures.reached() && !slow.reached() {
+		return "", false
+	}
+	return h.Tripped(s), true
 }
 
-func (w *LastCalls) addSuccesses(upTo uint64, s *conf.Settings) Cause {
+// AddSuccesses adds successes until the breaker's count of them is upTo, and names the
+// rule that is now broken, if any. Successes can break one by reaching minimum-calls.
+func (w *LastCalls) AddSuccesses(upTo uint64, s *conf.Settings) Cause {
 	if upTo <= w.successes {
 		return ""
 	}
@@ -68,9 +68,9 @@ func (w *LastCalls) advance(calls uint64, s *conf.Settings) {
 	w.calls += calls
 	for ; w.gone < len(w.bad) && w.calls-w.bad[w.gone].number > uint64(s.WindowCalls); w.gone++ {
 		old := &w.bad[w.gone]
-		w.sum.Failures -= old.Failures
-		w.sum.Slow -= old.Slow
-		w.sum.SlowCancelled -= old.SlowCancelled
+		w.sum.Failures -= oneIf(old.failed)
+		w.sum.Slow -= oneIf(old.slow)
+		w.sum.SlowCancelled -= oneIf(old.cancelled)
 	}
 	if w.gone > len(w.bad)/2 {
 		w.bad, w.gone = slices.Delete(w.bad, 0, w.gone), 0

@@ -55,18 +55,15 @@ func (h Health) Allowance(s *conf.Settings) (failures, slow uint64) {
 type rule struct {
 	bad, calls uint64
 	percent    float64
-	// room is the most calls that the window holds, or 0 for a window of time.
-	room uint64
 }
 
 func (h Health) rules(s *conf.Settings) (failures, slow rule) {
-	room := uint64(s.WindowCalls)
-	failures = rule{h.Failures, h.Calls, s.FailureRate, room}
-	if room > 0 { // Cancelled calls take up room, so without them minimum-calls could be out of reach.
+	failures = rule{h.Failures, h.Calls, s.FailureRate}
+	if s.WindowCalls > 0 { // Cancelled calls take up room, so without them minimum-calls could be out of reach.
 		failures.calls += h.SlowCancelled
 	}
 	if s.SlowCallDuration > 0 {
-		slow = rule{h.Slow, h.Calls + h.SlowCancelled, s.SlowCallRate, room}
+		slow = rule{h.Slow, h.Calls + h.SlowCancelled, s.SlowCallRate}
 	}
 	return failures, slow
 }
@@ -75,7 +72,7 @@ func (r rule) rate() uint64 { return uint64(r.percent*(million/100) + .5) }
 
 func (r rule) reached() bool { return r.percent > 0 && r.bad > 0 && r.bad*million >= r.calls*r.rate() }
 
-// allowance solves (bad+n) / min(calls+n, room) >= rate for the least n.
+// allowance solves (bad+n) / (calls+n) >= rate for the least n.
 func (r rule) allowance() uint64 {
 	rate := r.rate()
 	have, need := r.bad*million, r.calls*rate
@@ -86,13 +83,9 @@ func (r rule) allowance() uint64 {
 		return 0
 	case need == 0:
 		return 1
+	case rate == million: // The window has a success in it, so it cannot be all failures.
+		return Unlimited
 	}
-	least := uint64(Unlimited)
-	if gain := million - rate; gain > 0 {
-		least = (need - have + gain - 1) / gain
-	}
-	if r.room > 0 {
-		least = min(least, (r.room*rate-have+million-1)/million)
-	}
-	return least
+	gain := million - rate
+	return (need - have + gain - 1) / gain
 }

@@ -55,8 +55,8 @@ type Gate struct {
 	Policy     *Policy
 	// Rejection is shared by all rejected calls, so that they allocate nothing.
 	Rejection error
-	// BadCalls is nil unless the window is one of calls.
-	BadCalls *BadCalls
+	// Window is nil unless the window is a number of calls.
+	Window *CallWindow
 	// Force is the one in effect, from a file or from code.
 	Force conf.Force
 }
