@@ -14,7 +14,6 @@ import (
 	"github.com/eapache/go-resiliency/breaker"
 	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
-	"github.com/failsafe-go/failsafe-go/bulkhead"
 	"github.com/failsafe-go/failsafe-go/circuitbreaker"
 	"github.com/sony/gobreaker/v2"
 
@@ -93,13 +92,42 @@ func BenchmarkInlineTimed(b *testing.B) {
 	compare(b, basics("")[1:3], asIs, with(contend(ours, panelWith(inline+", slow-call-duration = 1h"), call), deadlinePeers())...)
 }
 
-// BenchmarkInlineKeepsContext returns a value that may go on using the context.
+// BenchmarkInlineKeepsContext returns a value that may go on using the context, so no
+// contender may cancel that on return. Each call is for a request of its own, whose
+// context ends afterwards.
 func BenchmarkInlineKeepsContext(b *testing.B) {
 	keeps := func(cb *panel.Breaker, w work) guard {
 		fn := func(ctx context.Context) (io.Reader, error) { _, err := w(ctx); return http.NoBody, err }
 		return func(ctx context.Context) (int, error) { _, err := panel.Call(ctx, cb, fn); return 0, err }
 	}
-	compare(b, basics("readsDone")[:2], asIs, with(contend(ours, panelWith(inline), keeps), deadlinePeers())...)
+	withKeptDeadline := func(w work) work {
+		return func(ctx context.Context) (int, error) {
+			ctx, cancel := context.WithTimeout(ctx, timeout)
+			_ = cancel // The end of the request does that.
+			return w(ctx)
+		}
+	}
+	contenders := with(contend(ours, panelWith(inline), keeps), peers(withKeptDeadline),
+		contend("resiliency", each(newResiliency), throughResiliency(withKeptDeadline)))
+	for i, c := range contenders {
+		contenders[i] = perRequest(c)
+	}
+	compare(b, basics("readsDone")[:1], asIs, contenders...)
+}
+
+// perRequest gives each call a context of its own, as a server does.
+func perRequest(c contender) contender {
+	return contender{c.name, func(b *testing.B) func(string, work) guard {
+		newGuard := c.setup(b)
+		return func(id string, w work) guard {
+			guarded := newGuard(id, w)
+			return func(ctx context.Context) (int, error) {
+				ctx, cancel := context.WithCancel(ctx)
+				defer cancel()
+				return guarded(ctx)
+			}
+		}
+	}}
 }
 
 func BenchmarkAcquire(b *testing.B) {
@@ -121,23 +149,9 @@ func BenchmarkNoTimeoutAcquire(b *testing.B) {
 func BenchmarkBulkhead(b *testing.B) {
 	for _, size := range []int{100, 2} {
 		b.Run(fmt.Sprint(size, "slots"), func(b *testing.B) {
-			type policies struct {
-				breaker  failsafeBreaker
-				bulkhead bulkhead.Bulkhead[int]
-			}
 			compare(b, basics(""), asIs,
 				contend(ours, panelWith(fmt.Sprint(noTimeout, ", max-concurrent-calls = ", size)), call),
-				contend("failsafe_permit", each(func() policies { return policies{newFailsafe(), bulkhead.New[int](uint(size))} }), func(p policies, w work) guard {
-					guarded := throughPermit(noLimit)(p.breaker, w)
-					return func(ctx context.Context) (int, error) {
-						if !p.bulkhead.TryAcquirePermit() {
-							return 0, bulkhead.ErrFull
-						}
-						value, err := guarded(ctx)
-						p.bulkhead.ReleasePermit()
-						return value, err
-					}
-				}),
+				contend("failsafe_permit", newBreakerAndBulkhead(uint(size)), throughBulkhead),
 			)
 		})
 	}

@@ -190,12 +190,12 @@ const (
 	manyFailures = 1 << 30
 )
 
-func newPanel(b *testing.B, settings string) *panel.Panel {
+func newPanel(b *testing.B, settings string, options ...panel.Option) *panel.Panel {
 	cfg, err := conf.Parse(fmt.Sprintf("circuit-breaker.default { preset = adaptive, max-failures = %d, reset-timeout = 1h\n%s }", manyFailures, settings))
 	if err != nil {
 		b.Fatal(err)
 	}
-	p, err := panel.New(cfg, panel.WithLogger(slog.New(slog.DiscardHandler)))
+	p, err := panel.New(cfg, append(options, panel.WithLogger(slog.New(slog.DiscardHandler)))...)
 	if err != nil {
 		b.Fatal(err)
 	}
