@@ -37,7 +37,7 @@ func (r *reader) threadPoolBlock(n node, pool string) block {
 		return nil
 	}
 	r.imply(n, r.pools, pool, keyPreset, impliedPreset(n, PresetHystrix))
-	return r.poolBlock(n, pool)
+	return r.blockOf(n, r.pools, pool)
 }
 
 func (r *reader) amendHystrix(id string, p *property, e *entry) (key string) {

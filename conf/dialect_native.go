@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/breakerpanel/breakerpanel/conf/hocon"
 )
@@ -58,15 +59,23 @@ func fleetProperty(name string) property {
 	return property{name: "fleet." + name, secret: true, syntax: syntax{"a string", func(v *hocon.Value) (any, bool) { return v.Text(), isScalar(v) }}}
 }
 
-func (r *reader) nativeBlock(n node, id string) block {
-	if n.path[0] == 'C' && strings.EqualFold(id, defaultID) { // A file in PascalCase has Default.
-		id = defaultID
+// nativeName lets a file in Pascal case write default as Default.
+func nativeName(n node, name string) string {
+	if unicode.IsUpper(rune(n.path[0])) && strings.EqualFold(name, defaultID) {
+		return defaultID
 	}
+	return name
+}
+
+func (r *reader) nativeBlock(n node, id string) block {
+	id = nativeName(n, id)
 	r.nativeIDs[id] = true
 	return r.idBlock(n, id)
 }
 
-func (r *reader) poolBlock(n node, name string) block { return r.blockOf(n, r.pools, name) }
+func (r *reader) poolBlock(n node, name string) block {
+	return r.blockOf(n, r.pools, nativeName(n, name))
+}
 
 func (r *reader) noticeBareDuration(_ string, p *property, e *entry) string {
 	if e.unitless && e.value != time.Duration(0) {

@@ -215,12 +215,13 @@ func (b block) joinWindow() {
 	}
 }
 
-// joinSheds follows the lists of errors, since in Java a bulkhead or a rate limiter throws through the circuit breaker.
+// joinSheds derives shed-is-failure from the lists of errors. In Java a full bulkhead throws an
+// exception, which the circuit breaker judges like any other.
 func (b block) joinSheds() {
 	namesSheds := func(list *entry) bool {
 		return slices.ContainsFunc(list.value.([]string), func(class string) bool {
 			_, class, _ = cutLast(class)
-			return slices.Contains([]string{"BulkheadFullException", "RequestNotPermitted", "RuntimeException", "Exception", "Throwable"}, class)
+			return slices.Contains([]string{"BulkheadFullException", "RuntimeException", "Exception", "Throwable"}, class)
 		})
 	}
 	if ignored := b[keyIgnoredErrors]; ignored != nil && namesSheds(ignored) {

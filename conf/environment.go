@@ -14,6 +14,7 @@ import (
 
 const (
 	variablePrefix = "BREAKERPANEL_"
+	sampleVariable = variablePrefix + "USERS_MAX_FAILURES"
 	// poolsPrefix comes before the name of a pool in a variable, as [lettersOf] writes it.
 	poolsPrefix = "pools"
 )
@@ -128,7 +129,7 @@ func targetOf(variable string, named map[string][]target) (_ target, fault strin
 	case len(unknown) > 0:
 		return unknown[0], ""
 	}
-	return target{}, "names no key, as in " + variablePrefix + "USERS_MAX_FAILURES" + variableHint(words)
+	return target{}, "names no key, as in " + sampleVariable + variableHint(words)
 }
 
 // variableHint ends a message with the key that is nearest to the end of a variable's name, if any is near.
@@ -137,7 +138,12 @@ func variableHint(words []string) string {
 	for _, key := range slices.Concat(keyNames(), panelKeys.names()) {
 		spelt := strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(key))
 		tail := strings.Join(words[max(len(words)-strings.Count(spelt, "_")-1, 0):], "_")
-		if score := float64(distance(tail, spelt)) / float64(len(spelt)); score < bestScore {
+		edits, length := distance(tail, spelt), len(spelt)
+		// Many keys end in the same word, such as TIMEOUT, so a match there says little about which is meant.
+		if last := spelt[strings.LastIndexByte(spelt, '_')+1:]; last != spelt && strings.HasSuffix(tail, "_"+last) {
+			length -= len(last)
+		}
+		if score := float64(edits) / float64(length); score < bestScore {
 			hint, bestScore = "; did you mean the key "+spelt+"?", score
 		}
 	}
@@ -155,13 +161,27 @@ func (c *Config) fromEnvironment(id string) block {
 // noticeMisspeltVariables only warns, since a variable may be for an id that only the program knows.
 func (c *Config) noticeMisspeltVariables(found *problems) {
 	for letters, b := range c.unnamed {
-		if strings.HasPrefix(letters, poolsPrefix) {
-			found.at(earliest(b), "names no pool that files or code define")
+		first := earliest(b)
+		switch {
+		case strings.HasPrefix(first.origin.name, variablePrefix+"POOLS_"):
+			found.at(first, "names no pool that files or code define")
+		case hasStrayWord(letters, b):
+			found.at(first, fmt.Sprintf("is read as a setting of the id %q; write only the id and the key, as in %s", shorten(letters), sampleVariable))
 		}
 		for id := range c.ids {
 			if len(c.ids) <= maxSuggestions && distance(letters, lettersOf(id)) <= min(len(letters)/2, 2) {
-				found.at(earliest(b), fmt.Sprintf("names an id that nothing else does; did you mean %q?", shorten(id)))
+				found.at(first, fmt.Sprintf("names an id that nothing else does; did you mean %q?", shorten(id)))
 			}
 		}
 	}
+}
+
+// hasStrayWord reports whether the id of a variable, given as its letters, seems to include a root or a part of a key.
+func hasStrayWord(letters string, b block) bool {
+	for word, keys := range featureKeys {
+		if letters != word && strings.HasSuffix(letters, word) && b.only(keys) != nil {
+			return true
+		}
+	}
+	return strings.HasPrefix(letters, lettersOf(nativeRoot)) || strings.HasPrefix(letters, defaultID)
 }

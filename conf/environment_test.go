@@ -83,3 +83,36 @@ func TestAWrongVariableAlwaysGetsTheSameMessage(t *testing.T) {
 		}
 	}
 }
+
+func TestAVariableWithAStrayWordInItsIDWarns(t *testing.T) {
+	for variable, warns := range map[string]bool{
+		"CIRCUIT_BREAKER_USERS_MAX_FAILURES=3": true,
+		"USERS_RETRY_MAX_ATTEMPTS=3":           true,
+		"USERS_SLIDING_WINDOW=1m":              true,
+		"DEFAULT_CIRCUIT_ENABLED=off":          true,
+		"ORDERS_RETRY_MAX_FAILURES=3":          false,
+		"USERS_SEARCH_MAX_ATTEMPTS=3":          false,
+		"POOL_SERVICE_MAX_FAILURES=3":          false,
+	} {
+		t.Run(variable, func(t *testing.T) {
+			setVariables(t, variable)
+			if got := parse(t, "circuit-breaker.users {}").Warnings(); (got != nil) != warns {
+				t.Errorf("warnings = %v", got)
+			}
+		})
+	}
+}
+
+func TestASharedLastWordIsNotEnoughForAHint(t *testing.T) {
+	setVariables(t, "USERS_TIMEOUT=1s", "USERS_CAL_TIMEOUT=1s")
+	_, err := conf.Load()
+	if expectError(t, err, "", "CALL_TIMEOUT?"); strings.Count(err.Error(), "did you mean") != 1 {
+		t.Error(err)
+	}
+}
+
+func TestAListInAVariableMayHaveBrackets(t *testing.T) {
+	setVariables(t, "A_IGNORED_ERRORS=[sql.ErrNoRows, http.404]", "B_IGNORED_ERRORS=[]")
+	cfg := parse(t, "circuit-breaker.default.ignored-errors = [io.EOF]")
+	expect(t, cfg, "a: ignored-errors=[sql.ErrNoRows,http.404]", "b: ignored-errors=[]")
+}

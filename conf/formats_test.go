@@ -223,3 +223,21 @@ func TestNamesInALowerCaseMapMatchInAnyCase(t *testing.T) {
 		t.Errorf("a map that has kept its case: got %v, %v", cfg, err)
 	}
 }
+
+func TestAnIDInAMapMayBeInBrackets(t *testing.T) {
+	cfg, err := conf.FromMap(map[string]any{"circuit-breaker": map[string]any{
+		"[users/get]":                map[string]any{"max-failures": 1},
+		"[api.v1].max-failures":      2,
+		"shard[1].max-failures":      3,
+		"[find(int[])].max-failures": 4,
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, cfg, "users/get: max-failures=1", "api.v1: max-failures=2", "shard[1]: max-failures=3", "find(int[]): max-failures=4")
+}
+
+func TestTheDefaultPoolInPascalCase(t *testing.T) {
+	cfg := parse(t, "BreakerPanel.Pools { Default.MaxConcurrentCalls = 4, Db.MaxQueuedCalls = 2 }, CircuitBreaker.Users.Pool = Db")
+	expect(t, cfg, "Users: max-concurrent-calls=4 max-queued-calls=2")
+}

@@ -237,6 +237,10 @@ func errorNames() kind[[]string] {
 	return kind[[]string]{
 		want: "a list of error names, such as [UserNotFoundException, sql.ErrNoRows]",
 		read: func(v *hocon.Value) ([]string, bool) {
+			// In a variable or a properties file, [A, B] is a string.
+			if text := strings.TrimSpace(v.Text()); strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+				v = hocon.NewString(v.Origin(), text[1:len(text)-1])
+			}
 			names, err := v.Strings()
 			if len(names) == 0 {
 				return nil, err == nil

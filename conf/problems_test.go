@@ -198,6 +198,9 @@ func TestWarnings(t *testing.T) {
 		"circuitBreakers.a.max-failures = 1, circuit-breaker.b {}":             "did you mean circuit-breaker?",
 		"hystrix.command.a.execution.fallback.enabled = true":                  "did you mean hystrix.command.a.fallback.enabled?",
 		"hystrix.command.a.fallback.enabled = true, akka.circuit-breaker.b {}": "circuit-breaker.default.preset",
+		"circuit-breaker.a.rateLimit.enabled = off":                            "settings are flat",
+		"circuit-breaker.a.retry.max-attempts = 2":                             `the id "a.retry"; did you mean "a"?`,
+		"circuit-breaker.instances.a.max-failures = 2":                         `the id "instances.a"; did you mean "a"?`,
 		"other = 1": "no breaker settings",
 		"breaker-panel.pools.db {}, circuit-breaker.a { pool = db, max-concurrent-calls = 1 }": "has no effect",
 	} {
@@ -208,7 +211,7 @@ func TestWarnings(t *testing.T) {
 		}
 		expectError(t, warnings[0], "app.conf", want)
 	}
-	if warnings := mustLoad(t, "app.conf", "circuit-breaker.a { call-timeout = 0 }, circuit-breaker.b { enabled = off, max-failures = off }").Warnings(); len(warnings) > 0 {
+	if warnings := mustLoad(t, "app.conf", "circuit-breaker.a { call-timeout = 0 }, circuit-breaker.orders.retry.max-failures = 1, circuit-breaker.b { enabled = off, max-failures = off }").Warnings(); len(warnings) > 0 {
 		t.Errorf("warnings = %v", warnings)
 	}
 }

@@ -192,3 +192,11 @@ hystrix.command.b.fallback.enabled: 0`, "b.properties", policies("retry.instance
 		expectError(t, err, "a.properties:1: ", fmt.Sprintf("found %q", value))
 	}
 }
+
+func TestTheRateLimitersExceptionHasNoBearingOnTheBulkhead(t *testing.T) {
+	cfg := parse(t, `resilience4j.circuitbreaker.instances {
+		a.ignoreExceptions = [io.github.resilience4j.ratelimiter.RequestNotPermitted]
+		b.recordExceptions = [io.github.resilience4j.ratelimiter.RequestNotPermitted]
+	}`)
+	expect(t, cfg, "a: shed-is-failure=on", "b: shed-is-failure=off")
+}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/breakerpanel/breakerpanel/conf/internal/formats"
 )
 
 // Warnings returns the settings that are legal but probably not what was meant.
@@ -24,13 +26,10 @@ func (c *Config) Warnings() []*Problem {
 		}
 	}
 	for id, l := range c.ids {
-		e := earliest(l.files)
-		switch _, last, dotted := cutLast(id); {
-		case e == nil:
-		case id != defaultID && distance(id, defaultID) <= 1, strings.HasPrefix(id, defaultID+"."):
-			found.at(e, fmt.Sprintf("%q is an ordinary id; did you mean default?", id))
-		case dotted && keyNamed(last) != nil:
-			found.at(e, fmt.Sprintf("settings are flat, so this is the id %q, not the key %s", id, last))
+		if e := earliest(l.files); e != nil {
+			if message := doubtAboutID(id, l.files); message != "" {
+				found.at(e, message)
+			}
 		}
 	}
 	c.noticeMisspeltVariables(&found)
@@ -39,6 +38,36 @@ func (c *Config) Warnings() []*Problem {
 		all = append(all, new(*p))
 	}
 	return all
+}
+
+// featureKeys has words that people write between an id and a key, as in users.retry.max-attempts,
+// each with the keys that give the mistake away. Such a word becomes part of the id.
+var featureKeys = map[string][]string{
+	"retry":       {keyMaxAttempts, keyAttemptTimeout, keyRetryBackoff},
+	"retries":     {keyMaxAttempts, keyAttemptTimeout, keyRetryBackoff},
+	"bulkhead":    {keyMaxConcurrentCalls, keyMaxQueuedCalls, keyMaxWait},
+	"ratelimiter": {keyRateLimit, keyRateBurst},
+	"timeout":     {keyCallTimeout},
+	"sliding":     {keyWindow},
+}
+
+// doubtAboutID returns a warning if an id with the settings b looks like a mistake, and otherwise "".
+func doubtAboutID(id string, b block) string {
+	first, rest, dotted := strings.Cut(id, ".")
+	beforeLast, last, _ := cutLast(id)
+	switch {
+	case id != defaultID && distance(id, defaultID) <= 1, dotted && first == defaultID:
+		return fmt.Sprintf("%q is an ordinary id; did you mean default?", id)
+	case !dotted:
+		return ""
+	case breakerKeys.byName[formats.Relax(last)] != nil:
+		return fmt.Sprintf("settings are flat, so this is the id %q, not the key %s", id, last)
+	case b.only(featureKeys[formats.Relax(last)]) != nil:
+		return fmt.Sprintf("settings are flat, so this is the id %q; did you mean %q?", id, beforeLast)
+	case slices.Contains([]string{"instances", "configs", "breakers"}, formats.Relax(first)):
+		return fmt.Sprintf("ids come directly under the root, so this is the id %q; did you mean %q?", id, rest)
+	}
+	return ""
 }
 
 func earliest(b block) (first *entry) {

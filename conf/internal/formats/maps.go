@@ -18,6 +18,11 @@ var mapOrigin = hocon.Origin{File: MapName}
 // ReadMap returns the values of a map, whose keys may be nested, dotted or both.
 func (f *Files) ReadMap(values map[string]any) (hocon.Source, error) {
 	document := f.flatten(nil, "", reflect.ValueOf(values), 0)
+	for i, p := range document {
+		if strings.Contains(p.Key, ".[") { // koanf and viper keep the brackets that Spring's YAML has around an id.
+			document[i].Key = unbracket(p.Key)
+		}
+	}
 	f.LostCase = !slices.ContainsFunc(document, func(p Property) bool { return p.Key != strings.ToLower(p.Key) })
 	return f.source(MapName, document), f.err
 }
