@@ -30,7 +30,7 @@ func (c *Config) WithDefaults(code ...Defaults) (*Config, error) {
 		return c, nil
 	}
 	next := *c
-	next.ids, next.pools, next.answers = maps.Clone(c.ids), maps.Clone(c.pools), new(sync.Map)
+	next.ids, next.pools, next.cache = maps.Clone(c.ids), maps.Clone(c.pools), new(sync.Map)
 
 	// Outer groups go first, so that each function sees what its id inherits.
 	nesting := func(d Defaults) int {
@@ -59,14 +59,14 @@ func (c *Config) WithDefaults(code ...Defaults) (*Config, error) {
 }
 
 func (c *Config) addCode(d Defaults, found *problems) {
-	id, assigned := c.spelling(c.ids, d.ID), c.assignments(d, found)
+	id, assigned := c.storedName(c.ids, d.ID), c.assignments(d, found)
 	if preset := assigned[keyPreset]; preset != nil {
 		// Values worked out from others must start from the new preset's.
 		c.ids[id] = c.ids[id].withCode(block{keyPreset: preset})
 		assigned = c.assignments(d, found)
 	}
 	if pool := assigned[keyPool]; pool != nil && pool.value != "" && pool.value != autoPool {
-		c.definePool(c.spelling(c.pools, pool.value.(string)), assigned, found)
+		c.definePool(c.storedName(c.pools, pool.value.(string)), assigned, found)
 	}
 	c.ids[id] = c.ids[id].withCode(assigned)
 }
@@ -92,23 +92,23 @@ func (l level) withCode(more block) level {
 }
 
 // assignments finds the fields that d sets. Comparing before and after would miss
-// a field set to the value that it had, which matters to pools and servers; so d
-// also runs on a decoy that differs in every field.
+// a field set to the value that it already had, which matters to pools and servers. So d
+// also runs on a copy in which every field has been altered.
 func (c *Config) assignments(d Defaults, found *problems) block {
 	before := c.resolve(d.ID).settings()
-	decoy, after := before.clone(), before.clone()
+	altered, after := before.clone(), before.clone()
 	fields := append([]*key{windowTime}, keys...)
 	for _, k := range fields {
-		k.vary(&decoy)
+		k.vary(&altered)
 	}
-	d.Set(&decoy)
+	d.Set(&altered)
 	d.Set(&after)
 	after = after.clone()
 
 	assigned := block{}
 	for _, k := range fields {
 		value := k.get(&after)
-		if equal(value, k.get(&before)) && !equal(value, k.get(&decoy)) {
+		if equal(value, k.get(&before)) && !equal(value, k.get(&altered)) {
 			continue
 		}
 		e := &entry{value: value, origin: codeOrigin, written: d.ID + "." + k.name}

@@ -17,29 +17,29 @@ type Config struct {
 	pools   map[string]level
 	builtIn builtIn
 	panel   *panelSettings
-	// anyCase is set if the names in ids and pools may have been put in lower case before we saw them.
-	anyCase bool
+	// ignoreCase is set if the names in ids and pools may have been converted to lower case, as viper does.
+	ignoreCase bool
 	// panelEntries are what panel was made from.
 	panelEntries block
-	// variables are ours in the environment. unnamed has what they set for the ids that
-	// nothing else names, by the ids' letters.
+	// variables are the BREAKERPANEL_ variables, as name=value.
 	variables []string
-	unnamed   map[string]block
+	// envOnly has the settings of ids that only variables name, keyed by lettersOf(id).
+	envOnly map[string]block
 	// These warnings were found while reading; Warnings adds the rest.
 	warnings, variableWarnings []*Problem
 
-	// answers has an *answer for default and for each id or pool, from its first use on.
-	answers *sync.Map
+	// cache has a *cachedSettings for default and for each id or pool that has been looked up.
+	cache *sync.Map
 	// watch is where the Watch that loaded it notes a refusal. It is nil for other configurations.
 	watch *atomic.Pointer[Refusal]
-	// origin is the watchKey of the files that Load read it from, if it did.
+	// origin is the watchKey of the files, for a Config from Load.
 	origin string
-	// restrict is nil except in a view, where it overrules some settings.
+	// restrict overrides some settings. Only ForServers and ForBackends set it.
 	restrict func(*resolution)
 }
 
-// An answer serves one name, and the ids in its group that have none of their own.
-type answer struct {
+// cachedSettings are the settings of one configured name. They also serve the unconfigured ids in its group.
+type cachedSettings struct {
 	settings   Settings
 	poolFromID bool
 }
@@ -73,7 +73,7 @@ func (c *Config) names() iter.Seq[string] {
 				return
 			}
 		}
-		for letters := range c.unnamed {
+		for letters := range c.envOnly {
 			if !yield(letters) {
 				return
 			}
@@ -89,7 +89,7 @@ func (c *Config) Settings(id string) Settings {
 		c.restrict(r)
 		return r.settings().clone()
 	}
-	a := c.answerFor(id)
+	a := c.lookUp(id)
 	s := a.settings
 	if a.poolFromID {
 		if s.Pool = groupOrID(id); s.RateLimit.Pool != "" {
@@ -99,30 +99,30 @@ func (c *Config) Settings(id string) Settings {
 	return s.clone()
 }
 
-func (c *Config) answerFor(id string) *answer {
+func (c *Config) lookUp(id string) *cachedSettings {
 	nearest := defaultID
-	for name := range lineage(id) {
-		// Any number of ids can match a variable, or a name in another case, so their answers are not kept.
-		if c.fromEnvironment(name) != nil || c.spelling(c.ids, name) != name || c.spelling(c.pools, name) != name {
-			return &answer{settings: c.resolve(id).settings()}
+	for name := range idAndGroups(id) {
+		// Any number of ids can match a variable, or a name in another case, so their settings are not cached.
+		if c.fromEnvironment(name) != nil || c.storedName(c.ids, name) != name || c.storedName(c.pools, name) != name {
+			return &cachedSettings{settings: c.resolve(id).settings()}
 		}
 		if c.Configured(name) || c.definesPool(name) {
 			nearest = name
 			break
 		}
 	}
-	if a, ok := c.answers.Load(nearest); ok {
-		return a.(*answer)
+	if a, ok := c.cache.Load(nearest); ok {
+		return a.(*cachedSettings)
 	}
 	r := c.resolve(nearest)
-	a := &answer{settings: r.settings(), poolFromID: r.poolFromID}
-	c.answers.Store(strings.Clone(nearest), a)
+	a := &cachedSettings{settings: r.settings(), poolFromID: r.poolFromID}
+	c.cache.Store(strings.Clone(nearest), a)
 	return a
 }
 
-// spelling returns the name under which levels has an id or a pool, or would have it.
-func (c *Config) spelling(levels map[string]level, name string) string {
-	if !c.anyCase {
+// storedName returns the key of an id or a pool in levels: name itself, or its lower-case form under ignoreCase.
+func (c *Config) storedName(levels map[string]level, name string) string {
+	if !c.ignoreCase {
 		return name
 	}
 	_, exact := levels[name]
@@ -137,16 +137,18 @@ func (c *Config) spelling(levels map[string]level, name string) string {
 // failure-rate and slow-call-duration are off unless files or code set them for
 // the id or a group around it; a preset does not turn on shed-is-failure;
 // caller-deadline is ignore, max-attempts is 1, and attempt-timeout and hedge-budget are off.
-func (c *Config) ForServers() *Config {
+func (c *Config) ForServers() *Config { return c.view((*resolution).restrictToServer) }
+
+func (c *Config) view(restrict func(*resolution)) *Config {
 	view := *c
-	view.restrict = (*resolution).restrictToServer
+	view.restrict = restrict
 	return &view
 }
 
 // Configured reports whether files or code name this very id. The block named
 // default is not a breaker.
 func (c *Config) Configured(id string) bool {
-	_, ok := c.ids[c.spelling(c.ids, id)]
+	_, ok := c.ids[c.storedName(c.ids, id)]
 	return ok && id != defaultID
 }
 
@@ -169,10 +171,10 @@ type ErrorName struct {
 func (c *Config) ErrorNames() []ErrorName {
 	var names []ErrorName
 	seen := map[string]bool{}
-	for _, id := range slices.Concat(slices.Sorted(maps.Keys(c.ids)), slices.Sorted(maps.Keys(c.unnamed))) {
+	for _, id := range slices.Concat(slices.Sorted(maps.Keys(c.ids)), slices.Sorted(maps.Keys(c.envOnly))) {
 		l, named := c.ids[id]
 		if !named {
-			l.files = c.unnamed[id]
+			l.files = c.envOnly[id]
 		}
 		for _, e := range slices.Concat(l.files.only(errorListKeys), l.code.only(errorListKeys)) {
 			for i, name := range e.value.([]string) {

@@ -20,10 +20,10 @@ type dialect struct {
 	lenient bool
 	// shell gives ${name:-default} the meaning that it has in a shell, and not Spring's.
 	shell bool
-	// namespace, if set, is the root that the sections are in, and others are the keys
-	// beside them that have nothing to do with breakers, in lower case.
+	// namespace, if set, is the top-level key above the sections. unrelated has the keys
+	// in it that have nothing to do with breakers, in lower case.
 	namespace string
-	others    []string
+	unrelated []string
 	// finish, if set, is called when all has been read.
 	finish func(*reader)
 }
@@ -32,10 +32,10 @@ type dialect struct {
 type section struct {
 	path string
 	keys table
-	// example is a name for messages. It is empty if no name comes between the root and a key.
+	// example is a sample id for error messages. It is empty if keys come directly under the root.
 	example string
-	// others are the keys under the root that have nothing to do with breakers.
-	others []string
+	// unrelated has the keys under the root that have nothing to do with breakers.
+	unrelated []string
 	// block returns where the settings for a name go, or nil to drop them.
 	block func(r *reader, n node, name string) block
 	// amend, if set, sees each entry first, and returns the key to store it under.
@@ -48,24 +48,24 @@ type property struct {
 	// key is the name under which the value is stored. If it is empty, that is name.
 	key string
 	syntax
-	// refusal is what to say of a value of zero or less, which in the dialect has a
-	// meaning that here would become "off".
-	refusal string
-	// idle says why the property does nothing. It is a warning too if missed is set.
-	idle   string
-	missed bool
+	// invalid, if set, is the error for a value of zero or less. Here such a value would
+	// mean "off", which is not what it means in the dialect.
+	invalid string
+	// inert, if set, says why the property does nothing. With unsupported, that is also a warning.
+	inert       string
+	unsupported bool
 	// secret keeps the value out of messages.
 	secret bool
 }
 
-// same is a property that is one of our keys, perhaps under another name.
-func same(name, key string) property {
+// ownKey is a property that is one of our keys, perhaps under another name.
+func ownKey(name, key string) property {
 	return property{name: name, key: key, syntax: keyNamed(key).syntax}
 }
 
-// idle is a property that does nothing, whatever its value.
-func idle(name, why string) property {
-	return property{name: name, idle: why, syntax: syntax{"a value", func(v *hocon.Value) (any, bool) {
+// inert is a property that does nothing, whatever its value.
+func inert(name, why string) property {
+	return property{name: name, inert: why, syntax: syntax{"a value", func(v *hocon.Value) (any, bool) {
 		if n, err := v.Int(); err == nil {
 			return n, true
 		}
@@ -74,10 +74,10 @@ func idle(name, why string) property {
 	}}}
 }
 
-// missed is an idle property that changes what calls do in its own library.
-func missed(name, why string) property {
-	p := idle(name, why)
-	p.missed = true
+// unsupported is an inert property that does affect calls in its own library, so using it is a warning.
+func unsupported(name, why string) property {
+	p := inert(name, why)
+	p.unsupported = true
 	return p
 }
 
@@ -101,18 +101,18 @@ func newTable(properties ...property) table {
 	return t
 }
 
-// tableOf is newTable for one of several sections whose idle properties may have the same names.
+// tableOf is newTable, but stores inert properties under the section's name, since several sections share their names.
 func tableOf(section string, properties ...property) table {
 	for i, p := range properties {
-		if p.idle != "" {
+		if p.inert != "" {
 			properties[i].key = section + "." + p.name
 		}
 	}
 	return newTable(properties...)
 }
 
-// cutTail splits path before its last parts. A name may hold dots too, so a path can
-// only be understood from its end.
+// cutTail splits the given number of parts off the end of path. An id may contain dots,
+// so the key has to be found from the end.
 func cutTail(path string, parts int) (name, tail string, named bool) {
 	name = path
 	for range parts {
@@ -140,7 +140,7 @@ func (t table) names() (names []string) {
 	return names
 }
 
-// hint ends a message with the key that path was most likely meant to end in, if any is near.
+// hint returns a "did you mean" suffix for the unknown key at the end of path, or "".
 func (s *section) hint(path string) string {
 	if s.example == "" {
 		return didYouMean(path, s.keys.names())

@@ -15,8 +15,8 @@ func (r *reader) commandBlock(n node, id string) block {
 	if n.isEmptyBlock() {
 		return nil
 	}
-	if name, misplaced := cutSection(id); misplaced {
-		r.complain(n, func() string {
+	if name, misplaced := cutMisplacedProperty(id); misplaced {
+		r.reportBadKey(n, func() string {
 			return fmt.Sprintf("this names the command %q; did you mean %s.%s%s?", shorten(id), n.root(), shorten(name), n.rest()[len(id):])
 		})
 	}
@@ -43,15 +43,15 @@ func (r *reader) threadPoolBlock(n node, pool string) block {
 func (r *reader) amendHystrix(id string, p *property, e *entry) (key string) {
 	e.hystrix, e.translated = true, true
 	if p.key == keyPool && id == defaultID {
-		e.idle, e.note = true, "Hystrix reads it only for a named command"
+		e.inert, e.note = true, "Hystrix reads it only for a named command"
 		return p.name
 	}
 	return p.key
 }
 
-// cutSection finds the start of a property inside an id, which is what comes of
-// YAML that is indented too far, and returns what is before it.
-func cutSection(id string) (before string, found bool) {
+// cutMisplacedProperty detects an id that contains the start of a property, such as "a.execution", and
+// returns the part before it. YAML that is indented too far gives such ids.
+func cutMisplacedProperty(id string) (before string, found bool) {
 	parts := strings.Split(id, ".")
 	i := slices.IndexFunc(parts[1:], func(part string) bool {
 		return slices.Contains([]string{"execution", "circuitbreaker", "fallback", "metrics"}, formats.Relax(part))
@@ -61,10 +61,10 @@ func cutSection(id string) (before string, found bool) {
 
 // applyHystrixSwitches derives the keys that several properties decide together.
 func (r *resolution) applyHystrixSwitches() {
-	if limit := r.find(propSemaphore); r.find(keyIsolation).is(IsolationInline) && limit.beats(r.find(keyMaxConcurrentCalls)) {
+	if limit := r.find(propSemaphore); r.find(keyIsolation).is(IsolationInline) && limit.overrides(r.find(keyMaxConcurrentCalls)) {
 		r.derived[keyMaxConcurrentCalls] = limit
 	}
-	if cache := r.find(propCollapserCache); cache.beats(r.find(keyRequestCache)) && r.find(isCollapser).depth < r.defaultDepth() {
+	if cache := r.find(propCollapserCache); cache.overrides(r.find(keyRequestCache)) && r.find(isCollapser).depth < r.defaultDepth() {
 		r.derived[keyRequestCache] = cache
 	}
 
@@ -94,12 +94,12 @@ func (r *resolution) switchOff(property, key string, none any) {
 	}
 }
 
-// isSwitchedOff reports whether a property that is false overrules a value. It
-// always overrules Hystrix's own keys, which is how Hystrix behaves; ours, which
-// have no separate switch, overrule it from a stronger place.
+// isSwitchedOff reports whether a property such as execution.timeout.enabled is false and
+// disables value. As in Hystrix, it always disables a value written in Hystrix's keys. A value
+// written in our own keys stays on if it has a higher precedence than the property.
 func (r *resolution) isSwitchedOff(property string, value choice) bool {
 	enabled := r.find(property)
-	return enabled.is(false) && (value.hystrix || !value.beats(enabled))
+	return enabled.is(false) && (value.hystrix || !value.overrides(enabled))
 }
 
 // threadPoolSize works out how many calls a Hystrix thread pool runs and queues.
@@ -113,7 +113,7 @@ func threadPoolSize(pool chain) (workers, queue choice) {
 	switch {
 	case hasQueue && number(threshold) == 0:
 		queue = threshold.derive(0, "")
-		queue.refusal = rejectsEverything
+		queue.invalid = rejectsEverything
 	case hasQueue:
 		queue = strongest(capacity, threshold).derive(min(number(capacity), number(threshold)),
 			"the lesser of maxQueueSize and queueSizeRejectionThreshold")
@@ -128,8 +128,8 @@ func threadPoolSize(pool chain) (workers, queue choice) {
 		workers = core.derive(max(number(core), 1), "maximumSize is never reached, since calls are rejected before the queue is full")
 	case number(core) == 0:
 		workers = core.derive(0, "")
-		workers.refusal = rejectsEverything
-	case maximum.beats(core) || maximum.depth == core.depth && number(maximum) > number(core):
+		workers.invalid = rejectsEverything
+	case maximum.overrides(core) || maximum.depth == core.depth && number(maximum) > number(core):
 		workers = core.derive(number(core), "maximumSize counts only above coreSize and with allowMaximumSizeToDivergeFromCoreSize")
 	default:
 		workers = core.derive(number(core), "")

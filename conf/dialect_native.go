@@ -18,7 +18,7 @@ const (
 
 // native is this library's own dialect.
 var native = dialect{shell: true, sections: []*section{
-	{path: nativeRoot, keys: breakerKeys, example: defaultID, block: (*reader).nativeBlock, amend: (*reader).noticeBareDuration},
+	{path: nativeRoot, keys: breakerKeys, example: defaultID, block: (*reader).nativeBlock, amend: (*reader).warnIfNoUnit},
 	{path: panelRoot + ".pools", keys: poolTable, example: defaultID, block: (*reader).poolBlock},
 	{path: panelRoot, keys: panelKeys, block: func(r *reader, _ node, _ string) block { return r.panel }},
 }}
@@ -26,15 +26,15 @@ var native = dialect{shell: true, sections: []*section{
 // lagom is the dialect of Lagom, Akka and Pekko, whose keys are among our own.
 var lagom = dialect{sections: []*section{jvmSection("lagom"), jvmSection("akka", "telemetry"), jvmSection("pekko", "telemetry")}}
 
-func jvmSection(library string, others ...string) *section {
+func jvmSection(library string, unrelated ...string) *section {
 	return &section{
-		path: library + "." + nativeRoot, keys: breakerKeys, example: defaultID, others: others,
-		block: (*reader).jvmBlock, amend: (*reader).noticeBareDuration,
+		path: library + "." + nativeRoot, keys: breakerKeys, example: defaultID, unrelated: unrelated,
+		block: (*reader).jvmBlock, amend: (*reader).warnIfNoUnit,
 	}
 }
 
 var (
-	breakerKeys = newTable(append(ownProperties(keyNames()...), same(akkaWhitelist, keyWhitelist))...)
+	breakerKeys = newTable(append(ownProperties(keyNames()...), ownKey(akkaWhitelist, keyWhitelist))...)
 	poolTable   = newTable(ownProperties(poolKeys[:]...)...)
 	panelKeys   = newTable(
 		property{name: "max-breakers", syntax: orOff(count(1)).syntax()},
@@ -50,7 +50,7 @@ var (
 
 func ownProperties(names ...string) (properties []property) {
 	for _, name := range names {
-		properties = append(properties, same(name, name))
+		properties = append(properties, ownKey(name, name))
 	}
 	return properties
 }
@@ -77,7 +77,7 @@ func (r *reader) poolBlock(n node, name string) block {
 	return r.blockOf(n, r.pools, nativeName(n, name))
 }
 
-func (r *reader) noticeBareDuration(_ string, p *property, e *entry) string {
+func (r *reader) warnIfNoUnit(_ string, p *property, e *entry) string {
 	if e.unitless && e.value != time.Duration(0) {
 		r.warnings.at(e, fmt.Sprintf("has no unit, so it is milliseconds: %v", e.value))
 	}

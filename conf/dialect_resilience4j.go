@@ -12,7 +12,7 @@ import (
 
 // resilience4j is the dialect of resilience4j under Spring Boot.
 var resilience4j = dialect{
-	lenient: true, namespace: "resilience4j", others: []string{"scheduled", "micrometer", "thread", "tags"},
+	lenient: true, namespace: "resilience4j", unrelated: []string{"scheduled", "micrometer", "thread", "tags"},
 	sections: []*section{circuitPolicy, timeLimiterPolicy, retryPolicy, bulkheadPolicy, threadPoolPolicy, rateLimiterPolicy},
 	finish:   (*reader).joinPolicies,
 }
@@ -52,30 +52,30 @@ var circuitPolicy = policy("circuitbreaker",
 	property{name: propWindowType, syntax: enum("COUNT_BASED or TIME_BASED", map[string]any{"countbased": false, "timebased": true})},
 	property{name: propWindowSize, syntax: windowSize},
 	property{name: oldWindowSize, syntax: windowSize},
-	same("minimumNumberOfCalls", keyMinimumCalls),
-	same("permittedNumberOfCallsInHalfOpenState", keyHalfOpenProbes),
+	ownKey("minimumNumberOfCalls", keyMinimumCalls),
+	ownKey("permittedNumberOfCallsInHalfOpenState", keyHalfOpenProbes),
 	property{name: oldProbes, syntax: count(1).syntax()},
 	property{name: "maxWaitDurationInHalfOpenState", key: keyProbeTimeout, syntax: springDuration(0)},
 	property{name: "waitDurationInOpenState", key: keyResetTimeout, syntax: springDuration(1)},
 	property{name: propExponential, syntax: flag().syntax()},
-	same("exponentialBackoffMultiplier", keyBackoff),
+	ownKey("exponentialBackoffMultiplier", keyBackoff),
 	property{name: "exponentialMaxWaitDurationInOpenState", key: keyMaxResetTimeout, syntax: springDuration(1)},
 	property{name: propRandomized, syntax: flag().syntax()},
-	same("randomizedWaitFactor", keyRandomFactor),
+	ownKey("randomizedWaitFactor", keyRandomFactor),
 	property{name: "initialState", key: keyForce, syntax: enum("CLOSED, OPEN, HALF_OPEN, DISABLED, FORCED_OPEN or METRICS_ONLY", map[string]any{
 		"closed": ForceNone, "open": ForceNone, "halfopen": ForceNone, "disabled": ForceClosed, "forcedopen": ForceOpen, "metricsonly": ForceClosed,
 	})},
-	same("recordExceptions", keyCountedErrors),
-	same("ignoreExceptions", keyIgnoredErrors),
-	missed("recordFailurePredicate", isJavaCode), missed("ignoreExceptionPredicate", isJavaCode), missed("recordResultPredicate", isJavaCode),
-	idle("automaticTransitionFromOpenToHalfOpenEnabled", "half-open always comes on a timer"),
-	idle("transitionToStateAfterWaitDuration", "a probe that does not report always reopens the circuit"),
-	idle("ignoreClassBindingExceptions", forJava),
+	ownKey("recordExceptions", keyCountedErrors),
+	ownKey("ignoreExceptions", keyIgnoredErrors),
+	unsupported("recordFailurePredicate", isJavaCode), unsupported("ignoreExceptionPredicate", isJavaCode), unsupported("recordResultPredicate", isJavaCode),
+	inert("automaticTransitionFromOpenToHalfOpenEnabled", "half-open always comes on a timer"),
+	inert("transitionToStateAfterWaitDuration", "a probe that does not report always reopens the circuit"),
+	inert("ignoreClassBindingExceptions", forJava),
 )
 
 var timeLimiterPolicy = policy("timelimiter",
 	property{name: "timeoutDuration", key: keyCallTimeout, syntax: springDuration(1)},
-	same("cancelRunningFuture", "cancel-on-timeout"),
+	ownKey("cancelRunningFuture", "cancel-on-timeout"),
 )
 
 var retryPolicy = policy("retry",
@@ -83,15 +83,15 @@ var retryPolicy = policy("retry",
 	property{name: oldAttempts, syntax: count(1).syntax()},
 	property{name: "waitDuration", key: keyRetryBackoff, syntax: springDuration(0)},
 	property{name: propExponential, syntax: flag().syntax()},
-	same("exponentialBackoffMultiplier", keyRetryMultiplier),
+	ownKey("exponentialBackoffMultiplier", keyRetryMultiplier),
 	property{name: "exponentialMaxWaitDuration", key: keyMaxRetryBackoff, syntax: springDuration(0)},
 	property{name: propRandomized, syntax: flag().syntax()},
-	same("randomizedWaitFactor", keyRetryJitter),
-	same("retryExceptions", keyRetriedErrors),
-	same("ignoreExceptions", keyUnretriedErrors),
-	missed("intervalBiFunction", "it names Java code; set waitDuration, and the keys that make it grow"),
-	missed("retryExceptionPredicate", isJavaCode), missed("resultPredicate", isJavaCode),
-	idle("consumeResultBeforeRetryAttempt", forJava), idle("failAfterMaxAttempts", "only errors are retried"),
+	ownKey("randomizedWaitFactor", keyRetryJitter),
+	ownKey("retryExceptions", keyRetriedErrors),
+	ownKey("ignoreExceptions", keyUnretriedErrors),
+	unsupported("intervalBiFunction", "it names Java code; set waitDuration, and the keys that make it grow"),
+	unsupported("retryExceptionPredicate", isJavaCode), unsupported("resultPredicate", isJavaCode),
+	inert("consumeResultBeforeRetryAttempt", forJava), inert("failAfterMaxAttempts", "only errors are retried"),
 )
 
 var bulkheadPolicy = policy("bulkhead",
@@ -102,28 +102,28 @@ var bulkheadPolicy = policy("bulkhead",
 var threadPoolPolicy = policy("thread-pool-bulkhead",
 	property{name: "maxThreadPoolSize", key: keyMaxConcurrentCalls, syntax: count(1).syntax()},
 	property{name: propCoreThreads, syntax: count(1).syntax()},
-	same("queueCapacity", keyMaxQueuedCalls),
-	idle("keepAliveDuration", noThreads), idle("contextPropagators", forJava),
+	ownKey("queueCapacity", keyMaxQueuedCalls),
+	inert("keepAliveDuration", noThreads), inert("contextPropagators", forJava),
 )
 
 var rateLimiterPolicy = policy("ratelimiter",
 	property{name: propLimitForPeriod, syntax: count(1).syntax()},
 	property{name: propRefreshPeriod, syntax: springDuration(1)},
 	property{name: propPermitWait, syntax: springDuration(0)},
-	idle("subscribeForEvents", forMonitoring),
+	inert("subscribeForEvents", forMonitoring),
 )
 
 // policy is the section for one of resilience4j's kinds, with the keys that all of them take.
 func policy(kind string, properties ...property) *section {
 	properties = append(properties, property{name: propBaseConfig, syntax: configName},
-		idle("eventConsumerBufferSize", forMonitoring), idle("registerHealthIndicator", forMonitoring),
-		idle("allowHealthIndicatorToFail", forMonitoring), idle("writableStackTraceEnabled", forJava),
-		missed(strings.TrimPrefix(kind, "thread-pool-")+"AspectOrder", "the order of a breaker's steps is fixed"))
+		inert("eventConsumerBufferSize", forMonitoring), inert("registerHealthIndicator", forMonitoring),
+		inert("allowHealthIndicatorToFail", forMonitoring), inert("writableStackTraceEnabled", forJava),
+		unsupported(strings.TrimPrefix(kind, "thread-pool-")+"AspectOrder", "the order of a breaker's steps is fixed"))
 	return &section{
-		path: "resilience4j." + kind, keys: tableOf(kind, properties...), example: "instances.NAME", others: []string{"tags", "metrics"},
+		path: "resilience4j." + kind, keys: tableOf(kind, properties...), example: "instances.NAME", unrelated: []string{"tags", "metrics"},
 		block: (*reader).policyBlock,
 		amend: func(r *reader, _ string, p *property, e *entry) string {
-			if p.key == propBaseConfig && r.anyCase {
+			if p.key == propBaseConfig && r.ignoreCase {
 				e.value = strings.ToLower(e.value.(string))
 			}
 			e.translated = true

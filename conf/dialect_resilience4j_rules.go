@@ -29,10 +29,10 @@ func (r *reader) policyBlock(n node, listAndName string) block {
 	list = formats.Relax(list)
 	switch lists := []string{"instances", "configs", "backends", "limiters"}; {
 	case !slices.Contains(lists, list):
-		r.complain(n, func() string { return "is not under instances or configs" + didYouMean(list, lists) })
+		r.reportBadKey(n, func() string { return "is not under instances or configs" + didYouMean(list, lists) })
 		return nil
 	case !named && !n.isEmptyBlock():
-		r.complain(n, func() string { return "needs a name after " + list })
+		r.reportBadKey(n, func() string { return "needs a name after " + list })
 		return nil
 	case !named:
 		return nil
@@ -40,7 +40,7 @@ func (r *reader) policyBlock(n node, listAndName string) block {
 	at := policyName{n.section, name, list == "configs"}
 	r.hasInstances[n.section] = r.hasInstances[n.section] || !at.isConfig
 	if name == defaultID && !at.isConfig {
-		r.complain(n, func() string {
+		r.reportBadKey(n, func() string {
 			return noEffect + "in resilience4j this is one breaker, and here no breaker is named default; rename it, or move it to configs.default for all names"
 		})
 		return nil
@@ -60,7 +60,7 @@ func (r *reader) joinPolicies() {
 		}
 		hasCircuits = hasCircuits || at.kind == circuitPolicy
 	}
-	// Each name is blamed on the first line that has it. A config that serves as a base is no breaker.
+	// Each breaker's origin is the first line that names it. A config that is used as a base is not a breaker.
 	causes := map[string]*entry{}
 	for at, b := range r.policies {
 		if !at.isConfig || !isBase[at.name] || at.name == defaultID {
@@ -79,8 +79,8 @@ func (r *reader) joinPolicies() {
 	}
 }
 
-// storeJoined puts each value where it has the strength that it had in resilience4j. What an id
-// takes from default stays there, so that code for the id beats it.
+// storeJoined stores each value with the precedence that it has in resilience4j. Values that an id
+// inherits from default are not copied to the id, so that code for the id can override them.
 func (r *reader) storeJoined(id string, cause *entry, joined, defaults block) {
 	n := nodeOf(cause)
 	files, library := r.idBlock(n, id), block{}
@@ -95,7 +95,7 @@ func (r *reader) storeJoined(id string, cause *entry, joined, defaults block) {
 		}
 	}
 	for key, e := range defaults {
-		if own := joined[key]; e.translated && !e.idle && (own == nil || !own.translated) { // The id's base does not build on default.
+		if own := joined[key]; e.translated && !e.inert && (own == nil || !own.translated) { // The id's base does not build on default.
 			r.ids[id].implied[key] = chain{library, r.builtIn.presets[PresetResilience4j], r.builtIn.standard}.find(key).entry
 		}
 	}
@@ -104,14 +104,14 @@ func (r *reader) storeJoined(id string, cause *entry, joined, defaults block) {
 	r.ids[id] = l
 }
 
-// bases returns the blocks of one kind that apply to a name, strongest first, as resilience4j 2.4 finds them.
+// bases returns the blocks of one kind that apply to a name, highest precedence first, as resilience4j 2.4 finds them.
 func (r *reader) bases(kind *section, name string) (bases chain) {
 	config := func(name string) block { return r.policies[policyName{kind, name, true}] }
 	instance, isCircuit := r.policies[policyName{kind, name, false}], kind == circuitPolicy
 	if instance != nil {
 		bases = append(bases, instance)
 	} else if (kind == retryPolicy || kind == rateLimiterPolicy) && r.hasInstances[kind] && (name == defaultID || config(name) == nil) {
-		return nil // In Java only annotations ask for these, so the instances are the best guide to who has them.
+		return nil // In Java, annotations choose the calls that get these. The listed instances are our best guess at them.
 	}
 	if own := config(name); own != nil && (instance == nil || isCircuit && instance[propBaseConfig] == nil) {
 		bases = append(bases, own)
@@ -137,7 +137,7 @@ func (r *reader) bases(kind *section, name string) (bases chain) {
 	return bases
 }
 
-// join returns our keys for one name. Those that are not translated are the library's defaults.
+// join converts all the blocks of one name to our keys. Entries without translated set are resilience4j's defaults.
 func (r *reader) join(name string, keepCircuit bool) block {
 	b := block{}
 	add := func(bases chain) bool {
@@ -174,14 +174,14 @@ func (r *reader) join(name string, keepCircuit bool) block {
 		b.orDefault(keyMaxConcurrentCalls, 25)
 		b.orDefault(keyMaxWait, noTime)
 		if hasInstance(threadPoolPolicy) && threads != nil {
-			r.warnings.at(threads[0][keyPreset], "has no effect: a breaker has one bulkhead, and this name is under resilience4j.bulkhead too")
+			r.warnings.at(threads[0][keyPreset], noEffect+"a breaker has one bulkhead, and this name is under resilience4j.bulkhead too")
 		}
 	}
 	if add(r.bases(rateLimiterPolicy, name)) {
 		r.joinRateLimit(b)
 	}
 	maps.DeleteFunc(b, func(key string, e *entry) bool {
-		return e == nil || key == keyPreset || keyNamed(key) == nil && !e.idle
+		return e == nil || key == keyPreset || keyNamed(key) == nil && !e.inert
 	})
 	return b
 }
@@ -198,7 +198,7 @@ func (b block) orDefault(key string, value any) *entry {
 	return b[key]
 }
 
-// writtenOf returns the first entry that is written, or else the last.
+// writtenOf returns first if a file set it, and otherwise second.
 func writtenOf(first, second *entry) *entry {
 	if first.translated {
 		return first
@@ -241,7 +241,7 @@ func (r *reader) joinRateLimit(b block) {
 	}
 	limit := RateLimit{Calls: float64(calls.value.(int)), Per: period.value.(time.Duration)}
 	if !keyNamed(keyRateLimit).valid(limit) {
-		r.warnings.at(period, "has no effect: expected "+keyNamed(keyRateLimit).want)
+		r.warnings.at(period, noEffect+"expected "+keyNamed(keyRateLimit).want)
 		return
 	}
 	from := writtenOf(calls, period)

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// resilience4j takes the rule for a wait, whole, from the nearest block that sets the wait's duration.
+// resilience4j does not inherit the keys of backoff and jitter one by one. It takes them together
+// from the nearest block that sets the wait's duration, and this file does the same.
 
 // What resilience4j uses when backoff or jitter is turned on without a number.
 const (
@@ -65,7 +66,7 @@ func (r *reader) joinRetryWaits(b block, bases chain) {
 	}
 }
 
-// applyWaitRule gives the keys the rule's values, and warns of those that were written for the wait in vain.
+// applyWaitRule copies the keys from rule to b, and warns of any that a file sets but resilience4j would ignore.
 func (r *reader) applyWaitRule(b, rule block, bases chain, wait choice, why string, keys ...string) {
 	for _, key := range append(keys, propExponential, propRandomized) {
 		if c := bases.find(key); c.entry != rule[key] && c.entry != nil && c.depth <= wait.depth && !c.is(false) {

@@ -24,7 +24,7 @@ func variables() []string {
 	return slices.Sorted(slices.Values(slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, variablePrefix) })))
 }
 
-// lettersOf is what remains of a name without its case and punctuation, by which variables match it.
+// lettersOf returns a name's letters and digits in lower case. Variables match ids in this form.
 func lettersOf(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
@@ -42,7 +42,7 @@ type target struct {
 	*property
 }
 
-// applyEnvironment lays the variables over the files. It runs again when code has named more ids.
+// applyEnvironment adds the variables' settings, which override the files. It runs again when code has named more ids.
 func (c *Config) applyEnvironment(found *problems) {
 	if len(c.variables) == 0 {
 		return
@@ -55,7 +55,7 @@ func (c *Config) applyEnvironment(found *problems) {
 		letters := poolsPrefix + lettersOf(pool)
 		named[letters] = append(named[letters], target{levels: c.pools, name: pool})
 	}
-	c.unnamed, c.panelEntries = map[string]block{}, maps.Clone(c.panelEntries)
+	c.envOnly, c.panelEntries = map[string]block{}, maps.Clone(c.panelEntries)
 	r := newReader(c.builtIn)
 	r.problems, r.warnings = *found, problems{}
 	setBy := map[[2]string]*entry{}
@@ -70,10 +70,10 @@ func (c *Config) applyEnvironment(found *problems) {
 		if e == nil {
 			continue
 		}
-		r.noticeBareDuration("", t.property, e)
+		r.warnIfNoUnit("", t.property, e)
 		setting := [2]string{t.name, t.key}
 		if other := setBy[setting]; other != nil && !equal(other.value, e.value) && (t.levels == nil || t.levels[t.name].files[t.key] == other) {
-			r.disagree(other, e)
+			r.reportConflict(other, e)
 		}
 		setBy[setting] = e
 		c.set(t, e)
@@ -81,7 +81,7 @@ func (c *Config) applyEnvironment(found *problems) {
 	*found, c.variableWarnings = r.problems, r.warnings.sorted()
 }
 
-// set changes a copy of the target's block, since other configurations may share that.
+// set changes a copy of the target's block, since other configurations may share the block.
 func (c *Config) set(t target, e *entry) {
 	switch {
 	case t.levels != nil:
@@ -89,7 +89,7 @@ func (c *Config) set(t target, e *entry) {
 		l.files = l.files.and(block{t.key: e})
 		t.levels[t.name] = l
 	case t.name != "":
-		c.unnamed[t.name] = c.unnamed[t.name].and(block{t.key: e})
+		c.envOnly[t.name] = c.envOnly[t.name].and(block{t.key: e})
 	default:
 		c.panelEntries[t.key] = e
 	}
@@ -132,7 +132,7 @@ func targetOf(variable string, named map[string][]target) (_ target, fault strin
 	return target{}, "names no key, as in " + sampleVariable + variableHint(words)
 }
 
-// variableHint ends a message with the key that is nearest to the end of a variable's name, if any is near.
+// variableHint returns a "did you mean" suffix for the key at the end of a variable's name, or "".
 func variableHint(words []string) string {
 	hint, bestScore := "", maxEditShare
 	for _, key := range slices.Concat(keyNames(), panelKeys.names()) {
@@ -152,15 +152,15 @@ func variableHint(words []string) string {
 
 // fromEnvironment returns what variables set for an id that neither files nor code name.
 func (c *Config) fromEnvironment(id string) block {
-	if len(c.unnamed) == 0 {
+	if len(c.envOnly) == 0 {
 		return nil
 	}
-	return c.unnamed[lettersOf(id)]
+	return c.envOnly[lettersOf(id)]
 }
 
-// noticeMisspeltVariables only warns, since a variable may be for an id that only the program knows.
-func (c *Config) noticeMisspeltVariables(found *problems) {
-	for letters, b := range c.unnamed {
+// warnOfMisspeltVariables only warns, since a variable may be for an id that only the program knows.
+func (c *Config) warnOfMisspeltVariables(found *problems) {
+	for letters, b := range c.envOnly {
 		first := earliest(b)
 		switch {
 		case strings.HasPrefix(first.origin.name, variablePrefix+"POOLS_"):

@@ -51,34 +51,34 @@ func (c *Config) Explain(id string) []Explanation {
 		}
 		all = append(all, explanation(k.name, k.show(e.value), k.unit, e.origin, note))
 	}
-	idle := c.idleProperties(r)
-	for _, name := range slices.Sorted(maps.Keys(idle)) {
-		e := idle[name]
+	inert := c.inertProperties(r)
+	for _, name := range slices.Sorted(maps.Keys(inert)) {
+		e := inert[name]
 		all = append(all, explanation(name, e.value, "", e.origin, "no effect: "+e.note))
 	}
 	return all
 }
 
-// idleProperties returns the properties that apply to an id and do
+// inertProperties returns the properties that apply to an id and do
 // nothing, each with the reason as its note.
-func (c *Config) idleProperties(r *resolution) block {
+func (c *Config) inertProperties(r *resolution) block {
 	pool := r.get(keyPool).value.(string)
 	blocks := slices.Clone(r.chain)
 	if pool != "" {
 		blocks = append(blocks, c.pools[pool].files, c.pools[defaultID].files)
 	}
-	idle := block{}
+	inert := block{}
 	for _, b := range blocks {
 		for name, e := range b {
-			if e.idle {
-				idle[name] = cmp.Or(idle[name], e)
+			if e.inert {
+				inert[name] = cmp.Or(inert[name], e)
 			}
 		}
 	}
 	if limit := r.find(propSemaphore); limit.entry != nil && !r.get(keyIsolation).is(IsolationInline) {
-		idle[propSemaphore] = limit.with(limit.value, "the strategy is not SEMAPHORE")
+		inert[propSemaphore] = limit.with(limit.value, "the strategy is not SEMAPHORE")
 	}
-	return idle
+	return inert
 }
 
 func joinNotes(first, second string) string {

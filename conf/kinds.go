@@ -19,7 +19,7 @@ const (
 	maxBuckets = 1000
 )
 
-// A kind is a sort of value: how it is written, and which values are possible.
+// A kind is a type of setting, such as a duration or a rate: how it is written, and which values are valid.
 type kind[T any] struct {
 	// want completes "expected ...".
 	want  string
@@ -64,16 +64,26 @@ func between[T numeric](want string, read func(*hocon.Value) (T, bool), least, m
 	}
 }
 
-// orOff lets a kind be off, which is zero.
-func orOff[T numeric](k kind[T]) kind[T] {
-	inner := k
-	k.want += ", or off"
+// withKeyword returns k, changed to read whatever isKeyword accepts as value.
+func (k kind[T]) withKeyword(isKeyword func(*hocon.Value) bool, value T) kind[T] {
+	read := k.read
 	k.read = func(v *hocon.Value) (T, bool) {
-		if isOff(v) {
-			return 0, true
+		if isKeyword(v) {
+			return value, true
 		}
-		return inner.read(v)
+		return read(v)
 	}
+	return k
+}
+
+func isWord(want string) func(*hocon.Value) bool {
+	return func(v *hocon.Value) bool { return word(v) == want }
+}
+
+// orOff lets a kind be off, which is stored as zero.
+func orOff[T numeric](inner kind[T]) kind[T] {
+	k := inner.withKeyword(isOff, 0)
+	k.want += ", or off"
 	k.valid = func(n T) bool { return n == 0 || inner.valid(n) }
 	k.show = func(n T) any {
 		if n == 0 {
@@ -112,17 +122,7 @@ func count(least int) kind[int] {
 }
 
 // countOffIs is a count for which off means its least value.
-func countOffIs(least int) kind[int] {
-	k := count(least)
-	read := k.read
-	k.read = func(v *hocon.Value) (int, bool) {
-		if isOff(v) {
-			return least, true
-		}
-		return read(v)
-	}
-	return k
-}
+func countOffIs(least int) kind[int] { return count(least).withKeyword(isOff, least) }
 
 func buckets() kind[int] {
 	return between(fmt.Sprintf("a whole number from 1 to %d", maxBuckets), reading((*hocon.Value).Int), 1, maxBuckets)
@@ -142,21 +142,15 @@ func duration() kind[time.Duration] {
 	return k
 }
 
+// durationOrAuto is the kind of probe-timeout, which stores both auto and off as zero.
 func durationOrAuto() kind[time.Duration] {
-	k := orOff(duration())
-	read := k.read
+	k := orOff(duration()).withKeyword(isWord(auto), 0)
 	k.want = duration().want + ", or auto"
-	k.read = func(v *hocon.Value) (time.Duration, bool) {
-		if word(v) == auto {
-			return 0, true
-		}
-		return read(v)
-	}
 	k.show = orAuto(duration()).show // Explain shows the timeout that it follows, which may be auto.
 	return k
 }
 
-// rate refuses a bare number up to 1, which may mean a fraction or a percentage.
+// rate rejects a bare number up to 1, which could mean a fraction or a percentage.
 func rate() kind[float64] {
 	k := between("a percentage up to 100%, such as 50% or 0.5%", func(v *hocon.Value) (float64, bool) {
 		digits, marked := strings.CutSuffix(word(v), "%")
@@ -167,7 +161,7 @@ func rate() kind[float64] {
 	return orOff(k)
 }
 
-// budget refuses a written zero: it reads as "no retries", and would mean "no limit".
+// budget rejects 0, because a user would take it for "no retries" while it would mean "no limit".
 func budget() kind[float64] {
 	k := rate()
 	read := k.read
@@ -193,17 +187,12 @@ func oneOf[T ~string](words ...T) kind[T] {
 		names = append(names, string(w))
 	}
 	return kind[T]{
-		want: strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1],
-		read: func(v *hocon.Value) (T, bool) {
-			if isOff(v) {
-				return "none", true
-			}
-			return T(word(v)), true
-		},
+		want:  strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1],
+		read:  func(v *hocon.Value) (T, bool) { return T(word(v)), true },
 		valid: func(w T) bool { return slices.Contains(words, w) },
 		show:  func(w T) any { return string(w) },
 		other: func(w T) T { return words[(slices.Index(words, w)+1)%len(words)] },
-	}
+	}.withKeyword(isOff, "none")
 }
 
 func isScalar(v *hocon.Value) bool {
@@ -256,16 +245,11 @@ func errorNames() kind[[]string] {
 	}
 }
 
-// errorNamesOr is a list that has a word for what it means when it is empty.
+// errorNamesOr is a list of errors whose empty value is written as a word, such as all.
 func errorNamesOr(empty string) kind[[]string] {
-	k, list := errorNames(), errorNames()
+	list := errorNames()
+	k := list.withKeyword(isWord(empty), nil)
 	k.want += ", or " + empty
-	k.read = func(v *hocon.Value) ([]string, bool) {
-		if word(v) == empty {
-			return nil, true
-		}
-		return list.read(v)
-	}
 	k.show = func(names []string) any {
 		if len(names) == 0 {
 			return empty

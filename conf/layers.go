@@ -22,16 +22,16 @@ type entry struct {
 	note  string
 	// translated marks a value that was written as another library's property, and hystrix one of Hystrix's.
 	translated, hystrix bool
-	// idle marks a property that does nothing, for the reason in note.
-	idle bool
+	// inert marks a property that does nothing. note says why.
+	inert bool
 	// unitless marks a duration that was written as a bare number.
 	unitless bool
-	// refusal says why the value cannot be honoured. It is an error only where
+	// invalid says why the value cannot be honoured. It is an error only where
 	// the value is in force, since Hystrix never reads one that is switched off.
-	refusal string
+	invalid string
 }
 
-// with returns a value that follows from e, and so has its origin.
+// with returns an entry for a value that is derived from e. It keeps e's origin.
 func (e *entry) with(value any, note string) *entry {
 	return &entry{value: value, origin: e.origin, written: e.written, rank: e.rank, part: e.part, translated: e.translated, hystrix: e.hystrix, note: note}
 }
@@ -47,7 +47,7 @@ func earlier(a, b *entry) *entry {
 // A block holds entries by the name of their key.
 type block map[string]*entry
 
-// and returns a copy of b with more laid over it.
+// and returns a copy of b with the entries of more added or replaced.
 func (b block) and(more block) block {
 	both := block{}
 	maps.Copy(both, b)
@@ -65,17 +65,17 @@ func (b block) only(keys []string) (entries []*entry) {
 	return entries
 }
 
-// A level is all that is said of one id or one pool, strongest first.
+// A level holds the settings of one id or one pool. Its blocks are in order of precedence.
 type level struct {
-	// files has what variables set too.
+	// files includes what environment variables set.
 	files, code block
-	// implied is what follows from the dialect that the files use.
+	// implied has values that are not written but follow from the dialect, such as the preset.
 	implied block
-	// beforePreset is what the resilience4j preset gains or loses by the kinds of block that the id has.
+	// beforePreset has resilience4j's defaults for the modules that the id uses. It overrides only the preset.
 	beforePreset block
 }
 
-// A chain is the blocks that apply to an id or a pool, strongest first.
+// A chain is the blocks that apply to an id or a pool, highest precedence first.
 type chain []block
 
 // A choice is an entry and its place in a chain. Its entry is nil if no block
@@ -94,8 +94,8 @@ func (c chain) find(name string) choice {
 	return choice{depth: len(c)}
 }
 
-// beats reports whether c is set and strictly stronger than other.
-func (c choice) beats(other choice) bool {
+// overrides reports whether c is set and has a strictly higher precedence than other.
+func (c choice) overrides(other choice) bool {
 	if c.entry == nil || other.entry == nil {
 		return c.entry != nil
 	}
@@ -108,19 +108,19 @@ func (c choice) derive(value any, note string) choice {
 	return choice{c.with(value, note), c.depth}
 }
 
-// strongest prefers the earlier of two equally strong choices.
+// strongest returns the choice with the highest precedence. The earlier argument wins a tie.
 func strongest(first choice, others ...choice) choice {
 	for _, other := range others {
-		if other.beats(first) {
+		if other.overrides(first) {
 			first = other
 		}
 	}
 	return first
 }
 
-// lineage yields id and then each group around it, innermost first, leaving out
+// idAndGroups yields id and then each group around it, innermost first, leaving out
 // default and names too long to have been configured.
-func lineage(id string) iter.Seq[string] {
+func idAndGroups(id string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for end := len(id); end >= 0; end = strings.LastIndexByte(id[:min(end, maxIDLength+1)], '/') {
 			if name := id[:end]; end <= maxIDLength && name != defaultID && !yield(name) {

@@ -35,20 +35,20 @@ const (
 	groupCost = 128
 )
 
-// spend reports whether reading may go on.
+// spend counts bytes towards maxSettingsMiB, and reports whether reading may go on.
 func (r *reader) spend(n node, bytes int) bool {
 	if err := r.memory.Spend(bytes); err != nil && !r.full {
 		r.full = true
-		r.refuse(n, err.Error())
+		r.reportError(n, err.Error())
 	}
 	return !r.full
 }
 
-// admit pays for a setting whose value is v, before the value is parsed.
+// admit checks the value v of a setting against the limits before it is parsed, and reports whether it fits.
 func (r *reader) admit(n node, v *hocon.Value) bool {
 	commas := strings.Count(v.Text(), ",")
 	if max(v.Len(), commas+1) > maxListLength {
-		r.refuse(n, fmt.Sprintf("%v: more than %d items in a list", hocon.ErrLimit, maxListLength))
+		r.reportError(n, fmt.Sprintf("%v: more than %d items in a list", hocon.ErrLimit, maxListLength))
 		return false
 	}
 	cost := entryCost + len(n.path) + len(v.Text()) + itemCost*(v.Len()+commas)
@@ -59,7 +59,7 @@ func (r *reader) admit(n node, v *hocon.Value) bool {
 	return r.spend(n, cost)
 }
 
-// admitNames pays for the names in a list of errors that no earlier list had.
+// admitNames counts each new name in a list of errors towards the memory limit.
 func (r *reader) admitNames(n node, names []string) {
 	for _, name := range names {
 		if !r.errorNames[name] {

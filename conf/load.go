@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -40,9 +39,9 @@ func LoadFS(fsys fs.FS, files ...string) (*Config, error) {
 // or viper's AllSettings(). Keys may be nested, dotted or both, and must include their root.
 // If no key has an upper-case letter, as with viper, the names in the map match in any case.
 func FromMap(values map[string]any) (*Config, error) {
-	l := loader{files: formats.Files{Shallow: true}, names: []string{formats.MapName}}
+	l := loader{files: formats.Files{Shallow: true}, names: []string{formats.MapName}, sourceNames: []string{formats.MapName}}
 	source, err := l.files.ReadMap(values)
-	if l.sourceNames = l.names; err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return l.build(source)
@@ -67,7 +66,7 @@ func Resolve(files ...string) (*hocon.Value, error) {
 		return nil, err
 	}
 	tree, _, err := hocon.Loader{Fallback: fallback}.Load(sources...)
-	return tree, l.nameFormat(err)
+	return tree, l.addFormatHint(err)
 }
 
 func parse(name, text string) (*Config, error) {
@@ -85,19 +84,21 @@ func load(fsys fs.FS, files []string) (c *Config, consulted []string, err error)
 	if err == nil {
 		c, err = l.build(sources...)
 	}
-	return c, append(l.consulted, files...), l.nameFormat(err)
+	return c, append(l.consulted, files...), l.addFormatHint(err)
 }
 
 // A loader takes one load from its files to a Config.
 type loader struct {
 	*reader
 	files formats.Files
-	// names are the files that were asked for, and sourceNames has the one behind each source.
+	// names are the files that were asked for. sourceNames has the file of each source; one YAML file can give several.
 	names, sourceNames []string
 	// consulted has the files that HOCON read or looked for.
 	consulted []string
 	// referredTo has the relaxed paths that substitutions and placeholders name.
-	referredTo, strayPrefixes map[string]bool
+	referredTo map[string]bool
+	// strayPrefixes has the unread prefixes that already have a warning.
+	strayPrefixes map[string]bool
 }
 
 func (l *loader) open(files []string) (sources []hocon.Source, err error) {
@@ -113,13 +114,13 @@ func (l *loader) open(files []string) (sources []hocon.Source, err error) {
 	return sources, err
 }
 
-// nameFormat adds to an error of syntax in a file that was taken for HOCON, which it may not be.
-func (l *loader) nameFormat(err error) error {
+// addFormatHint tells the user that a file with a syntax error was read as HOCON, in case it is in another format.
+func (l *loader) addFormatHint(err error) error {
 	fault, ok := errors.AsType[*hocon.Error](err)
 	if !ok || fault.Origin.Line == 0 || errors.Is(err, hocon.ErrLimit) {
 		return err
 	}
-	if file := fault.Origin.File; !slices.Contains(l.names, file) || formats.Reads(file) || strings.EqualFold(filepath.Ext(file), ".json") {
+	if file := fault.Origin.File; !slices.Contains(l.names, file) || !formats.IsHOCON(file) {
 		return err
 	}
 	return fmt.Errorf("%w (the file is read as HOCON, since its name does not end in .yml, .yaml, .toml, .json or .properties)", err)
@@ -131,9 +132,9 @@ func (l *loader) build(sources ...hocon.Source) (*Config, error) {
 		return nil, err
 	}
 	l.reader, l.referredTo, l.strayPrefixes = newReader(defaults), map[string]bool{}, map[string]bool{}
-	l.anyCase = l.files.LostCase
+	l.ignoreCase = l.files.LostCase
 	refer := func(path string) { l.referredTo[formats.Relax(path)] = true }
-	l.judgeLeftOut()
+	l.reportLeftOut()
 	tree, consulted, err := hocon.Loader{FS: l.files.FS, Fallback: fallback, Lenient: true, OnSubstitution: refer}.Load(sources...)
 	if l.consulted = consulted; err != nil {
 		return nil, err
@@ -143,13 +144,13 @@ func (l *loader) build(sources ...hocon.Source) (*Config, error) {
 	l.readTree(tree)
 	for n := range roots(tree) {
 		if n.section == nil {
-			l.noticeUnread(n)
+			l.warnIfUnread(n)
 		}
 	}
-	l.noticeImports(tree)
-	l.placeholders = nil // This lets the tree go.
+	l.warnOfImports(tree)
+	l.placeholders = nil // This lets the tree be garbage collected.
 	l.memory.Done()
-	l.noticeIdleFiles()
+	l.warnOfUnusedFiles()
 	for _, d := range dialects {
 		if d.finish != nil {
 			d.finish(l.reader)
@@ -157,7 +158,7 @@ func (l *loader) build(sources ...hocon.Source) (*Config, error) {
 	}
 	l.chooseDefaultPreset()
 
-	c := &Config{ids: l.ids, pools: l.pools, anyCase: l.anyCase, panelEntries: l.panel, builtIn: defaults, variables: variables(), warnings: l.warnings.sorted(), answers: new(sync.Map)}
+	c := &Config{ids: l.ids, pools: l.pools, ignoreCase: l.ignoreCase, panelEntries: l.panel, builtIn: defaults, variables: variables(), warnings: l.warnings.sorted(), cache: new(sync.Map)}
 	if c.applyEnvironment(&l.problems); !l.full {
 		c.check(&l.problems)
 	}

@@ -34,7 +34,7 @@ var sectionsByRoot, aboveRoots = func() (map[string]node, map[string]bool) {
 	return sections, above
 }()
 
-// locate finds the innermost section that path is at or under, and says whether another lies further down.
+// locate finds the innermost section that contains path. above reports whether path is a prefix of a section's root.
 func locate(path string) (n node, above bool) {
 	for parts, head := 1, ""; head != path && (parts == 1 || above); parts++ {
 		if head = leadingParts(path, parts); len(head) > maxRootLength {

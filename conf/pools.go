@@ -13,9 +13,9 @@ const autoPool = "auto"
 // poolKeys are the settings that a pool has. The first two are its bulkhead's.
 var poolKeys = [...]string{keyMaxConcurrentCalls, keyMaxQueuedCalls, keyRateLimit, keyRateBurst}
 
-// joinPool derives the pool and the two limits. A pool stands in the chain where
-// it was named: a limit from a stronger place gives the breaker a bulkhead of its
-// own, so that neither that limit nor the pool's is bent.
+// joinPool derives the pool and its limits. The pool's limits have the precedence of the
+// pool setting. If the breaker's own limit overrides that, the breaker leaves the pool and
+// gets its own bulkhead, since one shared bulkhead could not honour both limits.
 func (c *Config) joinPool(r *resolution) {
 	pool := r.get(keyPool)
 	name, _ := pool.value.(string)
@@ -29,7 +29,7 @@ func (c *Config) joinPool(r *resolution) {
 	place := pool
 	if name == autoPool {
 		name, place = c.impliedPool(r, pool)
-	} else if name = c.spelling(c.pools, name); !c.definesPool(name) && !c.definesPool(defaultID) && !pool.hystrix && !r.get(keyPreset).is(PresetHystrix) {
+	} else if name = c.storedName(c.pools, name); !c.definesPool(name) && !c.definesPool(defaultID) && !pool.hystrix && !r.get(keyPreset).is(PresetHystrix) {
 		r.unknownPool = true
 		return
 	}
@@ -40,7 +40,7 @@ func (c *Config) joinPool(r *resolution) {
 	}
 	r.derived[keyPool] = pool.derive(name, "")
 	for i, limit := range c.poolLimits(name) {
-		if own := r.get(poolKeys[i]); own.beats(place) {
+		if own := r.get(poolKeys[i]); own.overrides(place) {
 			r.derived[keyPool] = own.derive("", fmt.Sprintf("not in the pool %q, since it has its own %s", name, poolKeys[i]))
 			r.poolFromID = false
 			continue
@@ -51,8 +51,8 @@ func (c *Config) joinPool(r *resolution) {
 	}
 }
 
-// noSuchPool words the fault of naming a pool that is not defined. A hint is slow to
-// find, so only the first few names get one, and hints keeps it for the ids that inherit it.
+// noSuchPool returns the error message for an undefined pool. A spelling hint is slow to
+// find, so only the first few names get one, and hints caches them.
 func (c *Config) noSuchPool(name string, hints map[string]string) string {
 	const maxHints = 20
 	if _, sought := hints[name]; !sought && len(hints) < maxHints && len(c.pools) <= maxSuggestions {
@@ -65,7 +65,7 @@ func (c *Config) noSuchPool(name string, hints map[string]string) string {
 // and its place in the chain: just under the files for that name.
 func (c *Config) impliedPool(r *resolution, pool choice) (name string, place choice) {
 	for i, name := range r.names {
-		if name = c.spelling(c.pools, name); c.definesPool(name) {
+		if name = c.storedName(c.pools, name); c.definesPool(name) {
 			return name, strongest(pool, choice{&entry{rank: -1}, i * layersPerLevel})
 		}
 	}
@@ -85,16 +85,20 @@ func (c *Config) definesPool(name string) bool {
 	return ok
 }
 
+// poolChain returns the blocks that configure a pool, without the built-in defaults.
+func (c *Config) poolChain(name string) chain {
+	return chain{c.pools[name].files, c.pools[name].code, c.pools[defaultID].files}
+}
+
 // poolLimits returns the two limits of a pool's bulkhead. They depend on its name
 // alone, so all of its members agree on them. A pool that is written in Hystrix's
 // keys, or not written at all, is sized as Hystrix would size it.
 func (c *Config) poolLimits(name string) [2]*entry {
-	own, fallback := c.pools[name], c.pools[defaultID]
-	if c.definesPool(name) && own.implied == nil && fallback.implied == nil {
-		limits := chain{own.files, own.code, fallback.files, c.builtIn.standard}
+	if c.definesPool(name) && c.pools[name].implied == nil && c.pools[defaultID].implied == nil {
+		limits := append(c.poolChain(name), c.builtIn.standard)
 		return [...]*entry{limits.find(keyMaxConcurrentCalls).entry, limits.find(keyMaxQueuedCalls).entry}
 	}
-	limits := chain{own.files, own.code, fallback.files, c.builtIn.threadPool}
+	limits := append(c.poolChain(name), c.builtIn.threadPool)
 	workers, queue := threadPoolSize(limits)
 	running, queued := strongest(limits.find(keyMaxConcurrentCalls), workers), strongest(limits.find(keyMaxQueuedCalls), queue)
 	return [...]*entry{running.entry, queued.entry}

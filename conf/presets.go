@@ -6,8 +6,8 @@ import "cmp"
 // Akka's, Pekko's and blackdoor's files, which keep those libraries' defaults.
 const inJVMDialect = " JVM dialect"
 
-// tuningKeys are the trip rules and the keys of recovery. Whoever sets one has
-// chosen how the breaker is to trip and recover.
+// tuningKeys control how a circuit trips and recovers. Setting one makes preset = auto
+// choose standard instead of adaptive.
 var tuningKeys = []string{
 	keyMaxFailures, keyFailureRate, keyMinimumCalls, keySlowCallDuration, keySlowCallRate, keyWindow, keyWindowBuckets, keyShedIsFailure,
 	keyResetTimeout, keyBackoff, keyMaxResetTimeout, keyRandomFactor, keyHalfOpenProbes, keyHalfOpenRule, keySuccessThreshold, keyProbeTimeout,
@@ -28,7 +28,7 @@ func impliedPreset(n node, preset Preset) *entry {
 	return &entry{value: preset, origin: originOf(n.Value), written: n.path, note: "implied by that library's keys"}
 }
 
-// imply records what follows for a name from the dialect that n is in, unless something already has.
+// imply adds e to the implied block of an id or a pool, unless that block already has the key.
 func (r *reader) imply(n node, levels map[string]level, name, key string, e *entry) {
 	l := levels[name]
 	if l.implied == nil {
@@ -42,10 +42,12 @@ func (r *reader) imply(n node, levels map[string]level, name, key string, e *ent
 	}
 }
 
-// chooseDefaultPreset gives default a dialect's preset only when no breaker is
-// written in another dialect, whose own defaults it would change. Our own keys
-// may add to a dialect's block without counting as one. Likewise, ids that no
-// file names get a JVM dialect's defaults only if none is written in our own.
+// chooseDefaultPreset decides which defaults apply to ids that no file names.
+//
+// They get the preset of Hystrix or resilience4j only if every breaker uses that dialect,
+// since it would change the defaults of the others. A breaker that adds our own keys to the
+// dialect's still counts as using it. They get the defaults of Lagom, Akka, Pekko and
+// blackdoor only if no breaker uses our own root.
 func (r *reader) chooseDefaultPreset() {
 	if r.firstJVM != nil && len(r.nativeIDs) == 0 {
 		r.imply(nodeOf(r.firstJVM), r.ids, defaultID, inJVMDialect, r.firstJVM)

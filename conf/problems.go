@@ -80,8 +80,8 @@ type problems struct {
 	truncated bool
 }
 
-// count reports whether there is room for a fault that takes time to word. Those that
-// read alike each count, though only one is kept.
+// count counts a problem before its message is built, which can be slow, and reports
+// whether it is within maxProblems. Duplicates count too, though only one is kept.
 func (p *problems) count() bool {
 	p.counted++
 	p.truncated = p.truncated || p.counted > maxProblems
@@ -134,7 +134,7 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:maxQuoted], "") + "..."
 }
 
-// distance takes time as the product of the lengths, so it looks no further than the longest key.
+// distance is the edit distance of two relaxed names. It takes quadratic time, so long names are cut short.
 func distance(a, b string) int {
 	const longest = 64
 	return levenshtein.ComputeDistance(formats.Relax(a[:min(len(a), longest)]), formats.Relax(b[:min(len(b), longest)]))
@@ -143,8 +143,8 @@ func distance(a, b string) int {
 // maxEditShare is the largest share of a name that may differ from what was written, for it to be a hint.
 const maxEditShare = 0.4
 
-// didYouMean ends a message with the candidate nearest to word, if any is near. One
-// that holds the whole word is nearer than its length suggests: timeout means
+// didYouMean returns a message suffix that suggests the candidate nearest to word, or "" if
+// none is near. It prefers a candidate that contains the word, so that timeout suggests
 // call-timeout rather than pool.
 func didYouMean(word string, candidates []string) string {
 	const shortestPart = 3

@@ -1,7 +1,6 @@
 package conf
 
 import (
-	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -39,19 +38,16 @@ func (r RateLimit) String() string {
 	return strconv.FormatFloat(r.Calls, 'f', -1, 64) + "/" + unit
 }
 
-// rateLimit refuses a bare number, which does not say in what time.
+// rateLimit rejects a bare number, which has no period.
 func rateLimit() kind[RateLimit] {
 	const digits = "0123456789"
 	const slowest, fastest = 1.0 / (366 * 24 * 60 * 60), 1e9
 	return kind[RateLimit]{
 		want: "calls in a time, such as 100/s, 600/m or 5/200ms, from one a year to a billion a second, or off",
 		read: func(v *hocon.Value) (RateLimit, bool) {
-			if isOff(v) {
-				return RateLimit{}, true
-			}
 			count, period, _ := strings.Cut(strings.Replace(word(v), " per ", "/", 1), "/")
 			if period = strings.TrimSpace(period); !strings.ContainsAny(period, digits) {
-				period = "1" + cmp.Or(map[string]string{"sec": "s", "min": "m"}[period], period)
+				period = "1" + period
 			}
 			calls, badCount := hocon.NewString(v.Origin(), count).Float()
 			per, badTime := hocon.NewString(v.Origin(), period).Duration()
@@ -65,15 +61,15 @@ func rateLimit() kind[RateLimit] {
 		other: func(r RateLimit) RateLimit {
 			return RateLimit{Calls: math.Floor(r.Calls) + 1, Per: r.Per + time.Second}
 		},
-	}
+	}.withKeyword(isOff, RateLimit{})
 }
 
 // shareRateLimit gives a member of a pool that pool's rate limit, if it has one,
-// unless the member's own is written in a stronger place than the pool was named.
+// unless the member's own rate-limit overrides the pool setting, which is at place.
 func (c *Config) shareRateLimit(r *resolution, pool string, place choice) {
-	limits := chain{c.pools[pool].files, c.pools[pool].code, c.pools[defaultID].files}
+	limits := c.poolChain(pool)
 	shared := limits.find(keyRateLimit)
-	if shared.entry == nil || r.get(keyRateLimit).beats(place) {
+	if shared.entry == nil || r.get(keyRateLimit).overrides(place) {
 		return
 	}
 	limit, note := shared.value.(RateLimit), "from the pool "+pool

@@ -18,8 +18,8 @@ type reader struct {
 	panel        block
 	builtIn      builtIn
 	placeholders *formats.Placeholders
-	// anyCase is as in a Config.
-	anyCase bool
+	// ignoreCase is passed on to the Config.
+	ignoreCase bool
 
 	// policies are resilience4j's blocks, until they are joined.
 	policies     map[policyName]block
@@ -48,7 +48,7 @@ func newReader(defaults builtIn) *reader {
 	}
 }
 
-// stopped reports whether nothing more would be reported.
+// stopped reports whether reading should end, because there are too many errors or no memory is left.
 func (r *reader) stopped() bool { return r.problems.truncated || r.full }
 
 // readTree reads every section. All else is the application's own.
@@ -63,13 +63,13 @@ func (r *reader) readTree(tree *hocon.Value) {
 // descend reads each setting and each empty block at or under n.
 func (r *reader) descend(n node) {
 	switch {
-	case r.stopped(), beginsWithAny(n.rest(), n.section.others):
+	case r.stopped(), beginsWithAny(n.rest(), n.section.unrelated):
 	case n.Origin().Source == hocon.FallbackSource && n.Kind() != hocon.Object:
 		// A copy of the built-in defaults sets nothing.
 	case len(n.path) > maxPathLength:
-		r.refuse(n, idTooLong)
+		r.reportError(n, idTooLong)
 	case n.Kind() == hocon.Unresolved:
-		r.refuseUnresolved(n, n.Err())
+		r.reportUnresolved(n, n.Err())
 	case n.Kind() == hocon.Object && (!isScalar(n.Get("0")) || !n.isKey()): // A list may be written as key.0, key.1.
 		if len(n.path) > n.rootLength && holdsNoSetting(n.Value) {
 			r.read(n.with(hocon.NewObject(n.Origin()), n.path))
@@ -78,9 +78,9 @@ func (r *reader) descend(n node) {
 			r.descend(n.with(v, n.path+"."+name))
 		}
 	case n.Kind() == hocon.Null && (n.dialect.lenient || !n.isKey()):
-		// Null removes a block. For a setting of ours it is no value, and is refused.
+		// Null removes a block. For one of our own keys, it is an error instead.
 	case len(n.path) == n.rootLength:
-		r.complain(n, func() string { return "expected an object, found " + n.Kind().String() })
+		r.reportBadKey(n, func() string { return "expected an object, found " + n.Kind().String() })
 	default:
 		r.read(n)
 	}
@@ -103,13 +103,13 @@ func (r *reader) read(n node) {
 	case n.isEmptyBlock() && (p == nil || !named):
 		s.block(r, n, n.rest())
 	case p == nil && s.example != "" && !strings.Contains(n.rest(), "."):
-		r.complain(n, func() string { return "expected a block of settings, found " + describe(n.Value) })
+		r.reportBadKey(n, func() string { return "expected a block of settings, found " + describe(n.Value) })
 	case p == nil || named && s.example == "":
-		r.complain(n, func() string { return "unknown key" + s.hint(n.rest()) })
-	case !named && p.missed:
-		r.warnings.add(originOf(n.Value), n.path, noEffect+p.idle)
+		r.reportBadKey(n, func() string { return "unknown key" + s.hint(n.rest()) })
+	case !named && p.unsupported:
+		r.warn(n, noEffect+p.inert)
 	case !named && s.example != "":
-		r.complain(n, func() string {
+		r.reportBadKey(n, func() string {
 			return fmt.Sprintf("a name must come before the key; did you mean %s.%s.%s?", n.root(), s.example, p.name)
 		})
 	default:
@@ -126,11 +126,12 @@ func (r *reader) store(b block, n node, name string, p *property) {
 	if e == nil {
 		return
 	}
-	if e.idle, e.note = p.idle != "", p.idle; p.missed {
-		r.warnings.at(e, noEffect+p.idle)
+	e.inert, e.note = p.inert != "", p.inert
+	if p.unsupported {
+		r.warnings.at(e, noEffect+p.inert)
 	}
-	if p.refusal != "" && !isPositive(e.value) {
-		e.refusal = p.refusal
+	if p.invalid != "" && !isPositive(e.value) {
+		e.invalid = p.invalid
 	}
 	if n.section.amend != nil {
 		key = n.section.amend(r, name, p, e)
@@ -150,9 +151,9 @@ func isPositive(value any) bool {
 	return true
 }
 
-// complain reports a key that means nothing: as a warning if its own library would skip it.
-// The message is a function since hints are slow to find, and only so many are shown.
-func (r *reader) complain(n node, message func() string) {
+// reportBadKey reports an unknown or misplaced key. It is a warning in a lenient dialect, and otherwise an error.
+// message is a function because spelling hints are slow to find, and messages past maxProblems are dropped.
+func (r *reader) reportBadKey(n node, message func() string) {
 	found := &r.problems
 	if n.dialect.lenient {
 		found = &r.warnings
@@ -162,28 +163,30 @@ func (r *reader) complain(n node, message func() string) {
 	}
 }
 
-func (r *reader) refuse(n node, message string) {
+func (r *reader) warn(n node, message string) { r.warnings.add(originOf(n.Value), n.path, message) }
+
+func (r *reader) reportError(n node, message string) {
 	if r.problems.count() {
 		r.problems.add(originOf(n.Value), n.path, message)
 	}
 }
 
-func (r *reader) refuseUnresolved(n node, err error) {
+func (r *reader) reportUnresolved(n node, err error) {
 	message := err.Error()
 	if cause, ok := errors.AsType[*hocon.Error](err); ok && cause.Origin.String() == n.Origin().String() {
 		message = cause.Err.Error()
 	}
-	r.refuse(n, message)
+	r.reportError(n, message)
 }
 
-// parse returns nil for a value that it has refused.
+// parse turns a value into an entry. If it cannot, it reports why and returns nil.
 func (r *reader) parse(n node, p *property) *entry {
 	v, err := r.placeholders.Expand(n.Value, n.dialect.shell)
 	if err == nil {
 		err = v.Err()
 	}
 	if err != nil {
-		r.refuseUnresolved(n, err)
+		r.reportUnresolved(n, err)
 		return nil
 	}
 	if !r.admit(n, v) {
@@ -197,7 +200,7 @@ func (r *reader) parse(n node, p *property) *entry {
 		value, ok = p.parseAsSpring(v)
 	}
 	if !ok && n.dialect.lenient && v.Kind() == hocon.String && word(v) == "" {
-		r.warnings.add(originOf(n.Value), n.path, "is empty, so it sets nothing")
+		r.warn(n, "is empty, so it sets nothing")
 		return nil
 	}
 	if !ok {
@@ -205,7 +208,7 @@ func (r *reader) parse(n node, p *property) *entry {
 		if p.secret {
 			found = v.Kind().String()
 		}
-		r.refuse(n, fmt.Sprintf("expected %s, found %s", p.want, found))
+		r.reportError(n, fmt.Sprintf("expected %s, found %s", p.want, found))
 		return nil
 	}
 	e := &entry{value: value, origin: originOf(n.Value), written: n.path, rank: int32(n.Origin().Source), part: int32(n.Origin().Part)}
@@ -235,13 +238,13 @@ func (r *reader) put(b block, name string, e *entry) {
 		b[name] = e
 	case old.rank > e.rank:
 	case old.origin.name == e.origin.name && !equal(old.value, e.value):
-		r.disagree(old, e)
+		r.reportConflict(old, e)
 	case old.part < e.part:
 		b[name] = e
 	}
 }
 
-func (r *reader) disagree(a, b *entry) {
+func (r *reader) reportConflict(a, b *entry) {
 	if a.origin.line > b.origin.line {
 		a, b = b, a
 	}
@@ -252,9 +255,9 @@ var idTooLong = fmt.Sprintf("expected an id of at most %d bytes", maxIDLength)
 
 func (r *reader) idBlock(n node, id string) block {
 	if len(id) > maxIDLength {
-		r.refuse(n, idTooLong)
+		r.reportError(n, idTooLong)
 	} else if strings.ContainsRune(id, utf8.RuneError) {
-		r.refuse(n, "the id is not valid UTF-8; save the file as UTF-8")
+		r.reportError(n, "the id is not valid UTF-8; save the file as UTF-8")
 	}
 	return r.blockOf(n, r.ids, id)
 }

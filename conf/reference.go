@@ -12,18 +12,18 @@ var referenceConf []byte
 // jvmDefaults is beside the presets in reference.conf, but cannot be chosen.
 const jvmDefaults Preset = "jvm"
 
-// builtIn is reference.conf, read.
+// builtIn holds the defaults from reference.conf.
 type builtIn struct {
 	standard         block
 	standardSettings *Settings
 	// presets hold what each preset changes.
 	presets map[Preset]block
-	// threadPool is what a pool is sized from in Hystrix's way.
+	// threadPool holds the defaults of Hystrix's thread pools.
 	threadPool block
 	panel      block
 }
 
-// readReference also returns the tree that users' substitutions see.
+// readReference reads reference.conf. It also returns the defaults as a tree, for users' substitutions to refer to.
 func readReference() (builtIn, *hocon.Value, error) {
 	tree, err := hocon.Load(hocon.Text("reference.conf", referenceConf))
 	if err != nil {
@@ -50,16 +50,18 @@ func readReference() (builtIn, *hocon.Value, error) {
 	jvm := hocon.NewObject(tree.Origin(),
 		hocon.Field{Path: []string{defaultID}, Value: breakers.Get(defaultID)},
 		hocon.Field{Path: []string{defaultID}, Value: tree.Get("presets", string(jvmDefaults))})
-	fallback := hocon.NewObject(tree.Origin(),
-		hocon.Field{Path: []string{nativeRoot}, Value: breakers},
-		hocon.Field{Path: []string{"lagom", nativeRoot}, Value: jvm},
-		hocon.Field{Path: []string{"akka", nativeRoot}, Value: jvm},
-		hocon.Field{Path: []string{"pekko", nativeRoot}, Value: jvm},
-		hocon.Field{Path: []string{"akka", nativeRoot, defaultID, akkaWhitelist}, Value: breakers.Get(defaultID, keyWhitelist)},
-		hocon.Field{Path: []string{"pekko", nativeRoot, defaultID, akkaWhitelist}, Value: breakers.Get(defaultID, keyWhitelist)},
-		hocon.Field{Path: []string{panelRoot}, Value: tree.Get(panelRoot)},
-		hocon.Field{Path: []string{"hystrix"}, Value: tree.Get("hystrix")})
-	return b, fallback, r.problems.err()
+	fields := []hocon.Field{
+		{Path: []string{nativeRoot}, Value: breakers},
+		{Path: []string{"lagom", nativeRoot}, Value: jvm},
+		{Path: []string{panelRoot}, Value: tree.Get(panelRoot)},
+		{Path: []string{"hystrix"}, Value: tree.Get("hystrix")},
+	}
+	for _, library := range []string{"akka", "pekko"} {
+		fields = append(fields,
+			hocon.Field{Path: []string{library, nativeRoot}, Value: jvm},
+			hocon.Field{Path: []string{library, nativeRoot, defaultID, akkaWhitelist}, Value: breakers.Get(defaultID, keyWhitelist)})
+	}
+	return b, hocon.NewObject(tree.Origin(), fields...), r.problems.err()
 }
 
 func relabel(b block, label string) {

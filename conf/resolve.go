@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// A resolution is the working out of one id's settings, with their origins.
+// A resolution computes the settings of one id, and where each value came from.
 type resolution struct {
 	chain
 	id string
-	// standard is the end of the chain, already worked out.
+	// standard is the last block of the chain, already converted to Settings.
 	standard *Settings
 	// names are the id and its groups. Each has layersPerLevel blocks in the
 	// chain, and so has default, which follows them.
@@ -29,7 +29,7 @@ func (c *Config) resolve(id string) *resolution {
 	r := &resolution{id: id, standard: c.builtIn.standardSettings, derived: map[string]choice{}, chain: make(chain, 0, 2*layersPerLevel+4)}
 	var beforePreset block
 	add := func(name string) {
-		l := c.ids[c.spelling(c.ids, name)]
+		l := c.ids[c.storedName(c.ids, name)]
 		if l.files == nil {
 			l.files = c.fromEnvironment(name)
 		}
@@ -37,7 +37,7 @@ func (c *Config) resolve(id string) *resolution {
 			beforePreset = l.beforePreset
 		}
 	}
-	for name := range lineage(id) {
+	for name := range idAndGroups(id) {
 		r.names = append(r.names, name)
 		add(name)
 	}
@@ -81,37 +81,40 @@ func (b block) apply(s *Settings) {
 	}
 }
 
-// restrictToServer derives what Config.ForServers promises.
+// impose replaces a value, whatever the chain says. Explain shows source as its origin.
+func (r *resolution) impose(source, name string, value any, note string) {
+	r.derived[name] = choice{entry: &entry{value: value, origin: origin{name: source}, note: note}}
+}
+
+// restrictToServer applies the rules of [Config.ForServers].
 func (r *resolution) restrictToServer() {
-	impose := func(name string, value any, note string) {
-		r.derived[name] = choice{entry: &entry{value: value, origin: origin{name: "server middleware"}, note: note}}
-	}
+	const source = "server middleware"
 	for _, rule := range []struct {
 		name string
 		off  any
 	}{{keyCallTimeout, noTime}, {keyMaxFailures, 0}, {keyFailureRate, 0.0}, {keySlowCallDuration, noTime}} {
 		if r.get(rule.name).depth >= r.defaultDepth() {
-			impose(rule.name, rule.off, "off on a server unless set for the id or its group")
+			r.impose(source, rule.name, rule.off, "off on a server unless set for the id or its group")
 		}
 	}
 	if r.get(keyShedIsFailure).depth >= r.presetDepth() {
-		impose(keyShedIsFailure, false, "a preset does not turn this on for a server")
+		r.impose(source, keyShedIsFailure, false, "a preset does not turn this on for a server")
 	}
-	impose(keyCallerDeadline, CallerDeadlineIgnore, "a server does not trust its callers' deadlines")
-	impose(keyMaxAttempts, 1, "a server runs a request once")
-	impose(keyAttemptTimeout, noTime, "a server runs a request once")
-	impose(keyHedgeBudget, 0.0, "a server runs a request once")
+	r.impose(source, keyCallerDeadline, CallerDeadlineIgnore, "a server does not trust its callers' deadlines")
+	r.impose(source, keyMaxAttempts, 1, "a server runs a request once")
+	r.impose(source, keyAttemptTimeout, noTime, "a server runs a request once")
+	r.impose(source, keyHedgeBudget, 0.0, "a server runs a request once")
 }
 
-// refusableKeys are those whose entries may have a refusal.
-var refusableKeys = []string{keyCallTimeout, keyFailureRate, keyMaxConcurrentCalls, keyMaxQueuedCalls, keyMaxFallbacks}
+// keysThatMayBeInvalid are the keys whose entries may have invalid set.
+var keysThatMayBeInvalid = []string{keyCallTimeout, keyFailureRate, keyMaxConcurrentCalls, keyMaxQueuedCalls, keyMaxFallbacks}
 
-// check reports values that are impossible together, or once in force.
+// check reports invalid values that are in force, and values that conflict.
 func (r *resolution) check(found *problems) {
 	s := r.settings()
-	for _, name := range refusableKeys {
-		if c := r.get(name); c.refusal != "" {
-			found.at(c.entry, c.refusal)
+	for _, name := range keysThatMayBeInvalid {
+		if c := r.get(name); c.invalid != "" {
+			found.at(c.entry, c.invalid)
 		}
 	}
 	checkBuckets := func(windowKey string, window time.Duration, bucketsKey string, buckets int) {

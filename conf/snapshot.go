@@ -21,9 +21,9 @@ type fileState struct {
 }
 
 type content struct {
-	// lack is "empty", "missing" or, for a file with something in it, "".
-	lack string
-	hash [sha256.Size]byte
+	// problem is "empty", "missing" or, for a file with something in it, "".
+	problem string
+	hash    [sha256.Size]byte
 }
 
 const (
@@ -45,9 +45,9 @@ func stateOf(path string) fileState {
 	text, info, err := input.Read(nil, path, hocon.MaxInput+1)
 	switch {
 	case err != nil:
-		return fileState{content: content{lack: fileMissing}}
+		return fileState{content: content{problem: fileMissing}}
 	case len(bytes.Trim(text, " \t\r\n\x00\ufeff")) == 0:
-		return fileState{content{lack: fileEmpty}, info.ModTime()}
+		return fileState{content{problem: fileEmpty}, info.ModTime()}
 	}
 	return fileState{content{hash: sha256.Sum256(text)}, info.ModTime()}
 }
@@ -58,12 +58,16 @@ func (s snapshot) same(other snapshot) bool {
 	return maps.EqualFunc(s, other, func(a, b fileState) bool { return a.content == b.content })
 }
 
-// lostSince names a file that had something in it, and is now empty or missing.
+func (s snapshot) problemAt(path string) error {
+	return fmt.Errorf("%s: the file is %s", path, s[path].content.problem)
+}
+
+// lostSince returns an error if a file that had content is now empty or missing.
 // Loading would succeed, and quietly put the defaults back.
 func (s snapshot) lostSince(before snapshot) error {
 	for _, path := range s.paths() {
-		if old, known := before[path]; known && old.content.lack == "" && s[path].content.lack != "" {
-			return fmt.Errorf("%s: the file is %s", path, s[path].content.lack)
+		if old, known := before[path]; known && old.content.problem == "" && s[path].content.problem != "" {
+			return s.problemAt(path)
 		}
 	}
 	return nil
@@ -73,19 +77,19 @@ func (s snapshot) lostSince(before snapshot) error {
 func (s snapshot) lastSave() time.Time {
 	var last time.Time
 	for _, state := range s {
-		if state.content.lack == "" && state.modified.After(last) {
+		if state.content.problem == "" && state.modified.After(last) {
 			last = state.modified
 		}
 	}
 	return last
 }
 
-// justEmptied names an empty file that was the last to be written. That is the
-// best guess at a loss before the start, when there is nothing to compare with.
+// justEmptied returns the path of an empty file that was the last to be written, or "".
+// When Watch starts it has no earlier snapshot, so this is the only sign that a file was truncated.
 func (s snapshot) justEmptied() string {
 	lastSave := s.lastSave()
 	for _, path := range s.paths() {
-		if state := s[path]; state.content.lack == fileEmpty && !state.modified.Before(lastSave) {
+		if state := s[path]; state.content.problem == fileEmpty && !state.modified.Before(lastSave) {
 			return path
 		}
 	}

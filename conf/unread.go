@@ -12,8 +12,8 @@ import (
 // This file warns of what looks like breaker settings and is not read. It never
 // refuses them, since they may well be the application's own.
 
-// telltaleKeys has the last part of each key that a breaker has in some dialect.
-var telltaleKeys = func() map[string]bool {
+// breakerKeyEndings has the last part of each key that a breaker has in some dialect.
+var breakerKeyEndings = func() map[string]bool {
 	keys := map[string]bool{}
 	for _, d := range dialects {
 		for _, s := range d.sections {
@@ -26,13 +26,13 @@ var telltaleKeys = func() map[string]bool {
 	return keys
 }()
 
-func speaksOfBreakers(key string) bool {
+func mentionsBreakers(key string) bool {
 	key = strings.ToLower(key)
 	return strings.Contains(key, "breaker") || strings.Contains(key, "hystrix") || strings.Contains(key, "resilien")
 }
 
-// noticeUnread looks at a value that is beside the sections.
-func (l *loader) noticeUnread(n node) {
+// warnIfUnread warns if a value outside every section looks like breaker settings.
+func (l *loader) warnIfUnread(n node) {
 	const maxEdits = 2
 	if _, above := locate(n.path); above {
 		if n.Kind() == hocon.Unresolved {
@@ -51,25 +51,25 @@ func (l *loader) noticeUnread(n node) {
 			}
 		}
 		if first, rest, _ := strings.Cut(n.path, "."); strings.EqualFold(first, d.namespace) && d.namespace != "" {
-			if !beginsWithAny(rest, d.others) && l.warnings.count() {
+			if !beginsWithAny(rest, d.unrelated) && l.warnings.count() {
 				l.warn(n, "unknown key"+didYouMean(leadingParts(rest, 1), kinds))
 			}
 			return
 		}
 	}
-	l.noticeStrayKeys(n.Value, []string{n.path}, len(n.path), speaksOfBreakers(n.path))
+	l.warnOfStrayKeys(n.Value, []string{n.path}, len(n.path), mentionsBreakers(n.path))
 }
 
-// noticeStrayKeys looks for breakers' keys under a prefix that speaks of breakers. length is that of
-// the path: a very long one is not worth the time.
-func (l *loader) noticeStrayKeys(v *hocon.Value, path []string, length int, suspect bool) {
+// warnOfStrayKeys looks for breakers' keys under a prefix that mentions breakers. length is the
+// path's length in bytes; very long paths are skipped to bound the time.
+func (l *loader) warnOfStrayKeys(v *hocon.Value, path []string, length int, suspect bool) {
 	if length > maxQuoted || l.warnings.truncated {
 		return
 	}
 	for name, field := range v.Fields() {
-		l.noticeStrayKeys(field, append(path, name), length+1+len(name), suspect || speaksOfBreakers(name))
+		l.warnOfStrayKeys(field, append(path, name), length+1+len(name), suspect || mentionsBreakers(name))
 	}
-	if _, last, _ := cutLast(path[len(path)-1]); !suspect || v.Kind() == hocon.Object || !telltaleKeys[formats.Relax(last)] {
+	if _, last, _ := cutLast(path[len(path)-1]); !suspect || v.Kind() == hocon.Object || !breakerKeyEndings[formats.Relax(last)] {
 		return
 	}
 	key, prefix := strings.Join(path, "."), ""
@@ -77,7 +77,7 @@ func (l *loader) noticeStrayKeys(v *hocon.Value, path []string, length int, susp
 		if l.strayPrefixes[above] || l.referredTo[formats.Relax(above)] {
 			return
 		}
-		if speaksOfBreakers(above) {
+		if mentionsBreakers(above) {
 			prefix = above
 		}
 	}
@@ -85,10 +85,8 @@ func (l *loader) noticeStrayKeys(v *hocon.Value, path []string, length int, susp
 	l.warn(node{Value: v, path: prefix}, "is not read, though it holds keys of a breaker; their root must be at the top, such as "+nativeRoot)
 }
 
-func (l *loader) warn(n node, message string) { l.warnings.add(originOf(n.Value), n.path, message) }
-
-// noticeImports warns of other files that these ask for in vain.
-func (l *loader) noticeImports(tree *hocon.Value) {
+// warnOfImports warns of imports and includes that are not followed.
+func (l *loader) warnOfImports(tree *hocon.Value) {
 	const advice = "is not followed; pass that file to conf.Load too"
 	imports := tree.Get("spring", "config", "import")
 	locations, _ := imports.Strings()
@@ -107,8 +105,8 @@ func (l *loader) noticeImports(tree *hocon.Value) {
 	}
 }
 
-// noticeIdleFiles warns of each file that has no settings, nor a value that a setting could refer to.
-func (l *loader) noticeIdleFiles() {
+// warnOfUnusedFiles warns of each file that has no settings, nor a value that a setting could refer to.
+func (l *loader) warnOfUnusedFiles() {
 	used := map[string]bool{}
 	for source := range l.sources {
 		if source != hocon.FallbackSource {
@@ -116,14 +114,15 @@ func (l *loader) noticeIdleFiles() {
 		}
 	}
 	for _, name := range l.names {
-		if !used[name] && (len(l.names) == 1 || !l.mayMatter(name)) {
+		if !used[name] && (len(l.names) == 1 || !l.isUsed(name)) {
 			l.warnings.add(origin{name: name}, "", "no breaker settings were found")
 		}
 	}
 }
 
-// mayMatter reads a file alone, since later files may have replaced all that it sets.
-func (l *loader) mayMatter(file string) bool {
+// isUsed reports whether a file has settings, or values that settings refer to. It loads the
+// file alone, since later files may have overridden all of them in the merged tree.
+func (l *loader) isUsed(file string) bool {
 	alone := loader{files: formats.Files{FS: l.files.FS}}
 	sources, _ := alone.open([]string{file})
 	tree, _, _ := hocon.Loader{FS: l.files.FS, Lenient: true}.Load(sources...)
@@ -139,13 +138,14 @@ func (l *loader) mayMatter(file string) bool {
 	return false
 }
 
-// judgeLeftOut reports what the formats left out of the tree, where it concerns our keys, and then lets it go.
-func (l *loader) judgeLeftOut() {
+// reportLeftOut reports the breaker settings that never reach the tree: conflicting duplicates, and
+// documents for Spring profiles. It then frees them.
+func (l *loader) reportLeftOut() {
 	asEntry := func(p formats.Property) *entry { return &entry{origin: originOf(p.Value), written: p.Key} }
 	isOurs := func(p formats.Property) bool { n, _ := locate(p.Key); return n.section != nil }
 	for _, clash := range l.files.Clashes {
 		if isOurs(clash[0]) {
-			l.disagree(asEntry(clash[0]), asEntry(clash[1]))
+			l.reportConflict(asEntry(clash[0]), asEntry(clash[1]))
 		}
 	}
 	for _, document := range l.files.ForProfiles {

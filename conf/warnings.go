@@ -16,8 +16,8 @@ func (c *Config) Warnings() []*Problem {
 		r := c.resolve(name)
 		s := r.settings()
 		usedPools[s.Pool], usedPools[s.RateLimit.Pool] = true, true
-		if _, written := c.ids[name]; written || c.unnamed[name] != nil {
-			r.advise(&s, &found)
+		if _, written := c.ids[name]; written || c.envOnly[name] != nil {
+			r.addWarnings(&s, &found)
 		}
 	}
 	for name, pool := range c.pools {
@@ -27,12 +27,12 @@ func (c *Config) Warnings() []*Problem {
 	}
 	for id, l := range c.ids {
 		if e := earliest(l.files); e != nil {
-			if message := doubtAboutID(id, l.files); message != "" {
+			if message := idWarning(id, l.files); message != "" {
 				found.at(e, message)
 			}
 		}
 	}
-	c.noticeMisspeltVariables(&found)
+	c.warnOfMisspeltVariables(&found)
 	var all []*Problem
 	for _, p := range slices.Concat(c.warnings, c.variableWarnings, found.sorted()) {
 		all = append(all, new(*p))
@@ -51,8 +51,8 @@ var featureKeys = map[string][]string{
 	"sliding":     {keyWindow},
 }
 
-// doubtAboutID returns a warning if an id with the settings b looks like a mistake, and otherwise "".
-func doubtAboutID(id string, b block) string {
+// idWarning returns a warning if an id with the settings b looks like a mistake, and otherwise "".
+func idWarning(id string, b block) string {
 	first, rest, dotted := strings.Cut(id, ".")
 	beforeLast, last, _ := cutLast(id)
 	switch {
@@ -77,7 +77,7 @@ func earliest(b block) (first *entry) {
 	return first
 }
 
-func (r *resolution) advise(s *Settings, found *problems) {
+func (r *resolution) addWarnings(s *Settings, found *problems) {
 	if !s.Enabled {
 		return
 	}

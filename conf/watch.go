@@ -3,7 +3,6 @@ package conf
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -54,8 +53,8 @@ func Watch(ctx context.Context, logger *slog.Logger, apply func(*Config) error, 
 	}
 }
 
-// watches has the refusal of each running Watch, by watchKey. It is how a Config from
-// Load learns of files that broke before Watch had a Config of its own to hand over.
+// watches has the refusal of each running Watch, by watchKey. A Config from Load has no
+// link to a Watch, so Refused looks here until the first reload succeeds.
 var watches sync.Map
 
 func watchKey(files []string) string { return strings.Join(files, "\x00") }
@@ -65,10 +64,12 @@ type watcher struct {
 	apply  func(*Config) error
 	files  []string
 
-	// seen is the last poll's view, and inForce the one behind the settings in force.
+	// seen is the files at the last poll, and inForce the files at the last successful reload.
 	seen, inForce snapshot
-	quiet         int
-	changed       bool
+	// quiet counts the polls since the last change.
+	quiet int
+	// changed is set once any file has changed since Watch started.
+	changed bool
 
 	refusal atomic.Pointer[Refusal] // of the latest save
 }
@@ -102,12 +103,12 @@ func (w *watcher) poll() {
 	}
 	c, consulted, err := load(nil, w.files)
 	if err != nil {
-		// The load may have stopped short of files that still matter.
+		// A failed load may not have reached all the includes, which must still be watched.
 		consulted = append(consulted, w.inForce.paths()...)
 	}
 	now := takeSnapshot(consulted)
 	for path, state := range now {
-		// Only what is known to have been still throughout the load can be trusted.
+		// A file that changed during the load may have been read half written, so start again.
 		if before, known := w.seen[path]; known && before.content != state.content {
 			w.seen, w.quiet, w.changed = now, 0, true
 			return
@@ -120,7 +121,7 @@ func (w *watcher) poll() {
 	}
 	w.seen = now
 	if path := now.justEmptied(); err == nil && path != "" && (!w.changed || now.lastSave().IsZero()) {
-		err = fmt.Errorf("%s: the file is %s", path, fileEmpty)
+		err = now.problemAt(path)
 	}
 	if err = cmp.Or(err, now.lostSince(w.inForce)); err == nil {
 		c.watch = &w.refusal

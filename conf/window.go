@@ -52,7 +52,7 @@ func windowKey() *key {
 // windowTime finds code that assigns Window alone, which makes it a window of time.
 var windowTime = newKey(keyWindow, duration(), func(s *Settings) *time.Duration { return &s.Window })
 
-// fitMinimumToWindow keeps minimum-calls within reach of a window of calls.
+// fitMinimumToWindow caps minimum-calls at the size of a window of calls, which could never hold more.
 func (r *resolution) fitMinimumToWindow() {
 	window, minimum := r.get(keyWindow), r.get(keyMinimumCalls)
 	if n, counted := window.value.(callCount); counted && int(n) < minimum.value.(int) {

@@ -78,7 +78,7 @@ func (p place) errorf(format string, args ...any) *Error {
 	return &Error{p.origin(), fmt.Errorf(format, args...)}
 }
 
-// fail abandons the load. Only code beneath a deferred catch may call it.
+// fail abandons the load with a panic, so a caller further up must have deferred catch.
 func (p place) fail(format string, args ...any) { panic(p.errorf(format, args...)) }
 
 func (p place) failLimit(format string, args ...any) {

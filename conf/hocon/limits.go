@@ -14,7 +14,7 @@ const (
 	maxChain = 10_000
 	// maxMemoryMiB bounds what is parsed and what substitutions copy, together.
 	maxMemoryMiB = 80
-	// maxExpansion bounds the size of the result, were nothing in it shared. [Value.Any] takes about that much.
+	// maxExpansion bounds the size of the result with every shared value copied. [Value.Any] takes about that much.
 	maxExpansion = 64 << 20
 )
 
@@ -58,7 +58,7 @@ func (p place) checkExpansion(size int) {
 	}
 }
 
-// check holds b to the limits after the value at the given place was added to it.
+// check enforces the limits on b after the value at the given place was added to it.
 func (b *body) check(at place) {
 	at.checkDepth(int(b.depth))
 	at.checkExpansion(b.size)

@@ -45,7 +45,7 @@ type Loader struct {
 	// Lenient turns a value that cannot be worked out (an undefined substitution, a cycle of them, or values that cannot
 	// be joined) into an [Unresolved] one. Bad syntax, a failed include and a limit still fail the load.
 	Lenient bool
-	// OnSubstitution, if set, hears the path of each substitution that is resolved, joined with dots.
+	// OnSubstitution, if set, is called with the path of each substitution that is resolved, joined with dots.
 	OnSubstitution func(path string)
 }
 
@@ -62,7 +62,7 @@ func (l Loader) Load(sources ...Source) (root *Value, files []string, err error)
 
 func (l Loader) load(in *reader, sources []Source) (_ *Value, err error) {
 	defer catch(&err)
-	r := resolver{memory: &in.memory, lookupEnv: l.LookupEnv, lenient: l.Lenient, onSubstitution: l.OnSubstitution, earlierObjects: map[sighting]*object{}}
+	r := resolver{memory: &in.memory, lookupEnv: l.LookupEnv, lenient: l.Lenient, onSubstitution: l.OnSubstitution, earlierObjects: map[slotLookup]*object{}}
 	if r.lookupEnv == nil {
 		r.lookupEnv = os.LookupEnv
 	}

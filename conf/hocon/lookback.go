@@ -2,13 +2,13 @@ package hocon
 
 import "slices"
 
-// A sighting is a substitution on its way through a slot.
-type sighting struct {
+// A slotLookup identifies one substitution's lookup of one slot on its path.
+type slotLookup struct {
 	by *substitution
 	of *slot
 }
 
-// wholeSelf returns the part of a definition that stands for all that its key held before, or nil.
+// wholeSelf returns the substitution in a definition that refers to the key's whole earlier value, as in `a = ${a} {…}`, or nil.
 func wholeSelf(n node) *substitution {
 	parts := []node{n}
 	if c, ok := n.(*concatenation); ok {
@@ -24,7 +24,7 @@ func wholeSelf(n node) *substitution {
 
 // lookBack makes the substitutions inside from, which a definition is about to lay over the object that s holds, see s
 // as it is now. In `a.x = 1, a = ${b} { x = 2, y = ${a.x} }` the second a needs a, so it refers to itself and y is 1.
-// The same goes for a y inside b. They are only marked here: to resolve them now could close a cycle that is none.
+// The same goes for a y inside b. They are only marked here, since resolving them now could report a false cycle.
 func (r *resolver) lookBack(s *slot, via *substitution, from part) {
 	if s.object == nil || from.object == s.object {
 		return
@@ -47,7 +47,7 @@ func (r *resolver) lookBack(s *slot, via *substitution, from part) {
 		switch n := n.(type) {
 		case *substitution:
 			r.spend(via.at, len(n.path)*(1+len(via.field)/stepCost))
-			if key := (sighting{n, s}); !n.self && slices.Contains(n.path, via.field) && r.earlierObjects[key] == nil {
+			if key := (slotLookup{n, s}); !n.self && slices.Contains(n.path, via.field) && r.earlierObjects[key] == nil {
 				r.spend(via.at, valueCost)
 				r.earlierObjects[key], s.object.writer = s.object, nil
 			}

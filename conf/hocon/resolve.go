@@ -7,8 +7,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/conf/internal/quota"
 )
 
-// resolver works out values on demand, each once, in two steps: settle finds a slot's value or, for an object, only its
-// keys; finish then does all that is beneath.
+// resolver resolves values on demand, each once, in two steps. settle finds a slot's value or, for an object, only its
+// keys. finish then resolves the values under those keys.
 type resolver struct {
 	root      slot
 	lookupEnv func(string) (string, bool)
@@ -18,8 +18,8 @@ type resolver struct {
 	active []*substitution
 	// earlier is the waiting count of the innermost slot being settled that has an earlier value to look back to.
 	earlier int32
-	// earlierObjects has what lookBack has marked.
-	earlierObjects map[sighting]*object
+	// earlierObjects has the earlier value that a lookup must see instead of the final one. lookBack fills it.
+	earlierObjects map[slotLookup]*object
 	// lenient says to go on after an error.
 	lenient             bool
 	chain, longestChain int
@@ -28,7 +28,7 @@ type resolver struct {
 
 func (r *resolver) spend(at place, bytes int) { at.spend(r.memory, bytes) }
 
-// errorf pays for the error, since a lenient load keeps each one.
+// errorf counts the error towards the memory limit, since a lenient load keeps each one.
 func (r *resolver) errorf(at place, format string, args ...any) *Error {
 	err := at.errorf(format, args...)
 	r.spend(at, valueCost+2*len(err.Err.Error()))
@@ -205,9 +205,9 @@ func (r *resolver) follow(n *substitution, s *slot, paths ...[]string) (found re
 				return result{}, nil
 			}
 			found, blocked = r.look(s)
-			if o := r.earlierObjects[sighting{n, s}]; o != nil {
+			if o := r.earlierObjects[slotLookup{n, s}]; o != nil {
 				earlier := &slot{state: settled, result: result{at: s.at, object: o}}
-				// What was not there yet is better found ahead than refused.
+				// If the earlier object lacks the path, use the later definition instead of failing.
 				if back, _ := r.follow(n, earlier, append([][]string{path[j+1:]}, paths[i+1:]...)...); back.defined() || n.optional {
 					return back, nil
 				}
@@ -291,7 +291,7 @@ func (r *resolver) fields(o *object, depth int) *body {
 	return b
 }
 
-// without returns v less the values that it has only because fallback lay beneath it, or nil if that is all of it.
+// without removes from v the values that came only from fallback. It returns nil if nothing is left.
 func without(v, fallback *Value) *Value {
 	if v == fallback {
 		return nil

@@ -85,7 +85,7 @@ func hasPlusInExponent(number string) bool {
 	return found && exponent != "" && !strings.ContainsAny(exponent, ".e+-") && isNumber(mantissa+"e0")
 }
 
-// checked is not applied to comments, where older files often have names in Latin-1.
+// checked fails unless text is valid UTF-8. It is not applied to comments, where older files often have names in Latin-1.
 func (s *scanner) checked(text string) string {
 	if !utf8.ValidString(text) {
 		s.at.fail("the text is not valid UTF-8; save the file as UTF-8")

@@ -66,7 +66,7 @@ type Files struct {
 
 type keyAndText struct{ key, text string }
 
-// spend reports whether the work may go on.
+// spend counts bytes towards maxMemoryMiB, and reports whether the work may go on.
 func (f *Files) spend(at hocon.Origin, bytes int) bool {
 	f.memory.What, f.memory.MiB = "keys and values in YAML, TOML, properties or a map", maxMemoryMiB
 	if err := f.memory.Spend(bytes); err != nil {
@@ -106,6 +106,9 @@ func extension(file string) string { return strings.ToLower(filepath.Ext(file)) 
 // Reads reports whether a file's name says that it is in one of this package's formats.
 func Reads(file string) bool { return readers[extension(file)] != nil }
 
+// IsHOCON reports whether a file is read as HOCON, which is the format of any name with no other.
+func IsHOCON(file string) bool { return !Reads(file) && extension(file) != ".json" }
+
 func join(prefix, key string) string {
 	if prefix == "" {
 		return key
@@ -128,7 +131,7 @@ func (f *Files) Read(file string) ([]hocon.Source, error) {
 	}
 	var sources []hocon.Source
 	for _, document := range documents {
-		if extension(file) != ".toml" { // whose brackets are only those of an id
+		if extension(file) != ".toml" { // In TOML, brackets in a key are just part of an id.
 			document = gatherLists(document)
 		}
 		if i := slices.IndexFunc(document, namesProfile); i >= 0 {

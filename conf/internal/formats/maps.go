@@ -76,7 +76,7 @@ func concrete(v reflect.Value) reflect.Value {
 	return reflect.Indirect(v)
 }
 
-// scalarText writes a value as a file would. A struct that cannot say what it is gives its type.
+// scalarText writes a value as a file would. A struct with no String method gives the name of its type.
 func scalarText(v reflect.Value) string {
 	if !v.IsValid() {
 		return ""

@@ -22,10 +22,11 @@ type Placeholders struct {
 	relaxed map[string]string
 	// texts are the values with placeholders, which HOCON may have copied elsewhere.
 	texts map[string]bool
-	room  int
-	// refer hears each name that is looked up.
+	// room is how many bytes of maxExpansion are left.
+	room int
+	// refer is called with each name that is looked up.
 	refer func(name string)
-	// shell is that of the Expand under way.
+	// shell is the argument of the current call of Expand.
 	shell bool
 }
 
@@ -37,7 +38,7 @@ func (f *Files) Placeholders(tree *hocon.Value, refer func(name string)) *Placeh
 	return p
 }
 
-// index is put off until a placeholder is met, since many files have none.
+// index builds relaxed and texts. It waits for the first placeholder, since many files have none.
 func (p *Placeholders) index() {
 	if p.relaxed != nil {
 		return
@@ -83,9 +84,9 @@ func (p *Placeholders) Expand(v *hocon.Value, shell bool) (*hocon.Value, error) 
 	if !strings.Contains(v.Text(), "${") {
 		return v, nil
 	}
-	// HOCON has substitutions of its own, so its quoted text is literal but for a shell's default.
+	// HOCON has substitutions of its own, so its quoted text is literal, except for ${name:-default}.
 	file := v.Origin().File
-	isHOCON := !Reads(file) && extension(file) != ".json" && file != MapName
+	isHOCON := IsHOCON(file) && file != MapName
 	if p.index(); isHOCON && !p.texts[v.Text()] && (!shell || !strings.Contains(v.Text(), ":-")) {
 		return v, nil
 	}
@@ -94,7 +95,7 @@ func (p *Placeholders) Expand(v *hocon.Value, shell bool) (*hocon.Value, error) 
 	return hocon.NewString(v.Origin(), text), err
 }
 
-// expand is given the names that it is in the middle of, to tell a cycle.
+// expand replaces the placeholders in text. within has the names being expanded, to detect a cycle.
 func (p *Placeholders) expand(text string, within []string, depth int) (string, error) {
 	const callCost = 64
 	if p.room -= callCost + len(text); p.room < 0 || depth > hocon.MaxDepth {

@@ -14,8 +14,8 @@ const (
 	commentCost = 400
 )
 
-// reserve pays for the library's tree, which it builds whole before anything here could
-// stop it. Every character that may begin an entry counts, even inside quotes.
+// reserve estimates the memory of the YAML library's tree and counts it in advance, since
+// parsing cannot be stopped part way. Every character that may begin an entry counts, even inside quotes.
 func (f *flattener) reserve(text string) {
 	var deepest, directives int
 	cost := len(text)
@@ -35,7 +35,7 @@ func (f *flattener) reserve(text string) {
 			case c == ':', c == '?', c == '-' && (i+1 == len(line) || line[i+1] <= ' '):
 				cost += entryCost
 			case c == '#' && (i == 0 || line[i-1] != '#'):
-				// Each level of nesting that ends goes over the comments before it.
+				// The library rescans earlier comments each time that a level of nesting ends.
 				cost += commentCost + deepest
 			case c == '&':
 				cost += anchorCost

@@ -18,7 +18,7 @@ const (
 )
 
 // A tomlReader turns TOML into properties. It uses the library's parser and not its decoder,
-// which keeps no lines and takes time as the square of the number of tables.
+// which keeps no line numbers and takes time quadratic in the number of tables.
 type tomlReader struct {
 	*Files
 	parser unstable.Parser

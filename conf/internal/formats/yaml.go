@@ -93,7 +93,7 @@ func target(n *yaml.Node) *yaml.Node {
 type flattener struct {
 	*Files
 	file string
-	// reserved is the bytes that are paid for the library's tree.
+	// reserved is the memory, in bytes, that is still counted for the YAML library's tree.
 	reserved int
 }
 
@@ -108,8 +108,8 @@ func (f *flattener) admit(n *yaml.Node, cost, depth int) bool {
 
 // mapping appends the properties of a mapping. A key with no value sets nothing.
 //
-// Nodes take more memory than the properties made from them, so each is let go once it is
-// read, unless it is shared: under an anchor, where an alias may come back to it.
+// Nodes take more memory than the properties made from them, so each is freed once it is
+// read. shared is set under an anchor, where nodes are kept because an alias may refer to them.
 func (f *flattener) mapping(all []Property, prefix string, n *yaml.Node, depth int, shared bool) []Property {
 	pairs := f.pairs(n, depth)
 	if shared = shared || n.Anchor != "" || slices.ContainsFunc(n.Content, isMerge); !shared {
