@@ -65,7 +65,11 @@ func printFleet(out io.Writer, view fleetView) error {
 		table.row(s.ID, instance, state, lasted(s), rate(s.Throughput), t.Successes, t.Failed(), latency(float64(s.P99Micros)), why(s))
 	}
 	for _, b := range view.Breakers {
-		row(&b.Summary, "(all)", cmp.Or(b.Spread, string(b.Health)))
+		state := cmp.Or(b.Spread, stateText(b.State.String(), b.Force, b.Health))
+		if b.Health == ops.HealthSilent {
+			state = "silent"
+		}
+		row(&b.Summary, "(all)", state)
 		for _, i := range b.Instances {
 			if describe.Complete(&i.Summary); i.Silent {
 				table.row(i.ID, i.Name, "silent", "-", "-", "-", "-", "-", "last seen "+i.State.String())

@@ -65,6 +65,8 @@ func TestCommandsOnAService(t *testing.T) {
 		want           string
 	}{
 		{"", "list", 0, `"\x1b[2J" closed`},
+		{"", "list --fleet", 0, "db (all) closed"},
+		{"", "list --fleet", 0, "db a closed"},
 		{"", "list --json", 0, `"totalSuccessCount": 1`},
 		{"", "trip db", 1, "set PANEL_ADMIN_TOKEN"},
 		{"wrong", "trip db", 1, "refused the token"},
@@ -173,6 +175,19 @@ func TestAnOlderServiceBehindAProxyThatTimesOut(t *testing.T) {
 		if ctl.Run(t.Context(), append(strings.Fields(command), "--url", server.URL), &out, &out); !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("%s:\n%s", command, &out)
 		}
+	}
+}
+
+func TestABreakerThatOnlySilentInstancesHaveIsListedAsSilent(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"instances": [{"name": "b", "silent": true}], "breakers": [{"id": "db", "state": "closed",
+			"health": "silent", "instances": [{"name": "b", "silent": true, "id": "db", "state": "closed"}]}]}`)
+	}))
+	defer server.Close()
+	var out strings.Builder
+	ctl.Run(t.Context(), []string{"list", "--fleet", "--url", server.URL}, &out, &out)
+	if !regexp.MustCompile(`db +\(all\) +silent .*\ndb +b +silent `).MatchString(out.String()) {
+		t.Error(&out)
 	}
 }
 
