@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 
@@ -92,6 +93,23 @@ func TestDashboardSaysWhenItIsStaleAndComesBack(t *testing.T) {
 	b.click("#unlock")
 	b.sees("#stale", "needs its admin token")
 	b.lacks("body", "breaker-42")
+}
+
+func TestAnswersThatRepeatOldDataAreStale(t *testing.T) {
+	t.Parallel()
+	b, p := newBrowser(t), newPanel(t)
+	call(p, "db", 1, nil)
+	h, cached := admin.Handler(p), httptest.NewRecorder()
+	h.ServeHTTP(cached, httptest.NewRequest(http.MethodGet, "/overview", nil))
+	b.open(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/overview" { // as a proxy with a cache would
+			_, _ = w.Write(cached.Body.Bytes())
+			return
+		}
+		h.ServeHTTP(w, r)
+	})).URL)
+	b.sees("#row-0", "db")
+	b.sees("#link", "Stale for")
 }
 
 func TestDashboardShowsTheFleet(t *testing.T) {

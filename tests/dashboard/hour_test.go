@@ -57,6 +57,24 @@ func TestThePageOpensWithWhatHappenedBefore(t *testing.T) {
 	b.lacks("body", "db://")
 }
 
+func TestThePageShowsHedges(t *testing.T) {
+	t.Parallel()
+	b, p := newBrowser(t), newPanel(t, "circuit-breaker.search { hedge-budget = 100%, hedge-delay = 10ms }")
+	var attempts atomic.Int32
+	err := p.Breaker("search").Do(t.Context(), func(ctx context.Context) error {
+		if attempts.Add(1) == 1 {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.open(serve(t, admin.Handler(p)).URL)
+	b.sees("#d-activity", "1 sent, 1 answered first")
+	b.until(`document.querySelector("#attempts .main").getAttribute("d")`)
+}
+
 // slowWriter passes on 2 Mbit a second, and counts the bytes.
 type slowWriter struct {
 	http.ResponseWriter
