@@ -90,7 +90,7 @@ func Run(ctx context.Context, o Options, out io.Writer, logger *slog.Logger) err
 	}
 	fmt.Fprintf(out, welcome, listener.Addr(), tokenHint)
 	status := admin.Handler(p, append(adminOptions, admin.WithToken(token))...)
-	return serve(ctx, listener, routes(ctx, p, service, status), logger)
+	return serve(ctx, listener, routes(p, service, status), logger)
 }
 
 const welcome = `Listening on http://%[1]s

@@ -20,21 +20,14 @@ import (
 // drainTime is how long requests under way get at shutdown.
 const drainTime = 15 * time.Second
 
-func routes(serving context.Context, p *panel.Panel, service *userservice.Service, status http.Handler) http.Handler {
+func routes(p *panel.Panel, service *userservice.Service, status http.Handler) http.Handler {
 	router := gin.New()
 	router.ForwardedByClientIP = false
 	router.Use(gin.Recovery())
 	userservice.Register(router, service)
 
-	// A stream never ends by itself, and would hold up the drain.
-	untilShutdown := func(c *gin.Context) {
-		ctx, cancel := context.WithCancel(c.Request.Context())
-		defer cancel()
-		defer context.AfterFunc(serving, cancel)()
-		status.ServeHTTP(c.Writer, c.Request.WithContext(ctx))
-	}
-	router.Any("/_status/circuit-breaker/*path", untilShutdown)
-	router.Any("/hystrix.stream", untilShutdown)
+	router.Any("/_status/circuit-breaker/*path", gin.WrapH(status))
+	router.Any("/hystrix.stream", gin.WrapH(status))
 
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(panelprom.NewCollector(p),

@@ -44,7 +44,7 @@ func dependencies() []dependency {
 func trafficSettings() (options []panel.Option) {
 	for _, d := range dependencies() {
 		options = append(options, panel.WithDefaults(d.id, func(s *conf.Settings) {
-			if s.CallTimeout = time.Second; d.workers == nil { // The other keeps the adaptive preset.
+			if s.CallTimeout = time.Second; d.workers == nil { // The one that is overloaded keeps the adaptive preset.
 				s.ResetTimeout, s.FailureRate, s.MaxConcurrentCalls = 6*time.Second, 50, 20
 			}
 		}))
