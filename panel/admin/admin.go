@@ -18,7 +18,6 @@ package admin
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"net/http"
 	"path"
 	"strings"
@@ -56,13 +55,13 @@ func WithFleet(f Fleet) Option {
 }
 
 // WithMaxViewers limits the streams that are open at once; the default is 32.
-// Viewers with the token have as many places again, so others cannot lock them out.
+// Viewers with the token are counted apart, so that others cannot lock them out.
 func WithMaxViewers(n int) Option { return func(h *handler) { h.audience.limit = max(n, 0) } }
 
 type handler struct {
 	panel     *panel.Panel
 	fleet     Fleet
-	relay     relay  // nil unless the fleet is one
+	relay     relay  // nil unless the fleet implements it
 	key       string // tells this instance from others outside a fleet
 	tokenHash *[sha256.Size]byte
 	private   bool
@@ -71,11 +70,11 @@ type handler struct {
 	audience  audience
 	shutdowns shutdowns
 
-	snapshots *shared[[]*panel.Status]
-	views     *shared[*fleetView]
-	asking    pace // of views
-	// gathering spaces out questions about one breaker, with the token and without.
-	gathering map[bool]*turnstile
+	snapshots    *shared[[]*panel.Status]
+	views        *shared[*fleetView]
+	viewThrottle throttle
+	// detailThrottles spaces out questions about one breaker, with the token and without.
+	detailThrottles map[bool]*sharedThrottle
 
 	current, fleetSums byTrust
 	overviews          overviews
@@ -98,18 +97,10 @@ func Handler(p *panel.Panel, opts ...Option) http.Handler {
 	}
 	h.snapshots, h.views = newShared(h.takeSnapshot), newShared(h.takeView)
 	h.current, h.fleetSums = newByTrust(h.renderCurrent), newByTrust(h.renderFleetSums)
-	h.gathering = map[bool]*turnstile{false: newTurnstile(), true: newTurnstile()}
+	h.detailThrottles = map[bool]*sharedThrottle{false: newSharedThrottle(), true: newSharedThrottle()}
 	h.overviews.byForm = map[overviewForm]*document{}
 	h.hystrix = newDocument(h.fromSnapshot(func(s snapshot) []byte { return renderHystrix(usedIn(s)) }))
 	return h
-}
-
-// exchange is a request that has passed the checks.
-type exchange struct {
-	w http.ResponseWriter
-	r *http.Request
-	// trusted is whether it carries the token.
-	trusted bool
 }
 
 var endpoints = map[string]func(*handler, exchange){
@@ -147,38 +138,4 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case h.admit(x, isControl):
 		serve(h, x)
 	}
-}
-
-func (x exchange) refuseMethod(allowed string) {
-	x.w.Header().Set("Allow", allowed)
-	x.fail(http.StatusMethodNotAllowed, "MethodNotAllowed", "this path takes "+allowed)
-}
-
-func (x exchange) fail(status int, name, detail string) { x.reply(status, problem(name, detail)) }
-
-func problem(name, detail string) []byte {
-	return encode(struct {
-		Name   string `json:"name"`
-		Detail string `json:"detail"`
-	}{name, detail})
-}
-
-func (x exchange) reply(status int, body []byte) {
-	x.beginReply(status)
-	_, _ = x.w.Write(body)
-}
-
-func (x exchange) beginReply(status int) {
-	x.allowWriting()
-	x.w.Header().Set("Content-Type", "application/json")
-	x.w.WriteHeader(status)
-}
-
-// encode is for this package's own types, which always have a JSON form.
-func encode(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return text
 }

@@ -15,10 +15,10 @@ import (
 // closeup is what the dashboard shows of one breaker, on one instance or on all.
 type closeup struct {
 	ops.Detail
-	ServedBy  member      `json:"servedBy"`
-	Breaker   ops.Summary `json:"breaker"`
-	Instances []share     `json:"instances,omitempty"`
-	// Covers names the instances whose last hours it holds, and SettingsOf the one whose settings.
+	ServedBy  member            `json:"servedBy"`
+	Breaker   ops.Summary       `json:"breaker"`
+	Instances []instanceSummary `json:"instances,omitempty"`
+	// Covers names the instances whose last hours are included. The settings are those of SettingsOf.
 	Covers     []string `json:"covers,omitempty"`
 	SettingsOf string   `json:"settingsOf,omitempty"`
 }
@@ -28,7 +28,7 @@ func (h *handler) serveCloseup(x exchange) {
 	if !ok {
 		return
 	}
-	s, ok := h.subjectOf(x, keepFor)
+	s, ok := h.selectionOf(x, keepFor)
 	if !ok {
 		return
 	}
@@ -38,19 +38,23 @@ func (h *handler) serveCloseup(x exchange) {
 		status := b.Status()
 		c.Breaker, own = describe.Summary(&status), new(describe.Detail(b, &status, since, x.trusted))
 	}
-	switch alone := s.view == nil || s.view.err != nil; {
+	alone := s.view == nil || s.view.err != nil
+	var b *fleetBreaker
+	if !alone {
+		b = s.view.breaker(id, s.instance)
+	}
+	switch {
 	case alone && own != nil:
 		c.Detail = *own
-	case !alone && s.view.breaker(id, s.instance) != nil:
-		b := s.view.breaker(id, s.instance)
-		byInstance, ok := h.gather(x, s, b, since, own)
+	case b != nil:
+		byInstance, ok := h.gatherDetails(x, s, b, since, own)
 		if !ok {
 			x.fail(http.StatusServiceUnavailable, "Unavailable", "too many readers are asking the fleet")
 			return
 		}
 		c.Detail, c.Breaker, c.Instances = describe.Merge(byInstance, time.Now()), b.Summary, b.Instances
 		if c.Covers = slices.Sorted(maps.Keys(byInstance)); len(c.Covers) > 0 {
-			// The same one whichever instance answers, or they would change behind a load balancer.
+			// Every instance picks the same one, so that the settings stay the same behind a load balancer.
 			c.SettingsOf, c.Settings = c.Covers[0], byInstance[c.Covers[0]].Settings
 		}
 	default:
@@ -61,12 +65,12 @@ func (h *handler) serveCloseup(x exchange) {
 	x.reply(http.StatusOK, compressIf(x.acceptsGzip(), encode(c)))
 }
 
-// gather returns the details of a breaker's instances by name, as far as they answer.
+// gatherDetails returns the details of a breaker's instances by name, as far as they answer.
 // own is this instance's, or nil. It fails if it gets no turn to ask.
-func (h *handler) gather(x exchange, s subject, b *fleetBreaker, since time.Time, own *ops.Detail) (map[string]ops.Detail, bool) {
+func (h *handler) gatherDetails(x exchange, s selection, b *fleetBreaker, since time.Time, own *ops.Detail) (map[string]ops.Detail, bool) {
 	self, byInstance, others := h.self().key(), map[string]ops.Detail{}, map[string]string{} // names by key
-	for _, share := range b.Instances {
-		switch m, _ := s.view.find(share.Name); {
+	for _, instance := range b.Instances {
+		switch m, _ := s.view.find(instance.Name); {
 		case m.key() == self && own != nil:
 			byInstance[m.Name] = *own
 		case m.key() != self && !m.Silent:
@@ -78,7 +82,7 @@ func (h *handler) gather(x exchange, s subject, b *fleetBreaker, since time.Time
 	}
 	ctx, cancel := context.WithTimeout(x.r.Context(), fleetTimeout)
 	defer cancel()
-	if h.gathering[x.trusted].wait(ctx) != nil {
+	if h.detailThrottles[x.trusted].wait(ctx) != nil {
 		return nil, false
 	}
 	for key, d := range h.relay.Details(ctx, slices.Collect(maps.Keys(others)), idtext.Decode(b.ID), since) {

@@ -28,7 +28,7 @@ func (h *handler) serveControl(x exchange) {
 		return
 	}
 	x.allowWriting()
-	other, ok := h.addressee(x, o)
+	other, ok := h.targetOf(x, o)
 	if !ok || !h.canTakeEffect(x, o, other) {
 		return
 	}
@@ -76,16 +76,16 @@ func (h *handler) noteOrder() {
 	h.lastOrder = time.Now()
 }
 
-// addressee returns the instance that an order names, or zero unless that is another
-// one. If the order cannot reach it, it answers the request.
-func (h *handler) addressee(x exchange, o order) (other member, ok bool) {
+// targetOf returns the other instance that an order names, or zero if it names this
+// one or none. If the order cannot reach that instance, it answers the request.
+func (h *handler) targetOf(x exchange, o order) (other member, ok bool) {
 	self := h.self()
 	if o.Instance == "" || o.Instance == self.key() {
 		return member{}, true
 	}
 	if h.fleet != nil {
-		if view, err := h.views.after(x.r.Context(), time.Now()); err == nil && view.value.err == nil {
-			other, ok = view.value.find(o.Instance)
+		if view := h.freshView(x.r.Context()); view != nil {
+			other, ok = view.find(o.Instance)
 		} else {
 			other, ok = self, self.is(o.Instance)
 		}
@@ -113,16 +113,15 @@ func (h *handler) canTakeEffect(x exchange, o order, other member) bool {
 	if b, ok := h.panel.Lookup(id); ok && other.Name == "" {
 		known, enabled = true, b.Status().Settings.Enabled
 	}
-	// A force outlasts a spell of being disabled, so it can be lifted during one.
+	// A disabled breaker keeps its force, so it can still be released.
 	if known && (enabled || o.Action == Release) {
 		return true
 	}
 	var unsure string
 	if o.Scope == scopeFleet || other.Name != "" {
-		view, err := h.views.after(x.r.Context(), time.Now())
-		if err != nil || view.value.err != nil {
+		if view := h.freshView(x.r.Context()); view == nil {
 			unsure = " on this instance, and the rest of the fleet could not be reached"
-		} else if view.value.breaker(*o.ID, other) != nil {
+		} else if view.breaker(*o.ID, other) != nil {
 			return true
 		}
 	}

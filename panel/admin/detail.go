@@ -15,8 +15,8 @@ import (
 type detail struct {
 	*record
 	*ops.Hour
-	Settings  []ops.Setting `json:"settings,omitempty"`
-	Instances []share       `json:"instances,omitempty"`
+	Settings  []ops.Setting     `json:"settings,omitempty"`
+	Instances []instanceSummary `json:"instances,omitempty"`
 }
 
 func (h *handler) serveBreaker(x exchange) {
@@ -27,7 +27,7 @@ func (h *handler) serveBreaker(x exchange) {
 	var d detail
 	if h.wantsFleet(x) {
 		// The view that a dashboard has just taken will do.
-		view, err := h.views.after(x.r.Context(), h.recent(keepFor))
+		view, err := h.views.after(x.r.Context(), h.freshAfter(keepFor))
 		if err == nil && view.value.byID[id] != nil {
 			d.Instances = view.value.byID[id].Instances
 		}

@@ -52,8 +52,8 @@ func newDocument(render renderFunc) *document {
 	return d
 }
 
-// byTrust has a document for requests with the token, and one for the others,
-// who therefore cannot take the room of the first.
+// byTrust has one document for requests with the token and one for the others,
+// so that slow readers without the token cannot use up the memory of those with it.
 type byTrust map[bool]*document
 
 func newByTrust(render func(trusted bool) renderFunc) byTrust {
@@ -64,7 +64,7 @@ func newByTrust(render func(trusted bool) renderFunc) byTrust {
 // taken nothing for roomWait, and the slowest one once it has itself waited as long.
 func (d *document) makeRoom() (waited bool) {
 	for began := time.Now(); ; {
-		slowest, progress := d.surplus()
+		slowest, progress := d.slowestIfFull()
 		if slowest == nil {
 			return waited
 		}
@@ -81,9 +81,9 @@ func (d *document) makeRoom() (waited bool) {
 	}
 }
 
-// surplus returns nil if there is room. Otherwise it returns the version whose
+// slowestIfFull returns nil if there is room. Otherwise it returns the version whose
 // readers have made no progress for the longest, and when they last did.
-func (d *document) surplus() (slowest *version, progress time.Time) {
+func (d *document) slowestIfFull() (slowest *version, progress time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	sending, size := map[*version]time.Time{}, 0
@@ -112,7 +112,7 @@ func (d *document) drop(v *version) {
 	}
 }
 
-// download is one client's way through a version.
+// download is one client's transfer of a version.
 type download struct {
 	document     *document
 	status, size int

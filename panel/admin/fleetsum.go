@@ -15,9 +15,9 @@ import (
 type fleetBreaker struct {
 	ops.Summary
 	// Spread says on how many instances it is not simply healthy.
-	Spread    string  `json:"spread,omitempty"`
-	Tally     tally   `json:"tally"`
-	Instances []share `json:"instances"`
+	Spread    string            `json:"spread,omitempty"`
+	Tally     tally             `json:"tally"`
+	Instances []instanceSummary `json:"instances"`
 }
 
 // tally counts a breaker's instances. One that is forced closed rejects nothing,
@@ -34,16 +34,16 @@ type tally struct {
 	Limited    int `json:"limited,omitempty"`
 }
 
-// share is one instance's part in a breaker.
-type share struct {
+// instanceSummary is a breaker as one instance has it.
+type instanceSummary struct {
 	Name   string `json:"name"`
 	Silent bool   `json:"silent"`
 	*ops.Summary
 }
 
-// sum takes the health, the state and their story from the instance that is worst
-// off, and adds up the counts. Percentiles cannot be added, so the highest stand.
-// What silent instances last said is out of date, and counts for nothing.
+// sum takes the health, the state and their reasons from the instance that is worst
+// off, and adds up the counts. Percentiles cannot be added, so it takes the highest.
+// It leaves out silent instances, whose figures are out of date.
 func (b *fleetBreaker) sum() {
 	worst := slices.MinFunc(b.Instances, byConcern)
 	b.Summary = *worst.Summary
@@ -57,8 +57,8 @@ func (b *fleetBreaker) sum() {
 		b.Rolling.Add(s.Rolling)
 		b.Recent.Add(s.Recent)
 		b.InFlight += s.InFlight
-		b.Throughput += plausible(s.Throughput)
-		b.FailedThroughput += plausible(s.FailedThroughput)
+		b.Throughput += finiteRate(s.Throughput)
+		b.FailedThroughput += finiteRate(s.FailedThroughput)
 		b.MedianMicros, b.P99Micros = max(b.MedianMicros, s.MedianMicros), max(b.P99Micros, s.P99Micros)
 	}
 	if len(b.Instances) > 1 && (b.Health == panel.HealthFailing || b.Health == panel.HealthLimited) {
@@ -69,12 +69,12 @@ func (b *fleetBreaker) sum() {
 	}
 }
 
-// plausible keeps a sum of rates from reaching infinity, which JSON lacks.
-func plausible(rate float64) float64 { return min(max(rate, 0), 1e15) }
+// finiteRate keeps a sum of rates from reaching infinity, which JSON lacks.
+func finiteRate(rate float64) float64 { return min(max(rate, 0), 1e15) }
 
-// byConcern puts first the instance that speaks for the fleet: the one that has
+// byConcern puts first the instance whose health the sum shows: the one that has
 // been in the worst trouble for longest, or else the last to recover.
-func byConcern(a, b share) int {
+func byConcern(a, b instanceSummary) int {
 	concern := a.concern()
 	switch order := cmp.Compare(concern, b.concern()); {
 	case order != 0:
@@ -85,7 +85,7 @@ func byConcern(a, b share) int {
 	return cmp.Or(trueFirst(a.Cause != "", b.Cause != ""), cmp.Compare(a.AgeMillis, b.AgeMillis))
 }
 
-func (s share) concern() describe.Concern {
+func (s instanceSummary) concern() describe.Concern {
 	if s.Silent {
 		return describe.Idle + 1
 	}
@@ -102,7 +102,7 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-func (t *tally) count(s share) {
+func (t *tally) count(s instanceSummary) {
 	switch {
 	case s.Silent:
 		t.Silent++

@@ -33,24 +33,33 @@ type fleetView struct {
 	byID map[string]*fleetBreaker
 }
 
-// recent returns the time after which a view must have begun, to be at most so
+// freshAfter returns the time after which a view must have begun, to be at most so
 // old and to show every order that this handler has answered.
-func (h *handler) recent(age time.Duration) time.Time {
+func (h *handler) freshAfter(age time.Duration) time.Time {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return later(time.Now().Add(-age), h.lastOrder)
 }
 
+// freshView asks the fleet now. It returns nil if the fleet cannot be reached, or ctx ends.
+func (h *handler) freshView(ctx context.Context) *fleetView {
+	view, err := h.views.after(ctx, time.Now())
+	if err != nil || view.value.err != nil {
+		return nil
+	}
+	return view.value
+}
+
 func (h *handler) takeView(time.Time) reading[*fleetView] {
-	h.asking.wait()
-	h.asking.charge(viewSpacing)
+	h.viewThrottle.wait()
+	h.viewThrottle.charge(viewSpacing)
 	ctx, cancel := context.WithTimeout(context.Background(), fleetTimeout)
 	defer cancel()
 	began := time.Now()
 	instances, err := h.fleet.View(ctx)
 	v := &fleetView{Fleet: h.fleet.Status(), Breakers: []*fleetBreaker{}, err: err, byID: map[string]*fleetBreaker{}}
 	if err == nil && !v.Fleet.Connected {
-		v.err = errNotConnected // What it has would pass for the whole fleet.
+		v.err = errNotConnected // Otherwise this instance would be taken for the whole fleet.
 	}
 	byName := func(a, b ops.Instance) int { return strings.Compare(a.Name, b.Name) }
 	for _, instance := range slices.SortedFunc(slices.Values(instances), byName) {
@@ -63,7 +72,7 @@ func (h *handler) takeView(time.Time) reading[*fleetView] {
 				b = new(fleetBreaker)
 				v.byID[s.ID], v.Breakers = b, append(v.Breakers, b)
 			}
-			b.Instances = append(b.Instances, share{instance.Name, instance.Silent, s})
+			b.Instances = append(b.Instances, instanceSummary{instance.Name, instance.Silent, s})
 		}
 	}
 	sums := make([]*ops.Summary, len(v.Breakers))
@@ -88,7 +97,7 @@ func (h *handler) serveFleet(x exchange) {
 	case x.trusted:
 		x.replyWith(h.fleetSums[true], time.Now(), false)
 	default:
-		x.replyWith(h.fleetSums[false], h.recent(viewAge), false)
+		x.replyWith(h.fleetSums[false], h.freshAfter(viewAge), false)
 	}
 }
 

@@ -39,21 +39,21 @@ func (v *fleetView) find(instance string) (member, bool) {
 	return member{}, false
 }
 
-// subject is what a reader is shown: this instance by itself if view is nil, and
+// selection is what a reader is shown: this instance by itself if view is nil, and
 // otherwise one instance of the view, or all if instance is zero.
-type subject struct {
+type selection struct {
 	view     *fleetView
 	instance member
 }
 
-// subjectOf reads a request's scope and instance. Any instance of a fleet answers
+// selectionOf reads a request's scope and instance. Any instance of a fleet answers
 // for any other, so a load balancer makes no difference. If it fails, it has
 // answered the request.
-func (h *handler) subjectOf(x exchange, maxAge time.Duration) (s subject, ok bool) {
+func (h *handler) selectionOf(x exchange, maxAge time.Duration) (s selection, ok bool) {
 	if !h.wantsFleet(x) {
 		return s, true
 	}
-	view, err := h.views.after(x.r.Context(), h.recent(maxAge))
+	view, err := h.views.after(x.r.Context(), h.freshAfter(maxAge))
 	if err != nil {
 		x.fail(http.StatusServiceUnavailable, "Unavailable", err.Error())
 		return s, false
@@ -79,7 +79,7 @@ func (v *fleetView) breaker(id string, instance member) *fleetBreaker {
 	if b == nil || instance.Name == "" {
 		return b
 	}
-	i := slices.IndexFunc(b.Instances, func(s share) bool { return s.Name == instance.Name })
+	i := slices.IndexFunc(b.Instances, func(s instanceSummary) bool { return s.Name == instance.Name })
 	if i < 0 {
 		return nil
 	}

@@ -52,7 +52,7 @@ type row struct {
 	Tally     *tally `json:"tally,omitempty"`
 }
 
-// trim drops what the list does not show, which leaves little that changes.
+// trim drops what the list does not show, so that the overview is small and compresses well.
 func (r *row) trim() {
 	r.Rank, r.Tally, r.Rolling, r.Reason = 0, nil, ops.Counts{}, ""
 	r.OutageMillis, r.MedianMicros, r.FailedThroughput = 0, 0, 0
@@ -149,7 +149,7 @@ func (h *handler) overviewOfFleet(view reading[*fleetView], form overviewForm) *
 		o.Instance = member{Key: form.instance, Silent: true}
 		return o
 	}
-	// Error texts do not travel, so this instance's stands for the fleet's.
+	// Instances do not send each other error texts, so only this instance's can be shown.
 	showsErrors := form.trusted && (form.instance == "" || form.instance == o.ServedBy.key())
 	for _, all := range v.Breakers {
 		b := v.breaker(all.ID, o.Instance)
@@ -185,9 +185,9 @@ func (o *overview) encode(form overviewForm) []byte {
 // serveOverview is what the dashboard asks for each second. A stream would hold one
 // of a browser's six connections to the host, and fall behind on a slow line.
 func (h *handler) serveOverview(x exchange) {
-	if s, ok := h.subjectOf(x, overviewAge); ok {
+	if s, ok := h.selectionOf(x, overviewAge); ok {
 		form := overviewForm{ofFleet: s.view != nil, instance: s.instance.key(), trusted: x.trusted, trimmed: true, gzips: x.acceptsGzip()}
-		x.replyWith(h.overviewIn(form, s.view), h.recent(overviewAge), form.gzips)
+		x.replyWith(h.overviewIn(form, s.view), h.freshAfter(overviewAge), form.gzips)
 	}
 }
 
@@ -195,7 +195,7 @@ func (h *handler) serveOverviewStream(x exchange) {
 	form := overviewForm{ofFleet: h.wantsFleet(x), trusted: x.trusted}
 	f := feed{period: overviewPeriod, frames: h.overviewIn(form, nil), after: time.Now(), open: openEvents}
 	if form.ofFleet {
-		f.after = h.recent(viewAge)
+		f.after = h.freshAfter(viewAge)
 	}
 	h.stream(x, f)
 }

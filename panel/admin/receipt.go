@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
@@ -23,7 +22,7 @@ type receipt struct {
 	Force panel.Force  `json:"force,omitempty"`
 	// Silent names the instances that an order to the fleet has not reached.
 	Silent []string `json:"silent,omitempty"`
-	// Holds names a force that keeps callers from feeling the order, and where it is set.
+	// Holds names a force that overrules the order, and where it is set.
 	Holds string `json:"holds,omitempty"`
 	// Breaker is how the breaker now stands in the order's scope.
 	Breaker *ops.Summary `json:"breaker,omitempty"`
@@ -31,20 +30,19 @@ type receipt struct {
 
 func (h *handler) receiptFor(ctx context.Context, o order, other member) receipt {
 	r := receipt{order: o}
-	var reached []share
+	var reached []instanceSummary
 	local, here := h.panel.Lookup(idtext.Decode(*o.ID))
 	if here && other.Name == "" {
 		status := local.Status()
 		r.State, r.Force, r.Breaker = &status.State, status.Force, new(describe.Summary(&status))
-		reached = []share{{Summary: r.Breaker}}
+		reached = []instanceSummary{{Summary: r.Breaker}}
 	}
 	if o.Scope == scopeFleet {
 		r.Silent = h.fleet.Status().Silent
 	}
 	if o.Scope == scopeFleet || other.Name != "" {
-		view, err := h.views.after(ctx, time.Now())
-		if err == nil && view.value.err == nil {
-			if b := view.value.breaker(*o.ID, other); b != nil {
+		if view := h.freshView(ctx); view != nil {
+			if b := view.breaker(*o.ID, other); b != nil {
 				r.Breaker, reached = &b.Summary, b.Instances
 			}
 		}
@@ -54,12 +52,12 @@ func (h *handler) receiptFor(ctx context.Context, o order, other member) receipt
 			r.State, r.Force = &r.Breaker.State, cmp.Or(r.Breaker.Force, panel.ForceNone)
 		}
 	}
-	r.Holds = whatHolds(o.Action, reached, local)
+	r.Holds = overrulingForces(o.Action, reached, local)
 	return r
 }
 
-// whatHolds describes the forces that overrule an action. local may be nil.
-func whatHolds(action Action, reached []share, local *panel.Breaker) string {
+// overrulingForces describes the forces that overrule an action. local may be nil.
+func overrulingForces(action Action, reached []instanceSummary, local *panel.Breaker) string {
 	instances := map[string][]string{} // by the force's description
 	for _, s := range reached {
 		if !s.Silent && overrules(s.Summary, action) {

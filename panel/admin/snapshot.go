@@ -30,7 +30,7 @@ func usedIn(s snapshot) []*panel.Status {
 
 // fromSnapshot makes the versions of one document about this instance.
 func (h *handler) fromSnapshot(render func(snapshot) []byte) renderFunc {
-	var work pace
+	var work throttle
 	return func(after time.Time) reading[*version] {
 		if work.wait() {
 			after = time.Now() // so that those who came meanwhile can share it

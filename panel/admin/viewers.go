@@ -11,26 +11,8 @@ import (
 	"github.com/coder/websocket"
 )
 
-const (
-	// patience is how long a client may take over one frame, reply or request body.
-	patience = 10 * time.Second
-	// farewell is how long a stream that has ended may take to say so.
-	farewell = 250 * time.Millisecond
-)
-
-// allowWriting replaces the server's WriteTimeout. A writer that has no
-// deadlines refuses, and there is then nothing to be done.
-func (x exchange) allowWriting() {
-	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(patience))
-}
-
-// limitReading bounds the wait for a request's body. The server reads one before
-// it sends the answer, even to a GET, and no write deadline ends that.
-func (x exchange) limitReading() {
-	if x.r.ContentLength != 0 {
-		_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(patience))
-	}
-}
+// closeTimeout is how long a stream that has ended may take to tell its client.
+const closeTimeout = 250 * time.Millisecond
 
 // eventViewer gets server-sent events.
 type eventViewer struct {
@@ -62,7 +44,7 @@ func newEventViewer(ctx context.Context, x exchange, before, after string) (view
 	v := &eventViewer{exchange: x, ctx: ctx, before: before, after: after, interrupted: make(chan struct{})}
 	v.stop = context.AfterFunc(ctx, func() {
 		defer close(v.interrupted)
-		_ = control.SetWriteDeadline(time.Now().Add(farewell)) // frees a write that is stuck
+		_ = control.SetWriteDeadline(time.Now().Add(closeTimeout)) // frees a write that is stuck
 	})
 	return v, nil
 }
@@ -121,7 +103,7 @@ func openSocket(ctx context.Context, x exchange, gone func()) (viewer, error) {
 }
 
 func (v *socketViewer) send(frame *download) error {
-	ctx, cancel := context.WithTimeout(v.ctx, patience)
+	ctx, cancel := context.WithTimeout(v.ctx, clientTimeout)
 	defer cancel()
 	if frame.size <= chunkSize { // Simple clients expect a small message in one piece.
 		var whole bytes.Buffer
@@ -135,7 +117,7 @@ func (v *socketViewer) send(frame *download) error {
 		return err
 	}
 	if err := frame.writeTo(message); err != nil {
-		return err // Closing the message would pass it off as whole.
+		return err // Closing the message would make it look complete.
 	}
 	return message.Close()
 }
@@ -143,6 +125,6 @@ func (v *socketViewer) send(frame *download) error {
 func (v *socketViewer) close() {
 	defer v.hangUp()
 	// Close would wait five seconds for a client that does not answer it.
-	defer time.AfterFunc(farewell, v.hangUp).Stop()
+	defer time.AfterFunc(closeTimeout, v.hangUp).Stop()
 	_ = v.conn.Close(websocket.StatusGoingAway, "")
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -23,6 +22,9 @@ const (
 	// errCodeNoPeers that of a cluster with too few servers.
 	errCodeNoReplicas jetstream.ErrorCode = 10074
 	errCodeNoPeers    jetstream.ErrorCode = 10005
+	// errCodeConflict is how a replicated bucket may report a conflict. The oldest
+	// supported nats.go has no name for it.
+	errCodeConflict jetstream.ErrorCode = 10164
 )
 
 // bucket is the key-value bucket of forces.
@@ -109,29 +111,7 @@ func (b *bucket) writeBack(ctx context.Context, r record, revision uint64) error
 	return nil
 }
 
-// replicatedConflict is how a replicated bucket may report a conflict. The oldest
-// supported nats.go has no name for this code.
-const replicatedConflict jetstream.ErrorCode = 10164
-
 // isConflict reports whether a write failed because another changed the key first.
 func isConflict(err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == replicatedConflict)
-}
-
-func (r record) encode() []byte {
-	data, _ := json.Marshal(r) // Strings and numbers always encode.
-	return data
-}
-
-// recordIn returns the zero record with any error.
-func recordIn(entry jetstream.KeyValueEntry) (record, error) {
-	r, err := decode[record](entry.Value())
-	if err == nil && r.key() != entry.Key() {
-		err = errMalformed
-	}
-	if err != nil {
-		return record{}, err
-	}
-	return r, nil
+	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) || hasCode(err, errCodeConflict)
 }

@@ -27,8 +27,8 @@ func (f *Fleet) Control(ctx context.Context, id string, action ops.Action) error
 	if !shareable(id) {
 		return fmt.Errorf("an id of more than %d bytes is not shared, so no other instance was told", maxID)
 	}
-	l := f.link.Load()
-	if l == nil || !l.up.Load() {
+	l := f.connectedLink()
+	if l == nil {
 		return errAlone
 	}
 	return untilDone(ctx, func() error { return l.control(ctx, command{header: l.header, ID: idtext.Encode(id), Action: action}) })
@@ -77,8 +77,8 @@ func (l *link) force(ctx context.Context, c command) error {
 	return err
 }
 
-// announce also returns the serial that c needs to follow every record that the
-// store and the other instances have shown.
+// announce sends and stores c once. It returns the serial that c needs to follow every record
+// that the store and the other instances have shown.
 func (l *link) announce(ctx context.Context, c command) (needed int64, err error) {
 	q, err := l.ask(commands, c, everyone)
 	if err != nil {

@@ -25,15 +25,15 @@ type inquiry struct {
 // about one breaker, and returns what they answer in time by key. Times are by this
 // instance's clock, and the timelines leave out the points that had ended by since.
 func (f *Fleet) Details(ctx context.Context, keys []string, id string, since time.Time) map[string]ops.Detail {
-	l := f.link.Load()
-	if l == nil || !l.up.Load() || !shareable(id) {
+	l := f.connectedLink()
+	if l == nil || !shareable(id) {
 		return nil
 	}
 	ask := inquiry{header: l.header, ID: idtext.Encode(id), Within: time.Since(since)}
 	if len(keys) == 1 {
 		ask.To = keys[0]
 	}
-	q, err := l.ask(inquiries, ask, func(m *member) bool { return relays(m) && slices.Contains(keys, m.From) })
+	q, err := l.ask(inquiries, ask, func(m *member) bool { return supportsRelay(m) && slices.Contains(keys, m.From) })
 	if err != nil {
 		return nil
 	}
@@ -49,8 +49,8 @@ func (f *Fleet) Details(ctx context.Context, keys []string, id string, since tim
 	return details
 }
 
-// tell answers an inquiry, in as many parts as the server's limit on messages demands.
-func (l *link) tell(ask inquiry, replyTo string) {
+// answerInquiry sends a breaker's detail, in as many parts as the server's limit on messages demands.
+func (l *link) answerInquiry(ask inquiry, replyTo string) {
 	if replyTo == "" || ask.To != "" && ask.To != l.header.From {
 		return
 	}

@@ -19,14 +19,14 @@ const (
 	// tick is how often things that raise no event are looked at: reloaded
 	// settings, forces set by hand, first calls and expiry.
 	tick = time.Second
-	// farewell is how long Close lets the network take.
-	farewell = 500 * time.Millisecond
+	// closeTimeout is how long Close waits for the network.
+	closeTimeout = 500 * time.Millisecond
 )
 
 // Fleet is a panel's membership of a fleet. It is safe for concurrent use.
 type Fleet struct {
 	panel   *panel.Panel
-	url     string // beats the configuration's
+	url     string // overrides the configuration's
 	forces  *forces
 	dropped atomic.Uint64
 
@@ -39,9 +39,10 @@ type Fleet struct {
 	catchUp  func()
 
 	leave context.CancelFunc
-	wires context.Context // its end breaks every connection, however stuck
-	cut   context.CancelFunc
 	left  chan struct{}
+	// The end of connCtx closes every connection, even one that is stuck.
+	connCtx    context.Context
+	closeConns context.CancelFunc
 }
 
 // Option configures [Join].
@@ -59,8 +60,8 @@ func Join(p *panel.Panel, opts ...Option) (*Fleet, error) {
 	for _, opt := range opts {
 		opt(f)
 	}
-	written := f.written()
-	s, err := readSettings(written)
+	configured := f.configured()
+	s, err := readSettings(configured)
 	if err == nil && len(s.options.Servers) == 0 {
 		err = errors.New("breaker-panel.fleet.url is not set")
 	}
@@ -69,10 +70,10 @@ func Join(p *panel.Panel, opts ...Option) (*Fleet, error) {
 	}
 	f.settings.Store(s)
 	f.catchUp = sync.OnceFunc(func() { close(f.caughtUp) })
-	f.wires, f.cut = context.WithCancel(context.Background())
+	f.connCtx, f.closeConns = context.WithCancel(context.Background())
 	life, leave := context.WithCancel(context.Background())
 	f.leave = leave
-	go f.run(life, written)
+	go f.run(life, configured)
 	return f, nil
 }
 
@@ -80,7 +81,7 @@ func Join(p *panel.Panel, opts ...Option) (*Fleet, error) {
 // Breakers keep their states and forces. It may be called again.
 func (f *Fleet) Close() {
 	f.leave()
-	defer time.AfterFunc(farewell, f.cut).Stop()
+	defer time.AfterFunc(closeTimeout, f.closeConns).Stop()
 	<-f.left
 }
 
@@ -108,25 +109,33 @@ func (f *Fleet) Status() ops.FleetStatus {
 	return status
 }
 
+// connectedLink returns nil while this instance is not connected.
+func (f *Fleet) connectedLink() *link {
+	if l := f.link.Load(); l != nil && l.up.Load() {
+		return l
+	}
+	return nil
+}
+
 func (f *Fleet) logger() *slog.Logger { return f.panel.Logger().With("fleet", f.settings.Load().name) }
 
 // drop counts a message that cannot be used. Its content is never logged.
 func (f *Fleet) drop(why error) {
-	if n := f.dropped.Add(1); n&(n-1) == 0 { // ever more seldom
+	if n := f.dropped.Add(1); n&(n-1) == 0 { // at each power of two
 		f.logger().Warn("dropped a fleet message", "reason", why, "dropped", n)
 	}
 }
 
-func (f *Fleet) written() conf.Fleet {
-	written := f.panel.Config().Fleet()
-	written.URL = cmp.Or(f.url, written.URL)
-	return written
+func (f *Fleet) configured() conf.Fleet {
+	configured := f.panel.Config().Fleet()
+	configured.URL = cmp.Or(f.url, configured.URL)
+	return configured
 }
 
 // run keeps a link that matches the settings.
-func (f *Fleet) run(life context.Context, written conf.Fleet) {
+func (f *Fleet) run(life context.Context, configured conf.Fleet) {
 	defer close(f.left)
-	defer f.cut()
+	defer f.closeConns()
 	defer f.disconnect()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
@@ -144,17 +153,17 @@ func (f *Fleet) run(life context.Context, written conf.Fleet) {
 		case <-ticker.C:
 		}
 		f.forces.retry()
-		if now := f.written(); now != written || f.unusable.Load() {
-			f.reload(now, now != written)
-			written = now
+		if now := f.configured(); now != configured || f.unusable.Load() {
+			f.reload(now, now != configured)
+			configured = now
 		}
 	}
 }
 
 // reload tries new settings. It is called again while they fail, since a file
 // that they name may be late.
-func (f *Fleet) reload(written conf.Fleet, changed bool) {
-	s, err := readSettings(written)
+func (f *Fleet) reload(configured conf.Fleet, changed bool) {
+	s, err := readSettings(configured)
 	if f.unusable.Store(err != nil); err != nil {
 		if changed {
 			f.logger().Error("the reloaded fleet settings cannot be used; the earlier ones hold", "error", err)

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,7 +16,7 @@ import (
 const (
 	// networkLimit bounds one dial, write or request.
 	networkLimit = 2 * time.Second
-	// redial is the least pause between rounds of attempts; chance up to doubles it.
+	// redial is the least pause between rounds of attempts; jitter adds up to as much again.
 	redial = 400 * time.Millisecond
 
 	notConnected = "not connected to NATS; acting alone"
@@ -25,11 +24,11 @@ const (
 
 // The last token of each subject.
 const (
-	reports   = "reports"
-	commands  = "commands"
-	views     = "views"
-	errands   = "errands"
-	inquiries = "inquiries"
+	reports          = "reports"
+	commands         = "commands"
+	views            = "views"
+	instanceCommands = "errands" // commands for one instance
+	inquiries        = "inquiries"
 )
 
 // link is one membership under one set of settings. It outlasts reconnections.
@@ -46,9 +45,9 @@ type link struct {
 	end     context.CancelFunc
 	workers sync.WaitGroup
 
-	// up is set while connected, away once it has been otherwise, and ended when
-	// the client has given up.
-	up, away, ended atomic.Bool
+	up      atomic.Bool // set while connected
+	wasDown atomic.Bool // set once a connection has been lost or has failed
+	ended   atomic.Bool // set when the client has given up
 	// Each holds a string that may be shown to anyone, and is empty if all is well.
 	connProblem, storeProblem atomic.Value
 }
@@ -67,14 +66,15 @@ func dial(life context.Context, f *Fleet, s *settings) (*link, error) {
 		return nil, err
 	}
 	l.life, l.end = context.WithCancel(life)
+	// When this instance connects, the others greet it with their latest reports.
 	greetings := l.conn.NewInbox()
 	if err := errors.Join(
 		listen(l, l.subject(reports), l.voter.hear),
 		listen(l, greetings, l.voter.hear),
 		listen(l, l.subject(commands), l.obey),
-		listen(l, l.subject(views), l.show),
-		listen(l, l.subject(errands), l.runErrand),
-		listen(l, l.subject(inquiries), l.tell),
+		listen(l, l.subject(views), l.answerView),
+		listen(l, l.subject(instanceCommands), l.obeyInstanceCommand),
+		listen(l, l.subject(inquiries), l.answerInquiry),
 	); err != nil {
 		l.close()
 		return nil, err
@@ -93,7 +93,7 @@ func (l *link) options() nats.Options {
 	// A dead server is noticed before the others give this instance up.
 	o.PingInterval, o.MaxPingsOut = time.Second, 2
 	o.Timeout, o.FlusherTimeout = networkLimit, networkLimit
-	o.CustomDialer, o.SkipHostLookup = &dialer{wires: l.fleet.wires}, true
+	o.CustomDialer, o.SkipHostLookup = &dialer{connCtx: l.fleet.connCtx}, true
 
 	o.NoCallbacksAfterClientClose = true
 	o.ConnectedCB, o.ReconnectedCB = l.connected, l.connected
@@ -121,7 +121,7 @@ func (l *link) connected(*nats.Conn) {
 
 func (l *link) disconnected(_ *nats.Conn, err error) {
 	l.up.Store(false)
-	l.away.Store(true)
+	l.wasDown.Store(true)
 	problem := notConnected
 	switch {
 	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
@@ -134,7 +134,7 @@ func (l *link) disconnected(_ *nats.Conn, err error) {
 
 // note shows a problem in the status, and logs it with its cause if it is new.
 func (l *link) note(slot *atomic.Value, problem string, cause error) {
-	if slot.Swap(problem) != problem && l.fleet.wires.Err() == nil {
+	if slot.Swap(problem) != problem && l.fleet.connCtx.Err() == nil {
 		l.fleet.logger().Warn(problem, "error", cause)
 	}
 }
@@ -155,7 +155,7 @@ func (l *link) close() {
 	// Closing a socket with unread data resets it, and the server may then lose
 	// the goodbye. Its answer to a flush shows that it has read that far.
 	if l.up.Load() {
-		_ = l.conn.FlushTimeout(farewell)
+		_ = l.conn.FlushTimeout(closeTimeout)
 	}
 	l.conn.Close()
 }
@@ -204,23 +204,4 @@ func (s signal) raise() {
 	case s <- struct{}{}:
 	default:
 	}
-}
-
-// dialer makes connections that can be broken from outside. The client holds
-// its lock while it dials and shakes hands, so closing it would wait for those.
-type dialer struct {
-	wires   context.Context
-	release func() bool // of the previous connection; the client has one at a time
-}
-
-func (d *dialer) Dial(network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: networkLimit}).DialContext(d.wires, network, address)
-	if err != nil {
-		return nil, err
-	}
-	if d.release != nil {
-		d.release()
-	}
-	d.release = context.AfterFunc(d.wires, func() { conn.Close() })
-	return conn, nil
 }

@@ -79,5 +79,5 @@ func (q *question) wait(ctx context.Context, silence time.Duration) (replies map
 			delete(q.awaited, a.From)
 		}
 	}
-	return replies, q.link.roster.miss(q.awaited, replies, !errors.Is(ctx.Err(), context.Canceled))
+	return replies, q.link.roster.markMissing(q.awaited, replies, !errors.Is(ctx.Err(), context.Canceled))
 }

@@ -11,28 +11,28 @@ import (
 // fewestVotes keeps one sick instance from cutting off the others.
 const fewestVotes = 2
 
-// standing is what the others' votes on a breaker are judged by.
-type standing struct {
+// localState is what this instance knows of a breaker when it weighs the others' votes.
+type localState struct {
 	// quorum is a percentage, or 0 if the breaker cannot borrow a trip now.
 	quorum float64
-	// used is about calls alone: a breaker also comes to exist by an act of control.
+	// used is whether it has had calls. An act of control also makes a breaker, but does not use it.
 	used      bool
 	recovered time.Time
 }
 
-func standingOf(s *panel.Status) standing {
-	own := standing{used: s.Totals.Calls() > 0 || s.InFlight > 0, recovered: lastRecovery(s)}
+func localStateOf(s *panel.Status) localState {
+	own := localState{used: s.Totals.Calls() > 0 || s.InFlight > 0, recovered: lastRecovery(s)}
 	if s.State == panel.Closed && s.Settings.Enabled {
 		own.quorum = s.Settings.FleetQuorum
 	}
 	return own
 }
 
-// carries reports whether the votes open the breaker, in a fleet of the given size.
+// reachesQuorum reports whether the votes open the breaker, in a fleet of the given size.
 //
 // An instance counts as a user until it says that it is none, and the fleet is
-// as large as anyone sees it. So news that is late or lost never eases a trip.
-func (p poll) carries(own standing, size int) bool {
+// as large as anyone sees it. So a late or lost report never makes a trip likelier.
+func (p poll) reachesQuorum(own localState, size int) bool {
 	users := max(size, p.members) - p.unused
 	if !own.used {
 		users--
@@ -47,8 +47,8 @@ func (p poll) carries(own standing, size int) bool {
 	return own.quorum > 0 && votes >= fewestVotes && float64(votes)*1e6 >= math.Round(own.quorum*1e4)*float64(users)
 }
 
-// needsWord reports whether the others must be told not to count this instance.
-func (p poll) needsWord(own standing) bool { return !own.used && len(p.began) >= fewestVotes }
+// needsUnusedBallot reports whether the others must be told not to count this instance.
+func (p poll) needsUnusedBallot(own localState) bool { return !own.used && len(p.began) >= fewestVotes }
 
 // lastRecovery is when a good probe or an operator last outdated all votes.
 func lastRecovery(s *panel.Status) time.Time {

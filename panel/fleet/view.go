@@ -47,8 +47,7 @@ func (r *roster) view(self string, replies map[string]*reply, now time.Time) map
 		case replies[from] != nil:
 			m.breakers = replies[from].breakers
 		case answered[m.Name] && !m.alive(now): // It was restarted.
-			r.recast(m, report{})
-			delete(r.members, from)
+			r.remove(m)
 		default:
 			all[from] = ops.Instance{Name: m.Name, Silent: true, Breakers: m.breakers}
 		}
@@ -58,13 +57,13 @@ func (r *roster) view(self string, replies map[string]*reply, now time.Time) map
 
 // listed sorts instances, and tells apart those of one name by their From.
 func listed(all map[string]ops.Instance) []ops.Instance {
-	bearers := map[string]int{}
+	countByName := map[string]int{}
 	for instance := range maps.Values(all) {
-		bearers[instance.Name]++
+		countByName[instance.Name]++
 	}
 	list := make([]ops.Instance, 0, len(all))
 	for from, instance := range all {
-		if bearers[instance.Name] > 1 {
+		if countByName[instance.Name] > 1 {
 			instance.Name += "#" + strings.ToLower(from[:min(len(from), 6)])
 		}
 		instance.Key = from
@@ -76,8 +75,8 @@ func listed(all map[string]ops.Instance) []ops.Instance {
 	return list
 }
 
-// show answers a view, in as many parts as the server's limit on messages demands.
-func (l *link) show(_ header, replyTo string) {
+// answerView sends this instance's breakers, in as many parts as the server's limit on messages demands.
+func (l *link) answerView(_ header, replyTo string) {
 	if replyTo == "" {
 		return
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-// settling is how long no trip is lent or borrowed after NATS was away. The first
+// settleTime is how long no trip is lent or borrowed after NATS was away. The first
 // few instances to come back must not take themselves for the whole fleet.
-const settling = 2 * time.Second
+const settleTime = 2 * time.Second
 
 // heartbeat grows with the fleet, so that no instance hears over 100 a second.
 func heartbeat(size int) time.Duration {
@@ -40,17 +40,17 @@ type voter struct {
 	connected, news signal
 
 	// These belong to run.
-	tripped   map[string]time.Time // breakers that are not closed, and their evidence
-	votes     map[string]time.Duration
-	unused    map[string]bool
-	standings map[string]standing // as last read, within this tick
-	changed   bool                // since the last report
-	settledAt time.Time
+	tripped     map[string]time.Time // breakers that are not closed, and their evidence
+	votes       map[string]time.Duration
+	unused      map[string]bool
+	localStates map[string]localState // as last read, within this tick
+	changed     bool                  // since the last report
+	settledAt   time.Time
 
-	staleMu sync.Mutex
+	staleMu sync.Mutex        // protects stale
 	stale   map[string]change // breakers to look at again
 
-	sendMu sync.Mutex // keeps reports in the order of their clocks
+	sendMu sync.Mutex // protects latest, and keeps reports in the order of their clocks
 	latest report
 }
 
@@ -66,16 +66,16 @@ func newVoter(l *link) *voter {
 	return &voter{
 		link: l, panel: l.fleet.panel, started: time.Now(), connected: newSignal(), news: newSignal(),
 		tripped: map[string]time.Time{}, votes: map[string]time.Duration{}, unused: map[string]bool{},
-		standings: map[string]standing{}, stale: map[string]change{},
+		localStates: map[string]localState{}, stale: map[string]change{},
 	}
 }
 
 // run asks, on each connection, that the others send their reports to greetings.
 func (v *voter) run(greetings string) {
-	defer v.panel.Subscribe(func(e panel.Event) { v.touch(here, idtext.Encode(e.ID)) })()
+	defer v.panel.Subscribe(func(e panel.Event) { v.markStale(here, idtext.Encode(e.ID)) })()
 	for _, s := range v.panel.Statuses() {
 		if s.State != panel.Closed {
-			v.touch(here, idtext.Encode(s.ID))
+			v.markStale(here, idtext.Encode(s.ID))
 		}
 	}
 	ticker, due := time.NewTicker(tick), time.NewTimer(tick)
@@ -94,14 +94,14 @@ func (v *voter) run(greetings string) {
 			beat = true
 		case <-v.news:
 		case <-ticker.C:
-			clear(v.standings)
-			v.touch(here, slices.Concat(v.link.roster.expire(time.Now()),
+			clear(v.localStates)
+			v.markStale(here, slices.Concat(v.link.roster.expire(time.Now()),
 				slices.Collect(maps.Keys(v.tripped)), slices.Collect(maps.Keys(v.unused)))...)
 		}
 		now := time.Now()
 		size := v.link.roster.size(now)
-		if v.link.away.Load() && (!v.link.up.Load() || replyTo != "") {
-			v.settledAt = now.Add(settling)
+		if v.link.wasDown.Load() && (!v.link.up.Load() || replyTo != "") {
+			v.settledAt = now.Add(settleTime)
 		}
 		v.reviewStale(now, size)
 		switch {
@@ -120,7 +120,7 @@ func (v *voter) run(greetings string) {
 // hear takes in another instance's report, and greets it if it is new.
 func (v *voter) hear(r report, replyTo string) {
 	now := time.Now()
-	v.touch(elsewhere, v.link.roster.update(r, now)...)
+	v.markStale(elsewhere, v.link.roster.update(r, now)...)
 	if replyTo == "" {
 		return
 	}
@@ -132,7 +132,7 @@ func (v *voter) hear(r report, replyTo string) {
 	}
 }
 
-func (v *voter) touch(c change, ids ...string) {
+func (v *voter) markStale(c change, ids ...string) {
 	if len(ids) == 0 {
 		return
 	}
@@ -156,10 +156,10 @@ func (v *voter) reviewStale(now time.Time, size int) {
 	}
 }
 
-// mayMatter judges the others' news by the last standing, which saves asking
+// mayMatter weighs the others' new votes against the last localState, which saves asking
 // the breaker for its status after each of many votes.
 func (v *voter) mayMatter(text string, now time.Time, size int) bool {
-	own, known := v.standings[text]
+	own, known := v.localStates[text]
 	switch {
 	case !known:
 		return true
@@ -167,11 +167,11 @@ func (v *voter) mayMatter(text string, now time.Time, size int) bool {
 		return false
 	}
 	others := v.link.roster.poll(text, now)
-	return others.carries(own, size) || others.needsWord(own) != v.unused[text]
+	return others.reachesQuorum(own, size) || others.needsUnusedBallot(own) != v.unused[text]
 }
 
 // review brings this instance's ballot on a breaker up to date, and opens the
-// breaker if the others' votes carry.
+// breaker if the others' votes reach the quorum.
 func (v *voter) review(id, text string, now time.Time, size int) {
 	var s panel.Status
 	if b, ok := v.panel.Lookup(id); ok {
@@ -184,20 +184,20 @@ func (v *voter) review(id, text string, now time.Time, size int) {
 	} else {
 		v.tripped[text] = evidence(&s, v.tripped[text])
 	}
-	own, others := standingOf(&s), v.link.roster.poll(text, now)
-	v.standings[text] = own
-	newVote := keep(v.votes, text, v.tripped[text].Sub(v.started), votes(&s))
-	newUse := keep(v.unused, text, true, others.needsWord(own))
+	own, others := localStateOf(&s), v.link.roster.poll(text, now)
+	v.localStates[text] = own
+	newVote := setOrDelete(v.votes, text, v.tripped[text].Sub(v.started), votes(&s))
+	newUse := setOrDelete(v.unused, text, true, others.needsUnusedBallot(own))
 	v.changed = v.changed || newVote || newUse
 
-	if !now.Before(v.settledAt) && others.carries(own, size) {
+	if !now.Before(v.settledAt) && others.reachesQuorum(own, size) {
 		// The breaker is made if need be, so that even its first call is spared.
 		call.HandleOf(v.panel.Breaker(id)).Command(gate.Borrow{})
 	}
 }
 
-// keep puts a value in m or takes it out, and reports whether that changed m.
-func keep[V comparable](m map[string]V, key string, value V, wanted bool) bool {
+// setOrDelete puts a value in m or takes it out, and reports whether that changed m.
+func setOrDelete[V comparable](m map[string]V, key string, value V, wanted bool) bool {
 	old, had := m[key]
 	if !wanted {
 		delete(m, key)

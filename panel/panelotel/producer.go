@@ -27,8 +27,8 @@ const scope = "github.com/breakerpanel/breakerpanel/panel/panelotel"
 type producer struct {
 	panel *panel.Panel
 
-	mu      sync.Mutex
-	last    time.Time // when the last collection began
+	mu      sync.Mutex // protects the rest
+	last    time.Time  // when the last collection began
 	origins map[string]origin
 }
 

@@ -35,7 +35,7 @@ func Handler(p *panel.Panel) http.Handler {
 	})
 }
 
-// acceptsGzip takes gzip with a weight, which may be 0, for a no. Plain text is always allowed.
+// acceptsGzip treats gzip with a weight as refused, since the weight may be 0 and plain text is always allowed.
 func acceptsGzip(r *http.Request) bool {
 	return slices.ContainsFunc(strings.Split(r.Header.Get("Accept-Encoding"), ","), func(coding string) bool {
 		return strings.TrimSpace(coding) == "gzip"

@@ -12,7 +12,7 @@ import (
 )
 
 // The metrics here stand in for prometheus.NewConstMetric, which builds every
-// label anew for every series. These share their labels and, as most values are 0, those.
+// label anew for every series. These share their labels, and one message for the value 0, which most have.
 
 // family is a metric with its labels made ready.
 type family struct {

@@ -18,7 +18,7 @@ async function takeTurn() {
 
 // ask gets a path, or posts body to it. An error has the status if an answer came,
 // and a kind, such as "NotFound", if that answer was the handler's own.
-export async function ask(path, body) {
+async function ask(path, body) {
   await takeTurn();
   const headers = {};
   // A header is bytes, and the service has its token as UTF-8.
