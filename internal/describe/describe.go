@@ -23,8 +23,8 @@ func Summaries(p *panel.Panel) []ops.Summary {
 // Summary describes one breaker.
 func Summary(s *panel.Status) ops.Summary {
 	summary := ops.Summary{
-		ID: idtext.Encode(s.ID), State: s.State, Force: forceOf(s), Cause: entered(s).Cause, Reason: Reason(s),
-		Health: s.Health, HealthMillis: someMillis(s.Time.Sub(s.HealthSince)), ForcedByHand: s.ForcedByHand,
+		ID: idtext.Encode(s.ID), State: s.State, Force: forceOf(s), Cause: entered(s).Cause, Reason: reasonOf(s),
+		Health: s.Health, HealthMillis: positiveMillis(s.Time.Sub(s.HealthSince)), ForcedByHand: s.ForcedByHand,
 		AgeMillis: s.Time.Sub(s.Since).Milliseconds(),
 		Totals:    ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling), Recent: ops.Counts(s.Recent), InFlight: s.InFlight,
 		Throughput: s.Throughput, FailedThroughput: s.FailedThroughput,
@@ -35,17 +35,17 @@ func Summary(s *panel.Status) ops.Summary {
 		summary.OutageMillis, summary.OutageLonger = s.Time.Sub(began).Milliseconds(), !exact
 	}
 	if !s.NextProbe.IsZero() {
-		summary.ProbeInMillis = someMillis(s.NextProbe.Sub(s.Time))
+		summary.ProbeInMillis = positiveMillis(s.NextProbe.Sub(s.Time))
 	}
 	if !s.ForcedSince.IsZero() {
-		summary.ForcedMillis = someMillis(s.Time.Sub(s.ForcedSince))
+		summary.ForcedMillis = positiveMillis(s.Time.Sub(s.ForcedSince))
 	}
 	summary.HealthReason = healthReason(&summary)
 	return summary
 }
 
-// someMillis is never 0, which readers take to mean that there is no such time.
-func someMillis(d time.Duration) int64 { return max(d.Milliseconds(), 1) }
+// positiveMillis is never 0, which readers take to mean that there is no such time.
+func positiveMillis(d time.Duration) int64 { return max(d.Milliseconds(), 1) }
 
 func forceOf(s *panel.Status) panel.Force {
 	if s.Force == panel.ForceNone {

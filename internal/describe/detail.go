@@ -30,7 +30,7 @@ func Transitions(history []panel.Event, trusted bool) []ops.Transition {
 	all := make([]ops.Transition, len(history))
 	for i := range history {
 		e := &history[i]
-		all[i] = ops.Transition{Mark: ops.Mark{Time: e.Time.UTC(), From: e.From, To: e.To, Cause: e.Cause}, Reason: Evidence(e)}
+		all[i] = ops.Transition{Mark: ops.Mark{Time: e.Time.UTC(), From: e.From, To: e.To, Cause: e.Cause}, Reason: causeInWords(e)}
 		if trusted {
 			all[i].Error = redact.Brief(e.Err)
 		}

@@ -1,19 +1,20 @@
 package describe
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
 
-// Evidence puts an event's cause in words that hold no error text.
-func Evidence(e *panel.Event) string {
+// causeInWords puts an event's cause in words that hold no error text.
+func causeInWords(e *panel.Event) string {
 	return circuit.Cause(e.Cause).InWords(e.Streak, e.Timeouts, circuit.Health(e.Window), e.Reason)
 }
 
-// Reason says why a breaker is forced, not closed or limited.
-func Reason(s *panel.Status) string {
+// reasonOf says why a breaker is forced, not closed or limited.
+func reasonOf(s *panel.Status) string {
 	reason := circuitReason(s)
 	switch {
 	case s.Reason == "" || s.State != panel.Closed:
@@ -33,15 +34,15 @@ func circuitReason(s *panel.Status) string {
 	for i := range events {
 		switch e := &events[i]; {
 		case e.From == panel.Closed && e.Cause != panel.CauseForceOpen:
-			began = Evidence(e)
+			began = causeInWords(e)
 		case e.Cause == panel.CauseProbeFailed, e.Cause == panel.CauseProbeTimeout, e.Cause == panel.CauseTrip, e.Cause == panel.CauseDisconnected:
-			since = Evidence(e)
+			since = causeInWords(e)
 		}
 	}
 	if began != "" && since != "" && began != since {
 		return began + ", then " + since
 	}
-	return max(began, since)
+	return cmp.Or(began, since)
 }
 
 // outage returns what the history holds since the circuit was last closed.
@@ -53,7 +54,7 @@ func outage(s *panel.Status) []panel.Event {
 	return s.History[i:]
 }
 
-// OutageStart is when a circuit that is not closed last was. If the history
+// OutageStart is when a circuit that is not closed was last closed. If the history
 // does not reach back so far, it is the earliest time known.
 func OutageStart(s *panel.Status) (began time.Time, exact bool) {
 	events := outage(s)

@@ -15,7 +15,7 @@ import (
 // Concern is how much a breaker needs an operator. The lowest needs one most.
 type Concern int
 
-// The concerns. Someone chose a force, so it comes after a trip.
+// The concerns. A force is deliberate, so it ranks below a trip.
 const (
 	Tripped Concern = iota
 	ForcedOpen

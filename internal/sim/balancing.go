@@ -77,7 +77,7 @@ func RunBalancing(t *testing.T, s *Scenario, backends int, shape Shape, seed uin
 	// The others have the workers to serve all the traffic.
 	each := shape
 	each.Rate /= float64(backends - 1)
-	c := &cluster{play: play{dependency: dependency{scenario: s, shape: each}}, reached: make([]int, backends)}
+	c := &cluster{simulation: simulation{dependency: dependency{scenario: s, shape: each}}, reached: make([]int, backends)}
 	synctest.Test(t, func(t *testing.T) {
 		c.began, c.backends = time.Now(), []*dependency{&c.dependency}
 		for range backends - 1 {
@@ -100,9 +100,9 @@ func RunBalancing(t *testing.T, s *Scenario, backends int, shape Shape, seed uin
 	return spread
 }
 
-// cluster is a play whose own dependency is the first of several backends. resultMu protects the counts.
+// cluster is a simulation whose own dependency is the first of several backends. resultMu protects the counts.
 type cluster struct {
-	play
+	simulation
 	backends  []*dependency
 	addresses []string
 
@@ -112,7 +112,7 @@ type cluster struct {
 
 type requestKey struct{}
 
-// count makes the change that belongs to the present time, if any.
+// count adds one to the counter for the period that at falls in, if there is one.
 func (c *cluster) count(at time.Time, whileSick, afterwards *int) {
 	c.resultMu.Lock()
 	defer c.resultMu.Unlock()

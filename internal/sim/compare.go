@@ -34,7 +34,7 @@ func Compare(ctx context.Context, t *testing.T, scenarios []Scenario, shape Shap
 		group.Go(func() error {
 			row := &rows[i]
 			row.Scenario = scenarios[i]
-			most := RunOracle(t, &row.Scenario, shape, seed).Served
+			most := runOracle(t, &row.Scenario, shape, seed).Served
 			for _, c := range contenders {
 				if ctx.Err() != nil {
 					return ctx.Err()

@@ -29,19 +29,19 @@ var (
 	errThrottled = panel.HTTPStatus(http.StatusTooManyRequests)
 )
 
-// request holds all the chance in one call, so that every contender gets the same calls.
+// request holds all the random draws of one call, so that every contender gets the same calls.
 type request struct {
-	// work is its service time in medians, and luck is in [0, 1).
-	work, luck float64
+	// work is its service time in medians, and roll, in [0, 1), decides whether trouble hits it.
+	work, roll float64
 	// travel keeps calls that leave at one instant from arriving in a random order.
 	travel time.Duration
 	isPoll bool
 }
 
-// attempt gives a breaker's retries and hedges a luck of their own.
+// attempt gives a breaker's retries and hedges a roll of their own.
 func (r request) attempt(n int32) request {
 	if n > 0 {
-		r.luck = rand.New(rand.NewPCG(math.Float64bits(r.luck), uint64(n))).Float64()
+		r.roll = rand.New(rand.NewPCG(math.Float64bits(r.roll), uint64(n))).Float64()
 	}
 	return r
 }
@@ -103,11 +103,11 @@ func (d *dependency) accept(j *job, r request) {
 	switch c := d.conditions(); {
 	case c.dead:
 		answer(d.shape.Median/10, errRefused)
-	case c.hung, r.luck < c.hanging:
+	case c.hung, r.roll < c.hanging:
 		answer(2*max(d.shape.Timeout, time.Minute), errRefused) // At last the connection drops.
-	case r.luck < c.failing:
+	case r.roll < c.failing:
 		answer(d.shape.Median/10, errFailed)
-	case r.luck < c.throttled:
+	case r.roll < c.throttled:
 		answer(d.shape.Median/10, errThrottled)
 	case r.isPoll:
 		answer(longPoll, nil)
@@ -118,9 +118,9 @@ func (d *dependency) accept(j *job, r request) {
 	case d.scenario.startsCold && len(d.queue) >= 15*d.workers(c):
 		d.deadUntil, d.queue = time.Since(d.began)+5*second, append(d.queue, j)
 	default:
-		if r.luck < c.slow {
+		if r.roll < c.slow {
 			j.work *= 15
-		} else if r.luck < c.stuck {
+		} else if r.roll < c.stuck {
 			j.work = 30
 		}
 		d.queue = append(d.queue, j)
@@ -159,65 +159,4 @@ func (d *dependency) step() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.dispatch()
-}
-
-// oracle sees inside the dependency, and sends only what it can serve in time.
-// Calls wait outside for a free worker, where they do the dependency no harm.
-type oracle struct {
-	dependency *dependency
-	waiting    []chan struct{} // protected by the dependency's lock
-	sent       int
-}
-
-var errWithheld = errors.New("withheld")
-
-func (o *oracle) guard(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
-	if timeout > o.dependency.shape.Timeout { // A poll takes no worker.
-		return withTimeout(ctx, timeout, call)
-	}
-	if deadline, ok := ctx.Deadline(); ok {
-		timeout = time.Until(deadline)
-	}
-	return withTimeout(ctx, timeout, func(ctx context.Context) error {
-		turn := o.join(timeout)
-		if turn == nil {
-			return errWithheld
-		}
-		<-turn
-		defer o.leave()
-		return call(ctx)
-	})
-}
-
-// join returns nil for a call that would wait so long that it might time out.
-func (o *oracle) join(timeout time.Duration) chan struct{} {
-	d := o.dependency
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	c := d.conditions()
-	each := d.shape.meanServiceTime() * c.slowdown
-	wait := float64(len(o.waiting)) * each / (float64(d.workers(c)) * (1 - d.scenario.rival*utilisation))
-	if c.dead || c.hung || len(o.waiting) > 0 && wait+4*each > .9*timeout.Seconds() {
-		return nil
-	}
-	turn := make(chan struct{})
-	o.waiting = append(o.waiting, turn)
-	o.serve()
-	return turn
-}
-
-func (o *oracle) leave() {
-	o.dependency.mu.Lock()
-	defer o.dependency.mu.Unlock()
-	o.sent--
-	o.serve()
-}
-
-// serve keeps a few more calls out than there are workers, to cover their travel.
-func (o *oracle) serve() {
-	c := o.dependency.conditions()
-	for workers := o.dependency.workers(c); len(o.waiting) > 0 && (o.sent <= workers+workers/20 || c.hanging > 0); o.sent++ {
-		close(o.waiting[0])
-		o.waiting = o.waiting[1:]
-	}
 }

@@ -13,7 +13,7 @@ type Scenario struct {
 	Name, Description string
 	// Harmless scenarios need no protection at all.
 	Harmless bool
-	// Those OnRequest are run only by name: they take long, or show one feature.
+	// OnRequest scenarios are run only by name: they take long, or show one feature.
 	OnRequest bool
 
 	length time.Duration

@@ -4,7 +4,6 @@ package sim
 
 import (
 	"context"
-	"log/slog"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -13,7 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/panel"
 )
@@ -23,54 +21,6 @@ type Shape struct {
 	Median, Timeout time.Duration
 	// Rate is the usual number of requests a second.
 	Rate float64
-}
-
-// Guard runs one call under a contender's protection. timeout is the shape's,
-// except for a call that is known to be long.
-type Guard func(ctx context.Context, timeout time.Duration, call func(context.Context) error) error
-
-// Contender is one way to protect calls.
-type Contender struct {
-	Name string
-	// New makes the guard of one instance of the calling service. It runs in
-	// virtual time, and must leave nothing running after t's cleanup.
-	New func(t *testing.T, s Shape) Guard
-}
-
-func withTimeout(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return call(ctx)
-}
-
-// TimeoutOnly has no breaker.
-var TimeoutOnly = Contender{"no breaker", func(*testing.T, Shape) Guard { return withTimeout }}
-
-// Panel is the breaker id of a real panel.
-func Panel(name string, cfg *conf.Config, id string, opts ...panel.Option) Contender {
-	return Contender{name, func(t *testing.T, s Shape) Guard {
-		b := newPanel(t, cfg, opts).Breaker(id)
-		return func(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
-			if timeout != s.Timeout {
-				ctx = b.WithTimeout(ctx, timeout)
-			}
-			return b.Do(ctx, call)
-		}
-	}}
-}
-
-func newPanel(t *testing.T, cfg *conf.Config, opts []panel.Option) *panel.Panel {
-	p, err := panel.New(cfg, append([]panel.Option{panel.WithLogger(slog.New(slog.DiscardHandler))}, opts...)...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(p.Close)
-	return p
-}
-
-// Adaptive is a real panel with nothing set but call-timeout.
-func Adaptive(callTimeout time.Duration) Contender {
-	return Panel("adaptive", nil, "b", panel.WithDefaults("b", func(s *conf.Settings) { s.CallTimeout = callTimeout }))
 }
 
 // Result is what one contender did in one scenario.
@@ -106,13 +56,13 @@ func Run(t *testing.T, s *Scenario, shape Shape, seed uint64, c Contender) Resul
 	})
 }
 
-// RunOracle plays a scenario for a contender that sees inside the dependency.
-func RunOracle(t *testing.T, s *Scenario, shape Shape, seed uint64) Result {
+// runOracle plays a scenario for a contender that sees inside the dependency.
+func runOracle(t *testing.T, s *Scenario, shape Shape, seed uint64) Result {
 	return run(t, s, shape, seed, func(_ *testing.T, d *dependency) []Guard { return []Guard{(&oracle{dependency: d}).guard} })
 }
 
 func run(t *testing.T, s *Scenario, shape Shape, seed uint64, newGuards func(*testing.T, *dependency) []Guard) Result {
-	p := &play{dependency: dependency{scenario: s, shape: shape}}
+	p := &simulation{dependency: dependency{scenario: s, shape: shape}}
 	synctest.Test(t, func(t *testing.T) {
 		guards := newGuards(t, &p.dependency)
 		p.began = time.Now()
@@ -137,15 +87,15 @@ func run(t *testing.T, s *Scenario, shape Shape, seed uint64, newGuards func(*te
 	return p.result
 }
 
-// play is one run of a scenario.
-type play struct {
+// simulation is one run of a scenario.
+type simulation struct {
 	dependency
 	resultMu sync.Mutex // protects result
 	result   Result
 }
 
 // arrivals makes requests at random times, each on a goroutine of its own.
-func (p *play) arrivals(callers *sync.WaitGroup, source rand.Source, rate float64, surges bool, send func(request, int)) {
+func (p *simulation) arrivals(callers *sync.WaitGroup, source rand.Source, rate float64, surges bool, send func(request, int)) {
 	callers.Go(func() {
 		random := rand.New(source)
 		for {
@@ -156,7 +106,7 @@ func (p *play) arrivals(callers *sync.WaitGroup, source rand.Source, rate float6
 			if time.Sleep(time.Duration(random.ExpFloat64() / (rate * traffic) * float64(second))); time.Since(p.began) >= p.scenario.length {
 				return
 			}
-			r := request{work: math.Exp(sigma * random.NormFloat64()), luck: random.Float64()}
+			r := request{work: math.Exp(sigma * random.NormFloat64()), roll: random.Float64()}
 			r.travel = time.Duration(random.Int64N(int64(p.shape.Median/200) + 1))
 			instance := random.IntN(math.MaxInt32)
 			callers.Go(func() { send(r, instance) })
@@ -165,7 +115,7 @@ func (p *play) arrivals(callers *sync.WaitGroup, source rand.Source, rate float6
 }
 
 // request is one caller, from its first attempt to its last.
-func (p *play) request(guard Guard, r request) {
+func (p *simulation) request(guard Guard, r request) {
 	ctx, timeout, began := context.Background(), p.shape.Timeout, time.Now()
 	if r.isPoll {
 		timeout += 2 * longPoll
@@ -176,7 +126,7 @@ func (p *play) request(guard Guard, r request) {
 		defer cancel()
 	}
 	step := &p.result.Timeline[began.Sub(p.began)*timelineSteps/p.scenario.length]
-	critical := r.luck < p.scenario.critical
+	critical := r.roll < p.scenario.critical
 	if critical {
 		ctx = panel.WithPriority(ctx, panel.Critical)
 	}

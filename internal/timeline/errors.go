@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	mostErrors = 8
-	// longestText is in bytes.
-	longestText = 240
+	maxErrors = 8
+	// maxTextLength is in bytes.
+	maxTextLength = 240
 )
 
 // Error is a group of errors whose texts differ only in numbers and ids.
@@ -31,10 +31,10 @@ func newError(text string, at Millis) Error {
 // shorten takes out the middle of a long text, since a wrapped error has its cause at the end.
 func shorten(text string) string {
 	const gap = " … "
-	if text = strings.ToValidUTF8(text, "?"); len(text) <= longestText {
+	if text = strings.ToValidUTF8(text, "?"); len(text) <= maxTextLength {
 		return strings.Clone(text) // It may be a slice of something large.
 	}
-	const half = (longestText - len(gap)) / 2
+	const half = (maxTextLength - len(gap)) / 2
 	return strings.ToValidUTF8(text[:half], "") + gap + strings.ToValidUTF8(text[len(text)-half:], "")
 }
 
@@ -73,15 +73,15 @@ func isVariable(word string) bool {
 // errorGroups are in the order in which they were first seen.
 type errorGroups []Error
 
-// add counts e with its group. A new group takes the place of the least notable one
-// if there are already as many as may be.
-func (gs *errorGroups) add(e Error, most int) {
+// add counts e with its group. A new group replaces the least notable one
+// once the number of groups has reached the limit.
+func (gs *errorGroups) add(e Error, limit int) {
 	if i := slices.IndexFunc(*gs, func(g Error) bool { return g.group == e.group }); i >= 0 {
 		g := &(*gs)[i]
 		g.Text, g.Count, g.Last = e.Text, g.Count+e.Count, max(g.Last, e.Last)
 		return
 	}
-	if len(*gs) == most {
+	if len(*gs) == limit {
 		// A count is worth half as much for each five minutes since it grew.
 		worth := func(g Error) float64 { return math.Log2(float64(g.Count)) - float64(e.Last-g.Last)/float64(5*minute) }
 		least := slices.Index(*gs, slices.MinFunc(*gs, func(a, b Error) int { return cmp.Compare(worth(a), worth(b)) }))

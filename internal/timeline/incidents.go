@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	mostIncidents = 6
+	maxIncidents = 6
 	// relapseTime is how long a circuit must stay closed for its next trip to be a new incident.
 	relapseTime = minute
 	// recoveryTime is how long after its last failure a run that has had a success is over.
@@ -36,9 +36,9 @@ type failingRun struct {
 	firstError         string
 	calls, lost, shed  uint64
 	succeededLast      bool
-	// worst is the run up to the last time that its newer calls lost a tenth too. It
-	// keeps the odd failure after a recovery from prolonging an incident.
-	worst struct {
+	// lossy is the run as it stood when a tenth of its newest calls were last being lost.
+	// It keeps an occasional failure after a recovery from prolonging an incident.
+	lossy struct {
 		at          Millis
 		calls, lost uint64
 	}
@@ -46,20 +46,20 @@ type failingRun struct {
 
 func (f *failingRun) isOver(now Millis) bool {
 	quiet := now - f.lastFailure
-	recovered := quiet > recoveryTime || f.calls > f.worst.calls && now-f.worst.at > relapseTime
-	return f.lost*10 < f.calls || f.succeededLast && recovered || quiet > kept
+	recovered := quiet > recoveryTime || f.calls > f.lossy.calls && now-f.lossy.at > relapseTime
+	return f.lost*10 < f.calls || f.succeededLast && recovered || quiet > retention
 }
 
 // asIncident reports whether the run is an incident though the circuit has not opened.
 func (f *failingRun) asIncident(ended bool) (Incident, bool) {
-	incident := Incident{Start: f.start, Reason: "calls failed, and the circuit did not open", FirstError: f.firstError, Lost: f.worst.lost}
+	incident := Incident{Start: f.start, Reason: "calls failed, and the circuit did not open", FirstError: f.firstError, Lost: f.lossy.lost}
 	if f.shed*2 > f.lost {
 		incident.Reason = "limits shed calls"
 	}
 	if ended {
-		incident.End = f.worst.at
+		incident.End = f.lossy.at
 	}
-	return incident, f.worst.at-f.start >= longRun && f.worst.lost >= costlyRun
+	return incident, f.lossy.at-f.start >= longRun && f.lossy.lost >= costlyRun
 }
 
 // endRun ends the failing run, if there is one, and keeps it if it was an incident.
@@ -75,7 +75,7 @@ func (l *Log) endRun() {
 // withRun adds the failing run to a copy of the incidents, if it is one already.
 func (l *Log) withRun(incidents []Incident, now Millis) []Incident {
 	if f := l.failing; f != nil {
-		if incident, ok := f.asIncident(now-f.worst.at > relapseTime); ok {
+		if incident, ok := f.asIncident(now-f.lossy.at > relapseTime); ok {
 			return withIncident(incidents, incident)
 		}
 	}
@@ -120,8 +120,8 @@ func (l *Log) countLosses(at Millis, r Reading) {
 	if f := l.failing; f != nil && calls > 0 {
 		f.calls, f.lost, f.succeededLast = f.calls+calls, f.lost+lost, r.Counts.Calls(outcome.Success) > 0
 		f.shed += r.Counts[outcome.Shed]
-		if (f.lost-f.worst.lost)*10 >= f.calls-f.worst.calls {
-			f.worst.at, f.worst.calls, f.worst.lost = at, f.calls, f.lost
+		if (f.lost-f.lossy.lost)*10 >= f.calls-f.lossy.calls {
+			f.lossy.at, f.lossy.calls, f.lossy.lost = at, f.calls, f.lost
 		}
 	}
 }
@@ -165,7 +165,7 @@ func (l *Log) addIncident(incident Incident) {
 
 // withIncident makes room, if it must, by dropping the one that lost the fewest calls.
 func withIncident(all []Incident, incident Incident) []Incident {
-	if len(all) == mostIncidents {
+	if len(all) == maxIncidents {
 		least := slices.Index(all, slices.MinFunc(all, func(a, b Incident) int { return cmp.Compare(a.Lost, b.Lost) }))
 		all = slices.Delete(all, least, least+1)
 	}

@@ -18,8 +18,8 @@ type Millis int64
 const (
 	second Millis = 1000
 	minute        = 60 * second
-	// kept is how long everything is remembered.
-	kept = 60 * minute
+	// retention is how long everything is remembered.
+	retention = 60 * minute
 )
 
 // At converts a time.
@@ -34,7 +34,7 @@ func (m Millis) truncate(unit Millis) Millis { return m - m%unit }
 // methods must not go back.
 type Log struct {
 	points  packedPoints
-	current *currentPoint // nil at rest
+	current *currentPoint // nil after Rest
 	errors  errorGroups
 	// These two are pointers because most breakers have neither.
 	failing *failingRun
@@ -62,7 +62,7 @@ type Reading struct {
 func (l *Log) Add(at Millis, r Reading) {
 	l.pointAt(at, r.State).add(r)
 	for _, e := range r.Errors {
-		l.errors.add(e, mostErrors)
+		l.errors.add(e, maxErrors)
 	}
 	l.countLosses(at, r)
 }
@@ -100,7 +100,7 @@ func (l *Log) Rest() {
 
 // Forget drops what is over an hour old, and reports whether nothing is left.
 func (l *Log) Forget(now Millis) (empty bool) {
-	oldest := now - kept
+	oldest := now - retention
 	l.points.dropBefore(oldest)
 	l.errors = slices.DeleteFunc(l.errors, func(e Error) bool { return e.Last < oldest })
 	if l.failing != nil && l.failing.isOver(now) {
@@ -116,7 +116,7 @@ func (l *Log) Forget(now Millis) (empty bool) {
 	return len(l.points.bytes) == 0 && l.current == nil && len(l.errors) == 0 && l.events == nil
 }
 
-// Hour is a copy of a log. Its errors have the most common first, and the rest the oldest.
+// Hour is a copy of a log. Its errors have the most common first; the other lists have the oldest first.
 type Hour struct {
 	Points    []Point
 	Marks     []Mark
@@ -128,10 +128,10 @@ type Hour struct {
 func (l *Log) Read(born, now Millis, state circuit.State) Hour {
 	l.Forget(now)
 	points := l.points.unpack()
-	if l.current != nil && l.current.end() > now-kept {
+	if l.current != nil && l.current.end() > now-retention {
 		points = appendPoint(points, l.current.finished())
 	}
-	h := Hour{Points: fillGaps(points, max(born, now-kept), now, state), Errors: l.errors.mostCommonFirst()}
+	h := Hour{Points: fillGaps(points, max(born, now-retention), now, state), Errors: l.errors.mostCommonFirst()}
 	if l.events != nil {
 		h.Marks, h.Incidents = slices.Clone(l.events.marks), slices.Clone(l.events.incidents)
 	}

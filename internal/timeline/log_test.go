@@ -48,7 +48,7 @@ func TestNewErrorsPushOutNoiseAndThenOldOnes(t *testing.T) {
 		add(start+i, "common")
 		add(start+i, "noise "+strings.Repeat("x", int(i)))
 	}
-	for i := range 2 * mostErrors {
+	for i := range 2 * maxErrors {
 		add(start+second, "old "+strings.Repeat("x", i/2))
 	}
 	for i := range Millis(20) {
@@ -67,7 +67,7 @@ func TestAnOrdinaryHourKeepsEveryPoint(t *testing.T) {
 		samples = append(samples, metrics.Sample{Took: time.Duration(i+1) * time.Millisecond, Weight: 1, InFlight: 40, Outcome: outcome.Success})
 	}
 	now := start
-	for ; now < start+2*kept; now += step {
+	for ; now < start+2*retention; now += step {
 		l.Add(now, Reading{Counts: &metrics.Counts{outcome.Success: 10_000, outcome.Failure: 3}, Samples: samples})
 	}
 	points := l.Read(start, now, circuit.Closed).Points
@@ -84,7 +84,7 @@ func TestAnOrdinaryHourKeepsEveryPoint(t *testing.T) {
 // fillHour records all that it can, at random, and returns the sums of the counts.
 func fillHour(l *Log, random *rand.Rand) (counts metrics.Counts, sheds uint64) {
 	state := circuit.Closed
-	for now := start; now < start+kept; now += 1 + Millis(random.IntN(5000)) {
+	for now := start; now < start+retention; now += 1 + Millis(random.IntN(5000)) {
 		r := Reading{Counts: new(metrics.Counts), State: state, Limit: 5000, InFlight: 5000, Queued: 5000}
 		for i := range r.Counts {
 			r.Counts[i] = random.Uint64N(5000)
@@ -105,7 +105,7 @@ func fillHour(l *Log, random *rand.Rand) (counts metrics.Counts, sheds uint64) {
 			l.Rest()
 		}
 	}
-	l.Add(start+kept, Reading{Counts: new(metrics.Counts), State: state})
+	l.Add(start+retention, Reading{Counts: new(metrics.Counts), State: state})
 	return counts, sheds
 }
 
@@ -123,7 +123,7 @@ func TestTheBusiestHourIsSmallAndLosesNoCall(t *testing.T) {
 		want, wantSheds := fillHour(&logs[seed], rand.New(rand.NewPCG(uint64(seed), 0)))
 		var got Point
 		end := start
-		for _, p := range logs[seed].Read(start, start+kept, circuit.Closed).Points {
+		for _, p := range logs[seed].Read(start, start+retention, circuit.Closed).Points {
 			if p.Start != end {
 				t.Fatalf("seed %d: a point begins at %d, and the one before ends at %d", seed, p.Start, end)
 			}
@@ -172,7 +172,7 @@ func TestALongRunOfLossesIsAnIncidentWithoutATrip(t *testing.T) {
 			l.Add(now, Reading{Counts: &metrics.Counts{outcome.Success: 11, outcome.Failure: 1}})
 		}
 		check(start+c.lasts+10*minute, start+c.lasts-second)
-		if l.Rest(); !l.Forget(start + 2*kept) {
+		if l.Rest(); !l.Forget(start + 2*retention) {
 			t.Error("something is kept for over an hour")
 		}
 	}

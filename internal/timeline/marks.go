@@ -6,7 +6,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 )
 
-const mostMarks = 48
+const maxMarks = 48
 
 // Mark is a moment at which something happened to a breaker.
 type Mark struct {
@@ -25,9 +25,9 @@ func (m Mark) isOrder() bool {
 }
 
 // addMark makes room by thinning the marks where they are closest, so that a flapping
-// circuit pushes out neither its own first trip nor anything else. Orders go last.
+// circuit pushes out neither its own first trip nor anything else. Orders are dropped last.
 func addMark(marks []Mark, m Mark) []Mark {
-	if len(marks) == mostMarks {
+	if len(marks) == maxMarks {
 		worth := func(i int) Millis {
 			next := m
 			if i+1 < len(marks) {
@@ -35,7 +35,7 @@ func addMark(marks []Mark, m Mark) []Mark {
 			}
 			gap := next.At - marks[i-1].At
 			if marks[i].isOrder() {
-				return gap + 2*kept
+				return gap + 2*retention
 			}
 			return gap
 		}

@@ -6,9 +6,9 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 )
 
-// mostBytes holds an hour of ordinary points. Points with many figures need
+// maxBytes holds an hour of ordinary points. Points with many figures need
 // more, and the oldest are then merged into minutes.
-const mostBytes = 6000
+const maxBytes = 6000
 
 // packedPoints holds points as varints: a header with the time and the states, a
 // mask of the figures that are not 0, and those figures. Most take about 15 bytes.
@@ -31,8 +31,8 @@ func (p *Point) figures(list []*uint64) []*uint64 {
 	return list
 }
 
-// mostFigures is the number of bits in a mask.
-const mostFigures = 64
+// maxFigures is the number of bits in a mask.
+const maxFigures = 64
 
 func (pp *packedPoints) write(p *Point) {
 	if len(pp.bytes) == 0 {
@@ -44,7 +44,7 @@ func (pp *packedPoints) write(p *Point) {
 	}
 	var mask uint64
 	values := make([]byte, 0, 128)
-	for i, figure := range p.figures(make([]*uint64, 0, mostFigures)) {
+	for i, figure := range p.figures(make([]*uint64, 0, maxFigures)) {
 		if *figure != 0 {
 			mask, values = mask|1<<i, binary.AppendUvarint(values, *figure)
 		}
@@ -68,7 +68,7 @@ func (pp *packedPoints) read(from []byte, p *Point) (rest []byte) {
 	if header&1 != 0 {
 		p.Length = minute
 	}
-	for i, figure := range p.figures(make([]*uint64, 0, mostFigures)) {
+	for i, figure := range p.figures(make([]*uint64, 0, maxFigures)) {
 		if mask&(1<<i) != 0 {
 			*figure = next()
 		}
@@ -86,7 +86,7 @@ func (pp *packedPoints) add(p Point) {
 		}
 	}
 	pp.write(&p)
-	for age := kept - 10*minute; len(pp.bytes) > mostBytes && age >= 0; age -= 10 * minute {
+	for age := retention - 10*minute; len(pp.bytes) > maxBytes && age >= 0; age -= 10 * minute {
 		pp.mergeMinutesBefore((p.Start - age).truncate(minute))
 	}
 }

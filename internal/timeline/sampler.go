@@ -9,9 +9,9 @@ import (
 // Reading an error's text costs microseconds. So after the first texts since Restart,
 // the share that is read halves step by step. A long text counts as several.
 const (
-	freeTexts, textsPerHalving, mostHalvings = 128, 32, 12
-	// mostWaiting is how many groups can wait for the actor.
-	mostWaiting = 16
+	freeTexts, textsPerHalving, maxHalvings = 128, 32, 12
+	// maxWaiting is how many groups can wait for the actor.
+	maxWaiting = 16
 )
 
 // ErrorSampler chooses the failed calls whose errors are read, and keeps the texts
@@ -48,9 +48,9 @@ func (s *ErrorSampler) Add(text string, length int, at Millis) {
 	w := s.lock()
 	defer w.mu.Unlock()
 	e.Count += uint64(s.skipped.Swap(0))
-	w.groups.add(e, mostWaiting)
-	w.latest, w.read = e, w.read+1+length/longestText
-	s.halvings.Store(uint32(min(max(w.read-freeTexts, 0)/textsPerHalving, mostHalvings)))
+	w.groups.add(e, maxWaiting)
+	w.latest, w.read = e, w.read+1+length/maxTextLength
+	s.halvings.Store(uint32(min(max(w.read-freeTexts, 0)/textsPerHalving, maxHalvings)))
 }
 
 func (s *ErrorSampler) lock() *waitingErrors {
@@ -77,7 +77,7 @@ func (s *ErrorSampler) Drain(now Millis) []Error {
 	defer w.mu.Unlock()
 	if w.latest.Count > 0 {
 		if skipped := s.skipped.Swap(0); skipped > 0 {
-			w.groups.add(Error{Text: w.latest.Text, Count: uint64(skipped), First: now, Last: now, group: w.latest.group}, mostWaiting)
+			w.groups.add(Error{Text: w.latest.Text, Count: uint64(skipped), First: now, Last: now, group: w.latest.group}, maxWaiting)
 		}
 	}
 	groups := w.groups
