@@ -125,7 +125,7 @@ func TestPostgreSQLStopsAndStartsUnderLoad(t *testing.T) {
 	d.await("/user/7", 503)
 	postgres.Start()
 	d.await("/user/7", 200)
-	eventually(t, "it close", func() bool { return d.logged("to=closed") })
+	eventually(t, "it close", func() bool { return d.logged("circuit closed") })
 }
 
 func TestAForceReachesTheFleet(t *testing.T) {
