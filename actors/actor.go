@@ -102,7 +102,7 @@ func (a *breakerActor) Receive(ctx actor.Context) {
 	case *actor.Stopped:
 		a.ref.Final = &gate.Snapshot{Gate: a.ref.Gate()}
 		a.safely(func() { a.describe(a.ref.Final) })
-		close(a.ref.Stopped)
+		a.ref.MarkStopped()
 	}
 }
 

@@ -70,6 +70,7 @@ func TestQueuedCallsDoNotPassATrip(t *testing.T) {
 		r.start(r.Context(), sleeping(10*ms, errDown))
 		r.is(r.do(explode), panel.ErrOpen)
 		r.totals(panel.Totals{Failures: 1, Rejected: 1})
+		r.pass(0) // The call that tripped the circuit gives its slot back last.
 		status := r.b.Status()
 		equal(r, status.InFlight+status.PoolRunning, 0)
 	})

@@ -175,6 +175,7 @@ func TestAFinishedCallKeepsLittle(t *testing.T) {
 					return &countingBody{}, nil
 				})
 			}
+			r.pass(c.after / 20)
 			runtime.GC()
 			r.pass(c.after)
 			each := (liveHeap() - before) / calls

@@ -35,17 +35,19 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 		value, r := Run(ctx, h, w)
 		return value, r.Err
 	}
-	if g.Limiters != nil {
-		ok, crowded := false, false
-		if len(g.Limiters) == 1 {
-			ok, crowded = g.Limiters[0].Admit()
-		}
+	if len(g.Limiters) == 1 {
+		ok, crowded := g.Limiters[0].Admit()
 		if !ok {
-			if _, err := c.takeSlots(0, 0, nil); err != nil {
+			if _, err := c.whenFull(0, 0, 0, 0, nil); err != nil {
 				return value, err
 			}
-		} else if c.flags |= holdsSlots; crowded || c.start != 0 || prioritised.Load() {
+		}
+		if c.flags |= holdsSlots; crowded || c.start != 0 || prioritised.Load() {
 			c.mark(crowded)
+		}
+	} else if g.Limiters != nil {
+		if _, err := c.takeSlots(0, 0, nil); err != nil {
+			return value, err
 		}
 	}
 	returned := false

@@ -171,7 +171,6 @@ func (c *Call) wait(l limit.Limiter, waiter *limit.Waiter, timeLeft, callersTime
 		case <-replaced:
 		case <-expired:
 		case <-c.caller.Done():
-		case <-ref.Stopped:
 		}
 	}
 }

@@ -41,6 +41,7 @@ type Owner interface {
 type Watch struct {
 	clock *clock.Clock
 	young *shortlist.List[Context]
+	kept  keptContexts
 }
 
 // NewWatch returns a watch that reads the given clock.

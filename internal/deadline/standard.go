@@ -2,8 +2,6 @@ package deadline
 
 import (
 	"context"
-	"time"
-	"weak"
 )
 
 // A parent's cancel reaches a Context of our own up to a millisecond late. That
@@ -52,7 +50,7 @@ func (c *Context) makeStandard() {
 	}
 	a.standard, a.cancelStandard = context.WithCancelCause(parent)
 	if c.state.Load()&unwatched != 0 {
-		c.cancelOnceUnused()
+		c.watch.kept.add(c)
 	}
 }
 
@@ -69,31 +67,6 @@ func (c *Context) Outlive() {
 	defer c.mu.Unlock()
 	c.alarms.stop()
 	if c.state.Or(unwatched)&unwatched == 0 && c.alarms != nil && c.alarms.standard != nil {
-		c.cancelOnceUnused()
+		c.watch.kept.add(c)
 	}
-}
-
-// leastLife is how long a context stays usable even if nothing refers to it.
-const leastLife = 10 * time.Second
-
-// cancelOnceUnused keeps a parent that lives for ever from collecting the
-// standard contexts of finished calls. It polls, since a runtime cleanup would run
-// outside a synctest bubble, where it must not close the channel.
-func (c *Context) cancelOnceUnused() {
-	standard, cancel, user := c.alarms.standard, c.alarms.cancelStandard, weak.Make(c)
-	if _, bounded := standard.Deadline(); bounded || !c.followsParent() {
-		return
-	}
-	var checkAfter func(time.Duration)
-	checkAfter = func(wait time.Duration) {
-		timer := time.AfterFunc(wait, func() {
-			if user.Value() == nil {
-				cancel(context.Canceled)
-			} else {
-				checkAfter(2 * wait)
-			}
-		})
-		context.AfterFunc(standard, func() { timer.Stop() })
-	}
-	checkAfter(leastLife)
 }

@@ -52,7 +52,13 @@ func (r *Ref) Publish(g *Gate) {
 	r.replaced.Send()
 }
 
-// Replaced returns a channel that is closed when a new gate is published.
+// MarkStopped is the actor's last act.
+func (r *Ref) MarkStopped() {
+	close(r.Stopped)
+	r.replaced.Send()
+}
+
+// Replaced returns a channel that is closed when a new gate is published or the actor stops.
 func (r *Ref) Replaced() <-chan struct{} { return r.replaced.Next() }
 
 // Awake returns the gate, after waking the actor if it slept.

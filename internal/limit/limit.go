@@ -1,6 +1,5 @@
 // Package limit decides how many calls may run, and how many may start in a time.
-// Each kind of limiter is a file
-// that implements [Limiter] and registers itself.
+// Each kind of limiter is a file that implements [Limiter] and registers itself.
 package limit
 
 import (
