@@ -25,47 +25,79 @@ func (d *process) metric(name string) float64 {
 	return value
 }
 
-// TestSoak runs the demo for as long as SOAK says, such as 10m, under load, with
-// a database that stops and starts, reloads, and viewers that come and go.
-func TestSoak(t *testing.T) {
+// features are what the soaks' reloads add to the adaptive defaults, each in its turn.
+var features = []string{
+	"",
+	"hedge-budget = 10%, max-attempts = 3, retry-backoff = 5ms",
+	"",
+	"rate-limit = 1000/s, max-wait = 20ms",
+	"isolation = inline, max-concurrent-calls = 8, max-queued-calls = 4",
+	"preset = adaptive, failure-rate = 50%, window = 100 calls",
+}
+
+// soak is a load that lasts as long as SOAK says, such as 10m.
+type soak struct {
+	ctx     context.Context
+	workers sync.WaitGroup
+}
+
+func startSoak(t *testing.T) *soak {
 	length, err := time.ParseDuration(os.Getenv("SOAK"))
 	if err != nil {
 		t.Skip("SOAK does not give a duration")
 	}
-	postgres, file := pgtest.New(t), save(t, "app.conf", quick)
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), length)
+	t.Cleanup(cancel)
+	return &soak{ctx: ctx}
+}
+
+func (s *soak) repeat(pause time.Duration, act func(n int)) {
+	s.workers.Go(func() {
+		for n := 0; s.ctx.Err() == nil; n++ {
+			act(n)
+			time.Sleep(pause)
+		}
+	})
+}
+
+// expectFlat compares the least values, since load comes and goes but a leak raises those.
+func expectFlat(t *testing.T, name string, samples []float64) {
+	quarter := (len(samples) + 3) / 4
+	early, late := slices.Min(samples[:quarter]), slices.Min(samples[len(samples)-quarter:])
+	t.Logf("%s: at least %.0f in the first quarter, %.0f in the last; all: %.0f", name, early, late, samples)
+	if late > 1.3*early {
+		t.Errorf("%s grew", name)
+	}
+}
+
+// TestSoak runs the demo under load, with a database that stops and starts, reloads,
+// and viewers that come and go.
+func TestSoak(t *testing.T) {
+	const adaptive = "circuit-breaker.user-repository-breaker.exception-whitelist = [UserNotFoundException]"
+	s := startSoak(t)
+	postgres, file := pgtest.New(t), save(t, "app.conf", adaptive)
 	d := start(t, "--db", postgres.URL(), "--conf", file, "--traffic")
 	d.client.Timeout = 30 * time.Second
-	ctx, cancel := context.WithTimeout(t.Context(), length)
-	defer cancel()
 
 	var (
-		others   sync.WaitGroup
 		mu       sync.Mutex
 		statuses = map[int]int{}
 	)
-	repeat := func(pause time.Duration, act func(n int)) {
-		others.Go(func() {
-			for n := 0; ctx.Err() == nil; n++ {
-				act(n)
-				time.Sleep(pause)
-			}
-		})
-	}
 	for range 16 {
-		repeat(5*time.Millisecond, func(n int) {
+		s.repeat(5*time.Millisecond, func(n int) {
 			status := d.get(fmt.Sprint("/user/", n%110)).status
 			mu.Lock()
 			defer mu.Unlock()
 			statuses[status]++
 		})
 	}
-	repeat(3*time.Second, func(n int) {
-		save(t, file, fmt.Sprintf("%s\ncircuit-breaker.default { isolation = %s, max-concurrent-calls = %d, max-queued-calls = 4 }",
-			quick, []string{"goroutine", "inline"}[n%2], 4+n%7))
+	s.repeat(7*time.Second, func(n int) {
+		save(t, file, fmt.Sprintf("%s\ncircuit-breaker.default { %s }", adaptive, features[n%len(features)]))
 	})
 	for _, path := range []string{"/hystrix.stream", "/_status/circuit-breaker/stream", "/_status/circuit-breaker/stream"} {
-		repeat(100*time.Millisecond, func(int) {
-			watching, leave := context.WithTimeout(ctx, 1500*time.Millisecond)
+		s.repeat(100*time.Millisecond, func(int) {
+			watching, leave := context.WithTimeout(s.ctx, 1500*time.Millisecond)
 			defer leave()
 			request, _ := http.NewRequestWithContext(watching, http.MethodGet, d.url+path, nil)
 			if response, err := d.client.Do(request); err == nil {
@@ -76,7 +108,7 @@ func TestSoak(t *testing.T) {
 	}
 
 	var heap, goroutines []float64
-	for ctx.Err() == nil {
+	for s.ctx.Err() == nil {
 		time.Sleep(8 * time.Second)
 		heap = append(heap, d.metric("go_memstats_next_gc_bytes")/2) // the live heap, as of the last collection
 		goroutines = append(goroutines, d.metric("go_goroutines"))
@@ -84,19 +116,12 @@ func TestSoak(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		postgres.Start()
 	}
-	others.Wait()
+	s.workers.Wait()
 
 	t.Log("replies by status:", statuses)
 	if statuses[0] > 0 || statuses[200] == 0 || statuses[503] == 0 {
 		t.Error("every request must get an answer, and the breaker must have opened and closed")
 	}
-	for name, samples := range map[string][]float64{"heap": heap, "goroutines": goroutines} {
-		quarter := (len(samples) + 3) / 4
-		// Load comes and goes, but a leak raises the floor.
-		early, late := slices.Min(samples[:quarter]), slices.Min(samples[len(samples)-quarter:])
-		t.Logf("%s: at least %.0f in the first quarter, %.0f in the last; all: %.0f", name, early, late, samples)
-		if late > 1.3*early {
-			t.Errorf("%s grew", name)
-		}
-	}
+	expectFlat(t, "heap", heap)
+	expectFlat(t, "goroutines", goroutines)
 }
