@@ -49,8 +49,8 @@ func TestTheBurstFollowsFromTheRate(t *testing.T) {
 func TestACallWaitsOnlyIfItsTurnComesInTime(t *testing.T) {
 	everyRoute(t, "rate-limit = 10/s, rate-burst = 1, max-wait = 300ms", func(r *rig) {
 		start := time.Now()
-		var starts []time.Duration
-		note := func(context.Context) error { starts = append(starts, time.Since(start).Round(ms)); return nil }
+		starts := make(chan time.Duration, 4)
+		note := func(context.Context) error { starts <- time.Since(start).Round(ms); return nil }
 		r.is(r.do(note), nil)
 		leaves, leave := context.WithCancel(r.Context())
 		first, gone, second := r.start(r.Context(), note), r.start(leaves, explode), r.start(r.Context(), note)
@@ -63,7 +63,7 @@ func TestACallWaitsOnlyIfItsTurnComesInTime(t *testing.T) {
 		r.is(r.do(note), nil)
 		r.is(<-first, nil)
 		r.is(<-second, nil)
-		equal(r, fmt.Sprint(starts), "[0s 100ms 200ms 300ms]")
+		equal(r, fmt.Sprint(<-starts, <-starts, <-starts, <-starts), "0s 100ms 200ms 300ms")
 	})
 }
 
