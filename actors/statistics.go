@@ -11,7 +11,7 @@ import (
 
 // statistics are what an actor has drained from the callers' counters and samples.
 type statistics struct {
-	// born is where buckets begin, which spreads the breakers' ticks over time.
+	// born is when the breaker was made. Buckets are counted from it, so that breakers do not all tick at once.
 	born time.Duration
 	// active is set by any count since the last tick.
 	active bool

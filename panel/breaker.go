@@ -85,12 +85,12 @@ func (b *Breaker) Trip() { b.handle.Command(gate.Trip{Cause: circuit.CauseTrip})
 // Totals and any force stay.
 func (b *Breaker) Reset() { b.handle.Command(gate.Reset{Cause: circuit.CauseReset}) }
 
-// Fail counts a failure that no call stands behind. It reopens a half-open
+// Fail counts a failure without making a call. It reopens a half-open
 // circuit. A running function whose own call failed should return
 // [CountAsFailure] instead, or its success will clear the streak again.
 func (b *Breaker) Fail() { b.handle.Command(gate.Record{Outcome: outcome.Failure}) }
 
-// Succeed counts a success that no call stands behind. While half-open, it
+// Succeed counts a success without making a call. While half-open, it
 // counts as a good probe.
 func (b *Breaker) Succeed() { b.handle.Command(gate.Record{Outcome: outcome.Success}) }
 

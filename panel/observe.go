@@ -67,7 +67,7 @@ func (p *Panel) observe(ctx context.Context, h *call.Handle) (context.Context, *
 	if ends == nil && s == nil && p.options.hooks == nil {
 		return ctx, nil
 	}
-	// All but the duration stands if the work panics.
+	// This is what the hooks get if the work panics. Otherwise note replaces it.
 	o := &observer{ctx: ctx, panel: p, handle: h, ends: ends, info: CallInfo{ID: h.ID, Outcome: Failure, Duration: -1, Err: outcome.ErrPanicked, Attempts: 1}}
 	o.events.outcome = outcome.Failure
 	if f, ok := ctx.Value(flightLogKey{}).(*flightLog); ok && !f.taken.Swap(true) {

@@ -110,7 +110,7 @@ func roomAt(ref *gate.Ref, p limit.Priority) limit.Room {
 
 // takeTurn reports whether the first waiter may go on. Waiters that all went for
 // one probe or slot would be refused, so room is kept for those who went before.
-// If they make no call, perhaps for lack of work, it is open to all.
+// If those make no call, perhaps for lack of work, the room goes to all the others.
 func (l *line) takeTurn(ref *gate.Ref, room *limit.Room) bool {
 	switch room.Calls {
 	case 0:

@@ -23,8 +23,8 @@ func (c *Controller) isClear(v reading) bool {
 
 // adjust moves the limit towards the target latency.
 func (c *Controller) adjust(v reading, l Load) {
-	pressed, usualBefore := c.pressed, c.usual.latency
-	c.pressed, c.slowest = false, v.slowest
+	saturated, usualBefore := c.saturated, c.usual.latency
+	c.saturated, c.slowest = false, v.slowest
 	// One low reading is not enough: after many calls start at once, the quickest end first.
 	if low := v.latency * math.Exp(2*v.noise); c.restore != 0 {
 		c.usual.latency = min(c.usual.latency, low)
@@ -59,14 +59,14 @@ func (c *Controller) adjust(v reading, l Load) {
 			c.untilCheck = c.checkEvery
 		}
 	case c.calmRounds >= 3 || c.calmRounds > 0 && (c.ramping || 3*busy < c.limit):
-		if c.fromLimit = 0; pressed {
+		if c.fromLimit = 0; saturated {
 			c.limit += max(busy, c.usual.busy, min(c.limit, leastRamp)/2)
 		}
 		return
-	case pressed && c.untilCheck <= 0 && change > .8 && busy >= 4:
+	case saturated && c.untilCheck <= 0 && change > .8 && busy >= 4:
 		c.restore, c.limit, c.fromLimit = c.limit, c.limit-.6*busy, 0
 	case change >= 1:
-		if pressed {
+		if saturated {
 			c.limit += max(max(busy, c.usual.busy)*(change-1), .1)
 		}
 		if c.limit > c.fromLimit || change > 1.2 {
@@ -74,7 +74,7 @@ func (c *Controller) adjust(v reading, l Load) {
 		}
 	case c.fromLimit != 0 && c.fromLimit-c.limit >= .45*c.from.busy && !c.cutsHelped(v):
 	default:
-		if !pressed {
+		if !saturated {
 			c.limit = min(c.limit, max(float64(l.Running), busy))
 		}
 		if c.fromLimit == 0 {
@@ -119,8 +119,8 @@ func (c *Controller) isSharedQueue(v reading) bool {
 	return c.climbed && v.spread < .8*c.usual.spread && v.goodput > .7*c.usual.goodput
 }
 
-// pretend shows the limit of shadow mode, for as long as the backlog grows.
-func (c *Controller) pretend(v reading, l Load) {
+// estimateInShadow shows the limit of shadow mode, for as long as the backlog grows.
+func (c *Controller) estimateInShadow(v reading, l Load) {
 	if c.round.misses == 0 { // Timeouts hide what the dependency could serve.
 		c.limit = max(v.goodput*c.target(v), 1)
 	}

@@ -2,9 +2,9 @@
 // pure: time comes in as an argument, and it starts nothing.
 //
 // It holds calls back only while that helps. There is no limit until a backlog
-// grows. The limit then settles where latency is half as much again as with no
-// queue. If a cut does not lower latency, that latency is the dependency's own,
-// and the cut is undone.
+// grows. The limit then settles where latency is 1.5 times what it is with no
+// queue. If lowering the limit does not lower the latency, load was not the cause,
+// and the limit goes back up. docs/protection.md has all the rules.
 package capacity
 
 import (
@@ -40,9 +40,9 @@ type Load struct {
 
 // Controller has no limit at first.
 type Controller struct {
-	round    round
-	patience patience
-	lastEnd  time.Duration // of any call
+	round         round
+	cancelTimeout cancelTimeout
+	lastEnd       time.Duration // of any call
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
 	usualRunning, lastRunning float64
@@ -55,7 +55,7 @@ type Controller struct {
 
 // Add notes a call that has ended.
 func (c *Controller) Add(s metrics.Sample) {
-	c.patience.add(s)
+	c.cancelTimeout.add(s)
 	silence := s.End - c.lastEnd
 	switch c.lastEnd = max(c.lastEnd, s.End); {
 	case c.limited == nil:
@@ -69,13 +69,13 @@ func (c *Controller) Add(s metrics.Sample) {
 	default:
 		c.addUnderLimit(s)
 	}
-	if c.isTelling(s) {
+	if c.isInformative(s) {
 		c.round.add(s)
 	}
 }
 
-// isTelling reports whether a call says anything of the dependency's capacity.
-func (c *Controller) isTelling(s metrics.Sample) bool {
+// isInformative reports whether a call says anything of the dependency's capacity.
+func (c *Controller) isInformative(s metrics.Sample) bool {
 	switch s.Outcome {
 	case outcome.Overloaded:
 		return true
@@ -101,16 +101,16 @@ func (c *Controller) Update(l Load) {
 		before = c.limit
 		c.noteLoad(l)
 	}
-	c.patience.update(l.QueueWait, c.usual.latency)
+	c.cancelTimeout.update(l.QueueWait, c.usual.latency)
 	v, ok := c.round.read(l.Now, c.usual)
-	if c.patience.seconds > 0 {
-		v.timeout = min(v.timeout, c.patience.seconds)
+	if c.cancelTimeout.seconds > 0 {
+		v.timeout = min(v.timeout, c.cancelTimeout.seconds)
 	}
 	switch {
 	case ok && c.limited == nil:
 		c.watch(v, l)
 	case ok && l.Shadow:
-		c.pretend(v, l)
+		c.estimateInShadow(v, l)
 	case ok && c.backlog == 0 && (v.noise <= precision || c.isClear(v)):
 		c.adjust(v, l)
 	default:
@@ -152,7 +152,7 @@ func (c *Controller) Recover(l Load) {
 }
 
 // Lift takes the limit away.
-func (c *Controller) Lift() { c.limited, c.patience = nil, patience{} }
+func (c *Controller) Lift() { c.limited, c.cancelTimeout = nil, cancelTimeout{} }
 
 // Sleep lifts the limit and frees memory, for a breaker that has no calls.
 func (c *Controller) Sleep() {

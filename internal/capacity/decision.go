@@ -19,8 +19,8 @@ type Decision struct {
 	// Rate is how many calls end in a second, or 0 if that is not known yet.
 	// Backlog is how many calls from before the limit may still be waiting.
 	Rate, Backlog float64
-	// Patience is how long callers wait before they cancel, or 0 if few of them do.
-	Patience time.Duration
+	// CancelTimeout is how long callers wait before they cancel, or 0 if few of them do.
+	CancelTimeout time.Duration
 	// Trial is how long it may take to find that a new limit does not help, or 0.
 	Trial time.Duration
 	// Slowest is a latency that few calls exceed.
@@ -32,8 +32,8 @@ func (c *Controller) Decision(now time.Duration) Decision {
 	d := Decision{Usual: seconds(c.usual.latency)}
 	if c.limited != nil {
 		d.Limit, d.Notable, d.Rate, d.Backlog = int(math.Ceil(c.limit)), c.helped || c.hasShed, c.pace.perSecond(now), c.backlog
-		d.Slowest, d.Patience = seconds(c.slowest), seconds(c.patience.seconds)
-		if now < c.hopeUntil && d.Rate != 0 {
+		d.Slowest, d.CancelTimeout = seconds(c.slowest), seconds(c.cancelTimeout.seconds)
+		if now < c.graceUntil && d.Rate != 0 {
 			d.Rate = max(d.Rate, c.usual.goodput)
 		}
 		if c.first != nil {

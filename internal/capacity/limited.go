@@ -21,10 +21,10 @@ type limited struct {
 	calmRounds int
 	// ramping is set from a trip until latency first passes its target.
 	ramping bool
-	// pressed is set if the limit has held a call back in this round, and pressedAt
+	// saturated is set if the limit has held a call back in this round, and saturatedAt
 	// is when it last did.
-	pressed   bool
-	pressedAt time.Duration
+	saturated   bool
+	saturatedAt time.Duration
 	// ended counts the calls under the limit that have ended since endedSince.
 	ended      int
 	endedSince time.Duration
@@ -44,8 +44,8 @@ type limited struct {
 	gentle bool
 	// longCalls is how many long polls and the like, from before the limit, run without a slot.
 	longCalls float64
-	// hopeUntil is until when the trouble may turn out to be too short to lose a call.
-	hopeUntil time.Duration
+	// graceUntil is until when the trouble may turn out to be too short to lose a call.
+	graceUntil time.Duration
 
 	// from is where the present run of cuts began, if fromLimit is not 0.
 	from      reading
@@ -60,8 +60,8 @@ type limited struct {
 func (c *Controller) begin(limit float64, v reading, l Load) {
 	c.plateau = nil
 	c.limited = &limited{
-		limit: limit, since: l.Now, pace: pace{at: l.Now}, slowest: 3 * c.usual.latency, pressedAt: l.Now,
-		first: &v, latencyBefore: v.latency, hopeUntil: l.Now + seconds(c.last.timeout),
+		limit: limit, since: l.Now, pace: pace{at: l.Now}, slowest: 3 * c.usual.latency, saturatedAt: l.Now,
+		first: &v, latencyBefore: v.latency, graceUntil: l.Now + seconds(c.last.timeout),
 		checkEvery: 20, untilCheck: 20,
 	}
 }
@@ -72,12 +72,12 @@ func (c *Controller) noteLoad(l Load) {
 		c.limit, c.longCalls = c.limit+c.longCalls-older, older
 	}
 	c.drained = float64(l.Older) <= c.longCalls+2*c.limit
-	if c.backlog > 0 && (l.Now > c.hopeUntil || (l.Now-c.since).Seconds() > 2*c.drainTime) && l.Now-c.pace.at > seconds(c.latencyBefore) {
+	if c.backlog > 0 && (l.Now > c.graceUntil || (l.Now-c.since).Seconds() > 2*c.drainTime) && l.Now-c.pace.at > seconds(c.latencyBefore) {
 		c.backlog = 0 // No answer has shown its end, and none is coming.
 	}
 	if c.hasShed = c.hasShed || l.Refused; l.Queued > 0 || l.Refused {
-		c.pressed, c.pressedAt = true, l.Now
-	} else if !l.Shadow && c.backlog == 0 && l.Now-c.pressedAt > max(time.Second, seconds(3*c.last.latency)) {
+		c.saturated, c.saturatedAt = true, l.Now
+	} else if !l.Shadow && c.backlog == 0 && l.Now-c.saturatedAt > max(time.Second, seconds(3*c.last.latency)) {
 		c.Lift()
 	}
 }
@@ -90,14 +90,14 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 	if !c.isDoubtful() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
 		c.ended, c.endedSince = 0, s.End
 	}
-	missed := s.Outcome == outcome.Timeout || c.patience.seconds > 0 && isCancel(s)
-	if s.Outcome == outcome.Excused || missed && !c.isTelling(s) {
+	missed := s.Outcome == outcome.Timeout || c.cancelTimeout.seconds > 0 && isCancel(s)
+	if s.Outcome == outcome.Excused || missed && !c.isInformative(s) {
 		c.slowest = max(c.slowest, 1.5*s.Took.Seconds()) // The queue left it too little time.
 	}
 	c.backlog = max(c.backlog-float64(s.Weight), min(c.backlog, 1))
 	// The first calls under the limit wait behind the backlog, and say nothing of the limit.
 	// A dependency that shares its time between calls answers some before the backlog is gone.
-	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || missed) && (c.drained || !c.sure || !c.first.isSpread() || s.End > c.hopeUntil) {
+	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || missed) && (c.drained || !c.sure || !c.first.isSpread() || s.End > c.graceUntil) {
 		c.backlog, c.first.latency = 0, max(c.first.latency, min(s.Took.Seconds(), c.drainTime))
 		c.ended, c.endedSince = 0, s.End
 		c.round.next(s.End, s.End)
@@ -119,7 +119,7 @@ func (c *Controller) judgeFirst(v reading) {
 	c.helped, c.gentle = c.helped || fell && (!c.gentle || !high), false
 	if fell && high {
 		before.latency, before.newHints = v.latency, 0 // Queues that others feed may still be draining.
-		c.limit = min(c.limit, max(c.enough(v), c.limit/4))
+		c.limit = min(c.limit, max(c.limitFor(v), c.limit/4))
 		return
 	}
 	if usual := max(headroom*c.usual.busy, 1); high && c.ramping && c.limit > 2*usual {
@@ -153,7 +153,7 @@ const paceLatencies = 4
 
 // checkPace acts when too few calls end to complete a round.
 func (c *Controller) checkPace(l Load) {
-	if c.limited == nil || !c.pressed || c.backlog > 0 || l.Now < c.UpdateAt() {
+	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt() {
 		return
 	}
 	if c.isDoubtful() {

@@ -35,12 +35,12 @@ func (c *Controller) watch(v reading, l Load) {
 			c.learn(v, l)
 		}
 		if !slow {
-			c.patience.seconds = 0
+			c.cancelTimeout.seconds = 0
 		}
 		return
 	}
 	running := max(excess+usual.busy, v.busy, 2)
-	limit := min(c.enough(v), running/2)
+	limit := min(c.limitFor(v), running/2)
 	gentle := (queueing || late) && !missing && !climbing && running < beyondChance(1.3*v.busy)
 	if gentle {
 		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
@@ -52,8 +52,8 @@ func (c *Controller) watch(v reading, l Load) {
 	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
 }
 
-// enough is the limit at which the goodput of v would come with the target latency.
-func (c *Controller) enough(v reading) float64 { return max(v.goodput*c.target(v), 1.2*c.usual.busy) }
+// limitFor is the limit at which the goodput of v would come with the target latency.
+func (c *Controller) limitFor(v reading) float64 { return max(v.goodput*c.target(v), 1.2*c.usual.busy) }
 
 // followPlateau reports whether calls are queueing: more of them are in flight, and they
 // take longer, but no more are served. When calls have only become slower, goodput

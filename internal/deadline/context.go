@@ -71,7 +71,7 @@ const (
 	exceeded
 	byParent   // it was the parent that ended the context
 	hasChannel // done has been made
-	inUse      // nothing but "End must take the lock"
+	inUse      // another goroutine may be changing it, so End must take the lock
 	lifted     // the timeout no longer applies
 	unwatched  // no alarm is to be set again
 	dormant    // the timer is stopped until Resume

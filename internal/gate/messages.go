@@ -76,7 +76,7 @@ type (
 	Borrow struct{}
 	// Reset closes the circuit and forgets its evidence.
 	Reset struct{ Cause circuit.Cause }
-	// Record counts a success or a failure that no call stands behind.
+	// Record counts a success or a failure that was reported without a call.
 	Record struct{ Outcome outcome.Outcome }
 	// Force sets or lifts the force that beats the policy's.
 	Force struct{ To conf.Force }

@@ -63,9 +63,9 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 		timeLeft = max(time.Second, 10*d.Usual, d.Trial)
 	}
 	w := &Waiter{MaxWait: timeLeft, Expired: queueTimeout}
-	if d.Patience > 0 {
-		timeLeft = min(timeLeft, d.Patience)
-		w.MaxWait = min(w.MaxWait, max(d.Patience-d.Slowest, d.Patience/4))
+	if d.CancelTimeout > 0 {
+		timeLeft = min(timeLeft, d.CancelTimeout)
+		w.MaxWait = min(w.MaxWait, max(d.CancelTimeout-d.Slowest, d.CancelTimeout/4))
 	}
 	if r.MaxWait != conf.Auto {
 		timeLeft = min(timeLeft, r.MaxWait+d.Slowest)

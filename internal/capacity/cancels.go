@@ -7,9 +7,9 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
-// patience learns how long callers wait before they cancel. A server's clients, and
+// cancelTimeout learns how long callers wait before they cancel. A server's clients, and
 // so the calls that it makes for them, have timeouts that no deadline shows.
-type patience struct {
+type cancelTimeout struct {
 	// seconds is 0 while it is not known.
 	seconds float64
 
@@ -18,7 +18,7 @@ type patience struct {
 	cancelledAfter time.Duration
 }
 
-func (p *patience) add(s metrics.Sample) {
+func (p *cancelTimeout) add(s metrics.Sample) {
 	switch {
 	case s.Outcome == outcome.Success:
 		p.successes++
@@ -31,12 +31,12 @@ func isCancel(s metrics.Sample) bool {
 	return s.Outcome == outcome.Cancelled || s.Outcome == outcome.Unanswered
 }
 
-// update takes the time of the cancels as the callers' patience if a third of them leave.
-func (p *patience) update(queueWait time.Duration, usual float64) {
+// update takes the mean time before a cancel as the callers' timeout, if a third of them cancel.
+func (p *cancelTimeout) update(queueWait time.Duration, usual float64) {
 	if p.successes+p.cancels < 2*leastAnswers {
 		return
 	}
-	next := patience{seconds: p.seconds}
+	next := cancelTimeout{seconds: p.seconds}
 	// Callers that leave sooner have reasons of their own, as those that hedge do.
 	if waited := (queueWait + p.cancelledAfter/time.Duration(max(p.cancels, 1))).Seconds(); 2*p.cancels >= p.successes && waited > 3*usual {
 		next.seconds = waited
