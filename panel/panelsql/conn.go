@@ -21,10 +21,10 @@ type conn struct {
 	connector  *connector
 	breaker    *panel.Breaker
 	dialect    sqltext.Dialect
-	socket     net.Conn           // nil unless the driver is known
-	getsStuck  bool               // the driver needs help to be interrupted
-	connect    *adapter.Call      // whose context the driver may have kept
-	endConnect context.CancelFunc // ends that context
+	socket     net.Conn                // nil unless the driver is known
+	getsStuck  bool                    // the driver needs help to be interrupted
+	connect    *adapter.Call           // whose context the driver may have kept
+	endConnect context.CancelCauseFunc // ends that context
 	connected  time.Time
 
 	checkout    checkout
@@ -107,7 +107,7 @@ func (c *conn) Ping(ctx context.Context) error {
 func (c *conn) Close() error {
 	c.dropSkipped()
 	defer release(c.connect)
-	defer c.endConnect()
+	defer c.endConnect(nil)
 	return c.next.Close()
 }
 

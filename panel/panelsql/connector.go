@@ -15,6 +15,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"io"
 	"sync/atomic"
 	"time"
@@ -27,7 +28,7 @@ import (
 // Connector returns a connector, for sql.OpenDB, whose connections and
 // statements go through the breaker id.
 func Connector(p *panel.Panel, id string, next driver.Connector) driver.Connector {
-	c := &connector{Connector: next, breaker: adapter.Pin(p.Breaker(id))}
+	c := &connector{Connector: next, breaker: adapter.Pin(p.Breaker(id)), errSilent: silentError(id)}
 	c.watchdog.Ping = c.ping
 	return c
 }
@@ -67,8 +68,11 @@ type connector struct {
 	// resetsHang is set when resetting a session took all of a caller's time. Until
 	// one succeeds, resets are part of the calls that follow them, and so are counted.
 	resetsHang atomic.Bool
-	silence    silence
-	watchdog   sqlcall.Watchdog
+	// connectTime is how long the latest good Connect took, or 0 before the first.
+	connectTime atomic.Int64
+	silence     silence
+	errSilent   error
+	watchdog    sqlcall.Watchdog
 }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
@@ -77,33 +81,42 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, err
 	}
 	wasSuspected := c.silence.isSuspected()
-	hurried := wasSuspected && isForWaiter() // It gets a short time, or none: see waiters.go.
-	if hurried && c.silence.isCertain() {
-		return nil, call.End(adapter.Ignored, errSilent)
+	forWaiter := isForWaiter() // On a silent database it gets a short time, or none: see waiters.go.
+	if forWaiter && c.silence.isCertain() {
+		return nil, c.turnAway(call)
 	}
 	var (
 		next  driver.Conn
 		given context.Context
-		end   = func() {}
+		end   context.CancelCauseFunc = func(error) {}
+		began                         = time.Now()
 	)
 	err = call.Try(func(ctx context.Context) (a adapter.Attempt) {
-		if hurried {
-			ctx, end = context.WithCancel(ctx)
-			defer time.AfterFunc(max(call.Timeout()/4, shortestConnect), end).Stop()
+		if forWaiter {
+			ctx, end = context.WithCancelCause(ctx)
+			defer c.cutShortInSilence(call, end)()
 		}
 		given = ctx
 		next, a.Err = connect(ctx, c.Connector)
 		return a
 	})
+	wasCutShort := func() bool { return errors.Is(context.Cause(given), c.errSilent) }
 	if err != nil {
-		defer end()
-		if given.Err() != nil && !sqlcall.HasEnded(ctx) {
-			if c.silence.timedOut(wasSuspected); hurried {
-				return nil, call.End(adapter.Timeout, errSilent)
+		defer end(nil)
+		switch {
+		case wasCutShort():
+			c.silence.confirm()
+			return nil, call.End(adapter.Timeout, c.errSilent)
+		case sqlcall.HasEnded(ctx):
+			if c.connectTime.Load() > 0 { // Otherwise connecting may always be this slow.
+				c.silence.unanswered()
 			}
+		case given.Err() != nil:
+			c.silence.timedOut(wasSuspected)
 		}
 		return nil, withoutRepeat(call.End(sqlcall.JudgeConnect(err), err))
 	}
+	c.connectTime.Store(int64(max(time.Since(began), 1)))
 	call.Report(adapter.Ignored, nil) // A database that takes connections may still answer no statement.
 	wrapped := &conn{
 		next: next, connector: c, breaker: c.breaker, dialect: dialectOf(next), socket: socketOf(next),
@@ -114,8 +127,8 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	wrapped.validator, _ = next.(driver.Validator)
 	// If it is the caller who has left, the connection is still good for the pool.
 	if err := hold(given, call); err != nil && ctx.Err() == nil {
-		if _ = wrapped.Close(); hurried {
-			err = errSilent
+		if _ = wrapped.Close(); wasCutShort() {
+			err = c.errSilent
 		}
 		return nil, err
 	}

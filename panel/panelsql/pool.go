@@ -47,8 +47,11 @@ func (c *conn) ResetSession(ctx context.Context) error {
 	if c.endBound(bounded); !c.bad {
 		return nil
 	}
-	if sqlcall.HasEnded(ctx) && !errors.Is(ctx.Err(), context.Canceled) {
-		c.connector.resetsHang.Store(true)
+	if sqlcall.HasEnded(ctx) {
+		c.connector.silence.unanswered()
+		if !errors.Is(ctx.Err(), context.Canceled) {
+			c.connector.resetsHang.Store(true)
+		}
 	}
 	// ErrBadConn would have database/sql wait as long again on the next connection.
 	if c.resetTimedOut = timedOut; timedOut {

@@ -70,6 +70,8 @@ func (s *step) run(more bool, work func(context.Context) error) error {
 	verdict := s.judge(err)
 	if verdict == adapter.Success {
 		c.connector.silence.answered()
+	} else if sqlcall.HasEnded(s.caller) {
+		c.connector.silence.unanswered()
 	}
 	s.note(verdict, err)
 	return s.failure(s.call.End(verdict, err))

@@ -73,7 +73,7 @@ func (t *tx) guard(end func() error) error {
 	cutOff, err := c.connector.watchdog.Guard(t.limit, c.socket, end)
 	if cutOff {
 		c.bad = true
-		c.connector.silence.level.Store(certain)
+		c.connector.silence.confirm()
 	}
 	return err
 }

@@ -27,6 +27,7 @@ func TestDrivers(t *testing.T) {
 		"stopped":              aStoppedServerOpensIt,
 		"frozen":               aFrozenServerOpensIt,
 		"frozen with waiters":  aFrozenServerKeepsNobodyWaiting,
+		"frozen, deadlines":    aFrozenServerOpensItBehindAFullPool,
 		"frozen at the end":    aFrozenServerEndsCommitAndRollback,
 		"frozen while reading": aFrozenServerEndsTheWaitForRows,
 	})

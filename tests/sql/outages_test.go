@@ -153,6 +153,27 @@ func aFrozenServerKeepsNobodyWaiting(t *testing.T, on target) {
 	r.must(r.db, "select 1")
 }
 
+// The callers' deadlines end their waits inside database/sql, long before call-timeout.
+func aFrozenServerOpensItBehindAFullPool(t *testing.T, on target) {
+	const timeout = 8 * time.Second
+	r := open(t, on, "max-failures = 10, call-timeout = 8s")
+	r.db.SetMaxOpenConns(2)
+	r.fill(2)
+	defer on.Freeze()()
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	for start := time.Now(); r.breaker.State() != panel.Open; time.Sleep(20 * time.Millisecond) {
+		if time.Since(start) > timeout {
+			t.Fatalf("the circuit is still closed: %+v", r.totals())
+		}
+		callers.Go(func() {
+			ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+			defer cancel()
+			_, _ = r.db.ExecContext(ctx, "select 1")
+		})
+	}
+}
+
 func aFrozenServerEndsCommitAndRollback(t *testing.T, on target) {
 	r := open(t, on, "call-timeout = 1s")
 	first, err := r.db.Begin()
