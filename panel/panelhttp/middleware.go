@@ -8,7 +8,8 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/internal/web"
 )
 
-// Middleware guards a handler with the breaker id.
+// Middleware guards a handler with the breaker id. Give each route an id of its
+// own, or requests that hang in one route can have those of the others shed.
 //
 // A request that is shed or rejected gets 503 with Retry-After, or 429 if it is
 // over the rate limit. The handler times out or trips only if settings for id or
