@@ -43,6 +43,11 @@ func TestVariablesBeatFiles(t *testing.T) {
 	}
 }
 
+func TestVariablesAddUpForAnIDThatNoFileNames(t *testing.T) {
+	setVariables(t, "SEARCH_CALL_TIMEOUT=3s", "SEARCH_MAX_FAILURES=7")
+	expect(t, parse(t, ""), "search: call-timeout=3s max-failures=7")
+}
+
 func TestAWrongVariableIsNamed(t *testing.T) {
 	for variables, want := range map[string]string{
 		"USERS_MAX_FAILURE=1":     "did you mean the key MAX_FAILURES?",

@@ -92,6 +92,18 @@ func TestAProbeDoesNotWaitForOneThatHangs(t *testing.T) {
 	})
 }
 
+func TestAFailedProbeRestartsTheCountOfSuccesses(t *testing.T) {
+	scenario(t, "reset-timeout = auto, success-threshold = 2", func(r *rig) {
+		r.times(3, errDown)
+		for _, answer := range []error{nil, errDown, nil, nil} {
+			r.state(panel.Open)
+			r.pass(time.Second)
+			r.is(r.do(returning(answer)), answer)
+		}
+		r.went(panel.Open, panel.Closed)
+	})
+}
+
 func TestAnOpenBreakerThatNobodyCallsMakesRoom(t *testing.T) {
 	byDefault(t, "breaker-panel.max-breakers = 10", func(r *rig) {
 		for i := range 100 {

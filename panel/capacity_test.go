@@ -92,6 +92,38 @@ func TestTheLimitComesWithAnOverloadAndGoesWithIt(t *testing.T) {
 	})
 }
 
+func TestTheLimitOfASlowDependencyStaysForThreeLatencies(t *testing.T) {
+	byDefault(t, "circuit-breaker.default.call-timeout = 1m", func(r *rig) {
+		const latency = 2 * time.Second
+		workers := make(chan struct{}, 8)
+		call := func() error {
+			return r.do(func(context.Context) error {
+				workers <- struct{}{}
+				time.Sleep(latency)
+				<-workers
+				return nil
+			})
+		}
+		traffic(2, 2*time.Minute, call)
+		var callers sync.WaitGroup
+		callers.Go(func() { traffic(12, 2*time.Minute, call) })
+		r.pass(2 * time.Minute)
+		for r.b.Status().Queued > 0 {
+			r.pass(100 * ms)
+		}
+		between(r, r.b.Status().Limit, 8, 24)
+		callers.Go(func() { traffic(1, time.Minute, call) })
+		lasted := took(func() {
+			for i := 0; i < 600 && r.b.Status().Limit > 0; i++ {
+				r.pass(100 * ms)
+			}
+		})
+		callers.Wait()
+		// Under the limit, latency is up to twice the usual.
+		between(r, lasted, 3*latency, 6*latency)
+	})
+}
+
 func TestRefusalsAreHintsOfOverload(t *testing.T) {
 	for _, status := range []panel.HTTPStatus{http.StatusTooManyRequests, http.StatusServiceUnavailable} {
 		byDefault(t, oneSecondTimeout, func(r *rig) {

@@ -75,6 +75,19 @@ func TestALoserThatIgnoresItsContextKeepsASlotAndHasItsResultClosed(t *testing.T
 	}, panel.WithCallHook(func(_ context.Context, i panel.CallInfo) { info = i }))
 }
 
+func TestALoserThatPanicsIsLoggedAndFreesItsSlot(t *testing.T) {
+	scenario(t, hedging+"max-concurrent-calls = 2", func(r *rig) {
+		panicsLate := func(ctx context.Context) error {
+			time.Sleep(500 * ms)
+			return explode(ctx)
+		}
+		r.is(r.do(inTurn(panicsLate, returning(nil))), nil)
+		r.pass(time.Second)
+		equal(r, r.b.Status().PoolRunning, 0)
+		contains(r, r.logged(), "lost to its hedge")
+	})
+}
+
 func TestAResultThatBothAttemptsReturnIsNotClosed(t *testing.T) {
 	everyRoute(t, hedging, func(r *rig) {
 		shared := new(countingBody)

@@ -1,6 +1,7 @@
 package panel_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,17 @@ func TestAWindowOfCallsNeverAges(t *testing.T) {
 		r.times(1, errDown)
 		r.state(panel.Open)
 		equal(r, r.lastEvent().Window, panel.Window{Calls: 10, Failures: 5})
+	})
+}
+
+func TestSlowCancelledCallsLeaveAWindowOfCalls(t *testing.T) {
+	scenario(t, rate+", window = 10 calls, slow-call-duration = 100ms, slow-call-rate = 50%", func(r *rig) {
+		for range 4 {
+			r.is(r.b.Do(r.cancelledAfter(200*ms), heeding), context.Canceled)
+		}
+		equal(r, r.b.Status().Window.Slow, 4)
+		r.times(10, nil)
+		equal(r, r.b.Status().Window, panel.Window{Calls: 10})
 	})
 }
 
