@@ -35,7 +35,7 @@ func throughBulkhead(p breakerAndBulkhead, w work) guard {
 
 // BenchmarkShed has a bulkhead whose one slot is taken. The peer does not count what it sheds.
 func BenchmarkShed(b *testing.B) {
-	scenes := append(basics("")[1:3], scene{cpus: 2, goroutines: 1000})
+	scenes := []scene{{cancellable: true}, {cpus: 2, goroutines: 2}, {cpus: 2, goroutines: 1000}}
 	compare(b, scenes, func(bool) bool { return true },
 		contend(ours, panelWith(noTimeout+", max-concurrent-calls = 1"), func(cb *panel.Breaker, w work) guard {
 			_, _ = cb.Acquire(context.Background()) // Only the first succeeds.
