@@ -141,7 +141,7 @@ func TestWaitOutlastsAnEvictionAndAFullPanel(t *testing.T) {
 	})
 }
 
-func TestConsumersFillALimitAndAreNotShed(t *testing.T) {
+func TestConsumersFillALimitAndAreSeldomShed(t *testing.T) {
 	for settings, want := range map[string]uint64{
 		"max-concurrent-calls = 5":                      500,
 		"rate-limit = 200/s, rate-burst = 10":           210,
@@ -151,7 +151,8 @@ func TestConsumersFillALimitAndAreNotShed(t *testing.T) {
 		t.Run(settings, func(t *testing.T) {
 			scenario(t, settings, func(r *rig) {
 				totals := r.consume(50, time.Second, sleeping(9*ms, nil))
-				equal(r, totals.Shed, 0)
+				// Wait reserves nothing. A call that has started but has not yet reached its limit is in neither count.
+				between(r, totals.Shed, 0, want/10)
 				between(r, totals.Successes, want*95/100, want*105/100)
 			})
 		})

@@ -59,7 +59,9 @@ func (h *Handle) Wait(ctx context.Context) error {
 			return err
 		}
 		replaced := ref.Replaced() // first, so that no gate is missed
-		if room := roomAt(ref, priority); !l.takeTurn(ref, &room) {
+		// The count is read before the room, or a call that starts between the two would be missing from both.
+		started := ref.Counters.Sum(metrics.Started)
+		if room := roomAt(ref, priority); !l.takeTurn(ref.Clock.Now(), started, &room) {
 			awaitRoom(ctx, room, replaced)
 			continue
 		}
@@ -111,7 +113,7 @@ func roomAt(ref *gate.Ref, p limit.Priority) limit.Room {
 // takeTurn reports whether the first waiter may go on. Waiters that all went for
 // one probe or slot would be refused, so room is kept for those who went before.
 // If those make no call, perhaps for lack of work, the room goes to all the others.
-func (l *line) takeTurn(ref *gate.Ref, room *limit.Room) bool {
+func (l *line) takeTurn(now time.Duration, started uint64, room *limit.Room) bool {
 	switch room.Calls {
 	case 0:
 		return false
@@ -119,7 +121,6 @@ func (l *line) takeTurn(ref *gate.Ref, room *limit.Room) bool {
 		l.unused = 0
 		return true
 	}
-	now, started := ref.Clock.Now(), ref.Counters.Read()[metrics.Started]
 	if started != l.started || l.unused == 0 {
 		l.unused -= min(started-l.started, l.unused)
 		l.started, l.keptUntil = started, now+turnLasts
