@@ -210,3 +210,29 @@ func TestAFanOutJustAfterATripLosesNothing(t *testing.T) {
 		equal(r, h.lostShare(), 0)
 	})
 }
+
+// A server's routes may share one breaker. When a database freezes, the routes that
+// need it hang whatever the load, and no limit may cost the other routes their answers.
+func TestCallsThatHangDoNotShedThoseThatAnswer(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*shifts/3; seed++ {
+		random := rand.New(rand.NewPCG(seed, 0))
+		draw := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+		latency, otherLatency := time.Duration(draw(1, 30)*float64(ms)), time.Duration(draw(.2, 30)*float64(ms))
+		rate, otherRate := draw(20, 200), draw(2, 20)
+		h := &healthy{timeout: time.Duration(draw(1, 4) * float64(time.Second)), onServer: true, spread: .5}
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			byDefault(t, "", func(r *rig) {
+				h.b = r.p.ServerBreaker("server")
+				var others sync.WaitGroup
+				others.Go(func() { h.send(rand.New(rand.NewPCG(seed, 1)), otherRate, otherLatency, 30*time.Second) })
+				h.send(random, rate, latency, 10*time.Second)
+				h.send(random, rate, time.Hour, 20*time.Second)
+				others.Wait()
+				h.callers.Wait()
+				if lost := float64(h.lost.Load()); lost > 20*otherRate/50 {
+					t.Errorf("%.0f of about %.0f calls were lost beside %.0f a second that hang for %v", lost, 20*otherRate, rate, h.timeout)
+				}
+			})
+		})
+	}
+}

@@ -82,7 +82,7 @@ func (c *Controller) adjust(v reading, l Load) {
 		}
 		c.limit -= busy * (1 - change)
 	}
-	if c.reason == "" && change < .8 {
+	if c.reason == "" && change < 1 {
 		c.reason = latencyRose(c.usual.latency, v.latency)
 	}
 	c.limit, c.ramping = max(c.limit, .5), c.ramping && change >= 1

@@ -42,6 +42,7 @@ type Load struct {
 type Controller struct {
 	round         round
 	cancelTimeout cancelTimeout
+	hangs         hangs
 	lastEnd       time.Duration // of any call
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
@@ -55,6 +56,7 @@ type Controller struct {
 
 // Add notes a call that has ended.
 func (c *Controller) Add(s metrics.Sample) {
+	hung := c.hangs.add(s)
 	c.cancelTimeout.add(s)
 	silence := s.End - c.lastEnd
 	switch c.lastEnd = max(c.lastEnd, s.End); {
@@ -70,7 +72,7 @@ func (c *Controller) Add(s metrics.Sample) {
 		c.addUnderLimit(s)
 	}
 	if c.isInformative(s) {
-		c.round.add(s)
+		c.round.add(s, hung)
 	}
 }
 

@@ -25,8 +25,9 @@ type round struct {
 	// A call counts if it ends at or after opens, and began at or after notBefore.
 	notBefore, opens time.Duration
 
-	successes, hints, misses int
-	waitedForCPU             int
+	// misses are the calls that ran out of time, and hung those of them that were in no queue.
+	successes, hints, misses, hung int
+	waitedForCPU                   int
 	// good counts the successes by their weights.
 	good float64
 	// latest holds the last successes, and missed the last call that ran out of time.
@@ -43,7 +44,7 @@ func (r *round) next(notBefore, opens time.Duration) {
 	*r = round{notBefore: notBefore, opens: opens, latest: r.latest[:0]}
 }
 
-func (r *round) add(s metrics.Sample) {
+func (r *round) add(s metrics.Sample, hung bool) {
 	if s.End < r.opens || s.End-s.Took < r.notBefore {
 		return
 	}
@@ -57,7 +58,9 @@ func (r *round) add(s metrics.Sample) {
 	case outcome.Overloaded:
 		r.hints++
 	case outcome.Timeout, outcome.Cancelled, outcome.Unanswered:
-		r.misses, r.missed = r.misses+1, t
+		if r.misses, r.missed = r.misses+1, t; hung {
+			r.hung++
+		}
 	}
 }
 
@@ -89,14 +92,13 @@ func (v reading) isSpread() bool { return v.spread > .55 }
 // read reports false if the round is too short to tell anything yet.
 func (r *round) read(now time.Duration, usual reading) (v reading, ok bool) {
 	answers, length := float64(r.successes+r.hints), (now - r.opens).Seconds()
-	if (answers < leastAnswers || r.hints > 0 && answers < mostAnswers) && r.misses < leastAnswers || length <= 0 {
+	if (answers < leastAnswers || r.hints > 0 && answers < mostAnswers) && r.misses-r.hung < leastAnswers || length <= 0 {
 		return v, false
 	}
 	v = reading{latency: usual.latency, hints: float64(r.hints) / (answers + 1), goodput: r.good / length}
 	v.newHints = max(v.hints-usual.hints-2*math.Sqrt(usual.hints*(1-usual.hints)/(answers+1)), 0)
 	switch {
-	case r.misses > 4*r.successes && r.misses >= leastAnswers:
-		// Beside quick successes, timeouts are calls that hang whatever the load.
+	case r.misses > 4*r.successes && r.misses-r.hung >= leastAnswers:
 		v.latency, v.timeout, v.missed = float64(r.missed.took), float64(r.missed.allowed), true
 	case r.successes > 0:
 		v.measure(r.latest)
