@@ -156,6 +156,8 @@ const (
 	ShowsDeadline
 	// Blocks marks work that waits for something to happen, for any time.
 	Blocks
+	// Unmetered work takes no token of a rate limit.
+	Unmetered
 	// ByHand work is ended by its caller, who may begin a transaction in it.
 	ByHand
 	// outlives marks a function whose result may go on using the context.

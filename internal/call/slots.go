@@ -18,6 +18,9 @@ import (
 func (c *Call) takeSlots(timeout time.Duration, t Traits, notes *Notes) (waited time.Duration, err error) {
 	mark := timeout != 0
 	for i, l := range c.gate.Limiters {
+		if t.skips(l) {
+			continue
+		}
 		ok, crowded := l.Admit()
 		if mark = mark || crowded; !ok {
 			if waited, err = c.whenFull(i, timeout, waited, t, notes); err != nil {
@@ -29,6 +32,8 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits, notes *Notes) (waited 
 	c.mark(mark)
 	return waited, nil
 }
+
+func (t Traits) skips(l limit.Limiter) bool { return t&Unmetered != 0 && limit.HasTokens(l) }
 
 // mark lets nested calls see that this one holds a slot or is a probe. That costs an
 // allocation, so a run of very quick calls does without unless it is needed, as it is
@@ -80,7 +85,11 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits, notes *N
 		}
 	}
 	if err != nil {
-		abandonAll(c.gate.Limiters[:i])
+		for _, passed := range c.gate.Limiters[:i] {
+			if !t.skips(passed) {
+				passed.Abandon(nil)
+			}
+		}
 		c.flags |= left
 		c.record(err, 0, 0)
 	}

@@ -45,6 +45,12 @@ type rateLimit struct {
 	seenAt   ByPriority[time.Time]
 }
 
+// HasTokens reports whether l is a rate limit.
+func HasTokens(l Limiter) bool {
+	_, ok := l.(*rateLimit)
+	return ok
+}
+
 // rateRefusal is a Refusal and its error in one allocation.
 type rateRefusal struct {
 	Refusal

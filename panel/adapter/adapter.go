@@ -67,6 +67,9 @@ const (
 	// Connects is for opening a connection that calls will hold while they wait for
 	// a slot. An adaptive limit sheds it once a few dozen calls are waiting.
 	Connects = Options(call.Connects)
+	// Unmetered is for a step that only serves other calls, such as connecting or
+	// preparing a statement. It takes no token of a rate limit.
+	Unmetered = Options(call.Unmetered)
 	// ShowsDeadline is for a client that sets its socket's deadline from the context
 	// and never looks at Done. The Deadline then shows even call-timeout = auto.
 	ShowsDeadline = Options(call.ShowsDeadline)

@@ -12,7 +12,7 @@ import (
 )
 
 func (st *statements) beginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error) {
-	s, err := st.begin(ctx, 0)
+	s, err := st.begin(ctx, adapter.Unmetered)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (t *savepoint) LargeObjects() pgx.LargeObjects { return t.next.LargeObjects
 
 // control runs a step that is counted only if it fails.
 func (t *savepoint) control(ctx context.Context, work func(context.Context) error) error {
-	s, err := t.begin(ctx, 0)
+	s, err := t.begin(ctx, adapter.Unmetered)
 	if err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ type connector struct {
 }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
-	call, err := adapter.Begin(ctx, c.breaker, adapter.Kept|adapter.Connects)
+	call, err := adapter.Begin(ctx, c.breaker, adapter.Kept|adapter.Connects|adapter.Unmetered)
 	if err != nil {
 		return nil, err
 	}

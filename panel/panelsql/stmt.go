@@ -26,7 +26,7 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 			return nil, sqlcall.ErrAborted
 		}
 		s = new(step)
-		if err := s.begin(ctx, c, e, 0); err != nil {
+		if err := s.begin(ctx, c, e, adapter.Unmetered); err != nil {
 			return nil, err
 		}
 		s.effect, st.prepare = 0, &s.call

@@ -87,7 +87,7 @@ func (t *tx) Commit() error {
 	}
 	defer t.end()
 	s := new(step)
-	if s.begin(t.begin.caller, c, 0, 0) != nil { // The caller has just cancelled.
+	if s.begin(t.begin.caller, c, 0, adapter.Unmetered) != nil { // The caller has just cancelled.
 		return t.guard(t.next.Commit)
 	}
 	defer s.discard()
