@@ -264,15 +264,15 @@ func TestOnlyStatementsAndBeginsTakeTokens(t *testing.T) {
 	for _, modern := range []bool{true, false} {
 		at.Run(t, "b { rate-limit = 1/s, rate-burst = 1 }", func(r *at.Rig) {
 			db := (&fake{modern: modern, answer: failing(nil)}).open(r)
-			r.Is(exec(db, ""), nil)
-			r.Is(exec(db, ""), panel.ErrRateLimited)
+			r.Is(exec(db, "", 1), nil)
+			r.Is(exec(db, "", 1), panel.ErrRateLimited)
 
 			r.Pass(time.Second)
 			tx, err := db.Begin()
 			r.Is(err, nil)
 			r.Is(tx.Commit(), nil)
 			r.Pass(time.Second)
-			r.Is(exec(db, ""), nil)
+			r.Is(exec(db, "", 1), nil)
 		})
 	}
 }
