@@ -170,7 +170,7 @@ func (p *Permit) Done(err error) {
 	if p.ended.Swap(true) {
 		return
 	}
-	if err == nil && p.observer == nil && p.call.succeed() {
+	if err == nil && p.observer == nil && p.call.succeed(p.traits&Adapted == 0) {
 		p.endContexts()
 		return
 	}

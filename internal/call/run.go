@@ -70,7 +70,7 @@ func perform[T any](ctx context.Context, c *Call, h *Handle, t Traits, w Work[T]
 	default:
 		err = w.ErrorOnly(ctx)
 	}
-	if err == nil && c.succeed() {
+	if err == nil && c.succeed(t&outlives == 0) {
 		r = Result{Outcome: outcome.Success, Counted: true, Gate: c.gate}
 	} else {
 		r = c.finishWork(err)

@@ -69,16 +69,18 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 }
 
 // succeed is finish for the success of a call that was not timed, under a gate
-// that has not changed. It reports whether it has counted the call.
-func (c *Call) succeed() bool {
+// that has not changed. It reports whether it has counted the call. With last,
+// only an alarm could still race with it, and the work has no more use for its context.
+func (c *Call) succeed(last bool) bool {
 	if c.ctx == nil {
 		return c.isRunning() && c.countSuccess()
 	}
 	w := c.watched()
-	w.mu.Lock()
-	ok := w.call.isRunning() && !c.ctx.Timed() && c.ctx.Reason() == deadline.None && w.call.countSuccess()
-	w.mu.Unlock()
-	return ok
+	if !last || !c.ctx.EndUnused() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+	}
+	return w.call.isRunning() && !c.ctx.Timed() && c.ctx.Reason() == deadline.None && w.call.countSuccess()
 }
 
 // isRunning reports whether a call of a closed circuit is still to be counted.

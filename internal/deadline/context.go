@@ -55,7 +55,7 @@ type Context struct {
 	mu     sync.Mutex // protects done, alarms and writes to state
 	done   chan struct{}
 	alarms *alarms
-	// state is read without the lock. The one write without it is End's, and only
+	// state is read without the lock. The one write without it is EndUnused's, and only
 	// while no flag is set, so all other writers first set a flag to keep it out.
 	state    atomic.Uint32
 	progress atomic.Uint32
@@ -238,16 +238,29 @@ func (c *Context) AfterFunc(f func()) (stop func() bool) {
 
 // End ends the context, as its cancel function would.
 func (c *Context) End() {
+	if c.state.Load() == cancelled|unwatched || c.EndUnused() {
+		return
+	}
 	c.watch.young.Remove(c.index, c)
 	if c.parent.Err() != nil {
 		c.interrupt(CallerLeft) // The parent ended first, so its error stands.
 	}
 	if c.is(Kept) {
 		c.handOver()
-	} else if !c.state.CompareAndSwap(0, cancelled|unwatched) {
+	} else {
 		c.mu.Lock()
 		c.endAndUnlock(cancelled)
 	}
+}
+
+// EndUnused is End for a context that nothing has waited on or set an alarm for. It
+// reports whether the context was such a one. If so, no alarm will ever call the owner.
+func (c *Context) EndUnused() bool {
+	if c.state.Load() != 0 || c.is(Kept) || c.parent.Err() != nil || !c.state.CompareAndSwap(0, cancelled|unwatched) {
+		return false
+	}
+	c.watch.young.Remove(c.index, c)
+	return true
 }
 
 // handOver leaves the context to end with its parent alone. Done then returns the
