@@ -103,7 +103,8 @@ func intoLines(all []news, room int) (lines []eventLine) {
 // over. Of the others it names the shortest ids, so that a service's own
 // dependencies are not lost among hosts or tenants.
 func newLine(alike []news) eventLine {
-	const mostRecovered, mostOthers = 100, 10
+	// The first burst of lines can name 200 breakers, and one line may have to report them all as recovered.
+	const mostRecovered, mostOthers = 250, 10
 	slices.SortStableFunc(alike, func(a, b news) int { return cmp.Compare(len(a.id), len(b.id)) })
 	line, recovered, others := eventLine{count: len(alike)}, 0, 0
 	for _, n := range alike {

@@ -118,7 +118,7 @@ func TestManyBreakersShareLines(t *testing.T) {
 				act(r.p.Breaker(fmt.Sprint("hooks/", i)))
 			}
 			act(r.b)
-			r.pass(30 * time.Second)
+			r.pass(time.Minute) // the longest gap between lines
 			return r.lines()[before:]
 		}
 		opened := everyBreaker((*panel.Breaker).Trip)
