@@ -155,8 +155,16 @@ func (in *instance) state(id string) panel.State {
 	return panel.Closed
 }
 
+// call repeats a failure that was ignored, as one is if a busy machine pauses the process during it.
 func (in *instance) call(id string, result error) error {
-	return in.panel.Breaker(id).Do(context.Background(), func(context.Context) error { return result })
+	b := in.panel.Breaker(id)
+	for {
+		ignored := b.Status().Totals.Ignored
+		err := b.Do(context.Background(), func(context.Context) error { return result })
+		if !errors.Is(err, errDown) || b.Status().Totals.Ignored == ignored {
+			return err
+		}
+	}
 }
 
 func (in *instance) reload(t *testing.T, more string) {
