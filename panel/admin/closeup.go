@@ -10,6 +10,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/describe"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
+	"github.com/breakerpanel/breakerpanel/panel/internal/accept"
 )
 
 // closeup is what the dashboard shows of one breaker, on one instance or on all.
@@ -61,8 +62,9 @@ func (h *handler) serveCloseup(x exchange) {
 		x.refuseID(id)
 		return
 	}
-	x.labelGzip(x.acceptsGzip())
-	x.reply(http.StatusOK, compressIf(x.acceptsGzip(), encode(c)))
+	gzips := accept.Gzip(x.r)
+	x.labelGzip(gzips)
+	x.reply(http.StatusOK, compressIf(gzips, encode(c)))
 }
 
 // gatherDetails returns the details of a breaker's instances by name, as far as they answer.

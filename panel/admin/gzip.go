@@ -3,7 +3,6 @@ package admin
 import (
 	"bytes"
 	"compress/gzip"
-	"strings"
 	"sync"
 )
 
@@ -15,15 +14,6 @@ var compressors = sync.Pool{New: func() any {
 	w, _ := gzip.NewWriterLevel(nil, gzipLevel)
 	return w
 }}
-
-func (x exchange) acceptsGzip() bool {
-	for coding := range strings.SplitSeq(x.r.Header.Get("Accept-Encoding"), ",") {
-		if strings.TrimSpace(coding) == "gzip" {
-			return true
-		}
-	}
-	return false
-}
 
 func compressIf(gzips bool, body []byte) []byte {
 	if !gzips {

@@ -12,6 +12,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/redact"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
+	"github.com/breakerpanel/breakerpanel/panel/internal/accept"
 )
 
 const (
@@ -186,7 +187,7 @@ func (o *overview) encode(form overviewForm) []byte {
 // of a browser's six connections to the host, and fall behind on a slow line.
 func (h *handler) serveOverview(x exchange) {
 	if s, ok := h.selectionOf(x, overviewAge); ok {
-		form := overviewForm{ofFleet: s.view != nil, instance: s.instance.key(), trusted: x.trusted, trimmed: true, gzips: x.acceptsGzip()}
+		form := overviewForm{ofFleet: s.view != nil, instance: s.instance.key(), trusted: x.trusted, trimmed: true, gzips: accept.Gzip(x.r)}
 		x.replyWith(h.overviewIn(form, s.view), h.freshAfter(overviewAge), form.gzips)
 	}
 }

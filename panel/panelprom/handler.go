@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/breakerpanel/breakerpanel/internal/exported"
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
 	"github.com/breakerpanel/breakerpanel/panel"
+	"github.com/breakerpanel/breakerpanel/panel/internal/accept"
 )
 
 // Handler serves the series of [NewCollector], and no others, in Prometheus's text
@@ -23,7 +23,7 @@ func Handler(p *panel.Panel) http.Handler {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		w.Header().Add("Vary", "Accept-Encoding")
 		var out io.Writer = w
-		if acceptsGzip(r) {
+		if accept.Gzip(r) {
 			w.Header().Set("Content-Encoding", "gzip")
 			zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
 			defer zipped.Close()
@@ -32,13 +32,6 @@ func Handler(p *panel.Panel) http.Handler {
 		text := textWriter{bufio.NewWriterSize(out, 64<<10)}
 		text.writeAll(p.Statuses())
 		_ = text.Flush() // An error means that the scraper has gone.
-	})
-}
-
-// acceptsGzip treats gzip with a weight as refused, since the weight may be 0 and plain text is always allowed.
-func acceptsGzip(r *http.Request) bool {
-	return slices.ContainsFunc(strings.Split(r.Header.Get("Accept-Encoding"), ","), func(coding string) bool {
-		return strings.TrimSpace(coding) == "gzip"
 	})
 }
 
