@@ -192,6 +192,8 @@ func (h *handler) serveOverview(x exchange) {
 	}
 }
 
+// serveOverviewStream feeds the first release's page, which an instance that has
+// not been upgraded yet may serve from behind the same load balancer.
 func (h *handler) serveOverviewStream(x exchange) {
 	form := overviewForm{ofFleet: h.wantsFleet(x), trusted: x.trusted}
 	f := feed{period: overviewPeriod, frames: h.overviewIn(form, nil), after: time.Now(), open: openEvents}
