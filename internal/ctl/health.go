@@ -17,12 +17,13 @@ func (b breaker) summary() *ops.Summary {
 		ID: b.ID, Reason: b.Reason, Health: b.Health, HealthReason: b.HealthReason, Rank: b.Rank,
 		Rolling: b.Rolling, Throughput: b.ThroughputOneMinute, FailedThroughput: b.FailedThroughputOneMinute,
 		HealthMillis: b.millisSince(b.HealthSince), OutageMillis: b.millisSince(b.OutageSince), AgeMillis: b.millisSince(b.Since),
-		ProbeInMillis: -b.millisSince(b.NextProbe), ForcedMillis: b.millisSince(b.ForcedSince),
+		ForcedMillis: b.millisSince(b.ForcedSince),
 	}
 	_ = s.State.UnmarshalText([]byte(b.State)) // The state is printed as it came.
 	if b.Force != panel.ForceNone {
 		s.Force = b.Force
 	}
+	describe.SetNextProbe(s, b.NextProbe, b.Timestamp)
 	describe.Complete(s)
 	return s
 }
@@ -53,7 +54,11 @@ func lasted(s *ops.Summary) string {
 
 func why(s *ops.Summary) string {
 	reason := s.HealthReason
-	if s.ProbeInMillis > 0 && s.Health == panel.HealthOpen {
+	switch {
+	case s.Health != panel.HealthOpen:
+	case s.ProbeDue:
+		reason += "; the next call is a probe"
+	case s.ProbeInMillis > 0:
 		reason += "; probe in " + seconds(time.Duration(s.ProbeInMillis+999)*time.Millisecond)
 	}
 	return strings.TrimPrefix(reason, "; ")

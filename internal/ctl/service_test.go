@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/act"
@@ -201,5 +202,18 @@ func TestABreakerThatIsForcedClosedIsListedWithTheAgeOfTheForce(t *testing.T) {
 	ctl.Run(t.Context(), []string{"list", "--url", server.URL}, &out, &out)
 	if !strings.Contains(out.String(), " 7s ") {
 		t.Error(&out)
+	}
+}
+
+func TestAnIdleOpenCircuitWaitsForACallAndNotForATime(t *testing.T) {
+	p, server := startService(t, "")
+	p.Breaker("db").Trip()
+	time.Sleep(time.Until(p.Breaker("db").Status().NextProbe))
+	for _, command := range []string{"list", "list --fleet"} {
+		var out strings.Builder
+		ctl.Run(t.Context(), append(strings.Fields(command), "--url", server.URL), &out, &out)
+		if !strings.Contains(out.String(), "tripped by hand; the next call is a probe") {
+			t.Errorf("%s:\n%s", command, &out)
+		}
 	}
 }

@@ -34,14 +34,21 @@ func Summary(s *panel.Status) ops.Summary {
 		began, exact := OutageStart(s)
 		summary.OutageMillis, summary.OutageLonger = s.Time.Sub(began).Milliseconds(), !exact
 	}
-	if !s.NextProbe.IsZero() {
-		summary.ProbeInMillis = positiveMillis(s.NextProbe.Sub(s.Time))
-	}
+	SetNextProbe(&summary, s.NextProbe, s.Time)
 	if !s.ForcedSince.IsZero() {
 		summary.ForcedMillis = positiveMillis(s.Time.Sub(s.ForcedSince))
 	}
 	summary.HealthReason = healthReason(&summary)
 	return summary
+}
+
+// SetNextProbe notes in a summary when its circuit lets a probe in, unless that time is zero.
+func SetNextProbe(s *ops.Summary, next, now time.Time) {
+	if next.After(now) {
+		s.ProbeInMillis = positiveMillis(next.Sub(now))
+	} else {
+		s.ProbeDue = !next.IsZero()
+	}
 }
 
 // positiveMillis is never 0, which readers take to mean that there is no such time.

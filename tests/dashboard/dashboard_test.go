@@ -134,3 +134,12 @@ func TestDashboardShowsTheFleet(t *testing.T) {
 	f.Change(func() { f.Away = true })
 	b.sees("#fleet-notice", "cannot be reached")
 }
+
+func TestAnIdleOpenCircuitWaitsForACallAndNotForATime(t *testing.T) {
+	t.Parallel()
+	b, p := newBrowser(t), newPanel(t, "circuit-breaker.db.reset-timeout = auto")
+	call(p, "db", 3, errDown)
+	b.open(serve(t, admin.Handler(p)).URL)
+	b.sees("#d-story", "The next call is a probe")
+	b.sees("#d-badge", "Open")
+}

@@ -27,7 +27,8 @@ export function failedShare({ recent }) {
 
 function nextProbe(b) {
   if (b.health === 'half-open') return b.inFlight ? 'probing' : 'the next call is a probe';
-  return b.health === 'open' && b.probeInMillis ? `probe in ${span(b.probeInMillis + 999)}` : '';
+  if (b.health !== 'open') return '';
+  return b.probeDue ? 'the next call is a probe' : b.probeInMillis ? `probe in ${span(b.probeInMillis + 999)}` : '';
 }
 
 // brief is the line under a breaker's id.

@@ -90,8 +90,10 @@ type Summary struct {
 	// not restart it. With OutageLonger it is a lower bound.
 	OutageMillis int64 `json:"outageMillis,omitempty"`
 	OutageLonger bool  `json:"outageLonger,omitempty"`
-	// ProbeInMillis is how long until an open circuit turns half-open.
+	// ProbeInMillis is how long until an open circuit lets a probe in. After that
+	// time ProbeDue is set instead, for as long as no call comes to probe with.
 	ProbeInMillis int64 `json:"probeInMillis,omitempty"`
+	ProbeDue      bool  `json:"probeDue,omitempty"`
 	// Totals are since the start, and Rolling covers the breaker's window. Recent is as in [panel.Status].
 	Totals   Counts `json:"totals"`
 	Rolling  Counts `json:"rolling,omitzero"`
