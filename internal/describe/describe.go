@@ -33,6 +33,8 @@ func Summary(s *panel.Status) ops.Summary {
 	if s.State != panel.Closed {
 		began, exact := OutageStart(s)
 		summary.OutageMillis, summary.OutageLonger = s.Time.Sub(began).Milliseconds(), !exact
+	} else if recovered := lastRecovery(s); !recovered.IsZero() {
+		summary.RecoveredMillis = positiveMillis(s.Time.Sub(recovered))
 	}
 	SetNextProbe(&summary, s.NextProbe, s.Time)
 	if !s.ForcedSince.IsZero() {

@@ -26,6 +26,9 @@ func Complete(s *ops.Summary) {
 	} else {
 		s.Recent.Rejected = 0 // Those came before the circuit closed.
 	}
+	if s.State == panel.Closed && s.Cause != "" {
+		s.RecoveredMillis = max(s.AgeMillis, 1)
+	}
 	if s.Health == panel.HealthHealthy {
 		s.HealthMillis = s.AgeMillis
 	}

@@ -75,6 +75,20 @@ func OutageError(s *panel.Status) (err error) {
 	return err
 }
 
+// lastRecovery is when a closed circuit's latest outage or overload ended, or zero.
+func lastRecovery(s *panel.Status) time.Time {
+	var last time.Time
+	if s.Transitions[panel.Closed] > 0 {
+		last = s.Since
+	}
+	for i := range s.History {
+		if e := &s.History[i]; e.Cause == panel.CauseLimitLifted && e.Time.After(last) {
+			last = e.Time
+		}
+	}
+	return last
+}
+
 // entered returns the transition into the present state, or a zero Event.
 func entered(s *panel.Status) panel.Event {
 	for i := len(s.History) - 1; i >= 0; i-- {

@@ -46,7 +46,7 @@ func ConcernOf(s *ops.Summary) Concern {
 		return Limited
 	case s.Force == panel.ForceClosed:
 		return ForcedClosed
-	case s.Cause != "" && s.AgeMillis < time.Hour.Milliseconds():
+	case s.RecoveredMillis > 0 && s.RecoveredMillis < time.Hour.Milliseconds():
 		return Recovered
 	case s.Throughput < idleBelow && s.Rolling == ops.Counts{} && s.InFlight == 0:
 		return Idle

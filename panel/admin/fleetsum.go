@@ -82,7 +82,8 @@ func byConcern(a, b instanceSummary) int {
 	case concern != describe.Recovered:
 		return cmp.Or(trueFirst(a.State == panel.Open, b.State == panel.Open), cmp.Compare(b.HealthMillis, a.HealthMillis))
 	}
-	return cmp.Or(trueFirst(a.Cause != "", b.Cause != ""), cmp.Compare(a.AgeMillis, b.AgeMillis))
+	return cmp.Or(trueFirst(a.RecoveredMillis > 0, b.RecoveredMillis > 0),
+		cmp.Compare(a.RecoveredMillis, b.RecoveredMillis), cmp.Compare(a.AgeMillis, b.AgeMillis))
 }
 
 func (s instanceSummary) concern() describe.Concern {

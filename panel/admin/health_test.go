@@ -1,8 +1,10 @@
 package admin_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,6 +65,38 @@ func TestTheMostHarmfulComeFirst(t *testing.T) {
 		} {
 			fields(t, byID[id], want)
 		}
+	})
+}
+
+func TestAnOverloadThatHasEndedIsListedAsARecovery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, h := newFleet(t, 2, "circuit-breaker.default.preset = adaptive")
+		call(f.Panels[0], "a-well", 1, nil)
+		call(f.Panels[0], "db", 1, nil)
+		var callers sync.WaitGroup
+		workers := make(chan struct{}, 4) // They serve 80 calls a second.
+		for _, perSecond := range []time.Duration{40, 200, 40} {
+			for range 30 * perSecond {
+				callers.Go(func() {
+					_ = f.Panels[1].Breaker("db").Do(t.Context(), func(context.Context) error {
+						workers <- struct{}{}
+						time.Sleep(50 * time.Millisecond)
+						<-workers
+						return nil
+					})
+				})
+				time.Sleep(time.Second / perSecond)
+			}
+		}
+		callers.Wait()
+		equal(t, f.Panels[1].Breaker("db").Status().Transitions, [3]uint64{})
+
+		time.Sleep(10 * time.Minute)
+		first := parse[listing](get(h, "/overview")).Breakers[0]
+		fields(t, first, `{"id": "db", "health": "healthy", "recovered": true}`)
+		equal(t, time.Duration(first["recoveredMillis"].(float64)*1e6).Truncate(time.Minute), 10*time.Minute)
+		time.Sleep(50 * time.Minute)
+		contains(t, get(h, "/overview"), `"recovered":true`, false)
 	})
 }
 

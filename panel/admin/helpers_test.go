@@ -159,10 +159,10 @@ func watch(t *testing.T, h http.Handler, path string, headers ...string) events 
 	return events{lines: bufio.NewReader(r)}
 }
 
-func newFleet(t *testing.T, size int) (*fleettest.Fleet, http.Handler) {
+func newFleet(t *testing.T, size int, settings ...string) (*fleettest.Fleet, http.Handler) {
 	f := new(fleettest.Fleet)
 	for range size {
-		f.Panels = append(f.Panels, newPanel(t, ""))
+		f.Panels = append(f.Panels, newPanel(t, strings.Join(settings, "\n")))
 	}
 	return f, admin.Handler(f.Panels[0], admin.WithFleet(f), admin.WithToken(token))
 }

@@ -56,10 +56,7 @@ type row struct {
 // trim drops what the list does not show, so that the overview is small and compresses well.
 func (r *row) trim() {
 	r.Rank, r.Tally, r.Rolling, r.Reason = 0, nil, ops.Counts{}, ""
-	r.OutageMillis, r.MedianMicros, r.FailedThroughput = 0, 0, 0
-	if r.Cause == "" {
-		r.AgeMillis = 0
-	}
+	r.Cause, r.AgeMillis, r.OutageMillis, r.MedianMicros, r.FailedThroughput = "", 0, 0, 0, 0
 	r.Throughput = math.Round(r.Throughput*10) / 10
 	if r.Health == panel.HealthHealthy {
 		r.HealthMillis, r.InFlight = 0, 0

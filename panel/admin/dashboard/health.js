@@ -33,7 +33,7 @@ function nextProbe(b) {
 
 // brief is the line under a breaker's id.
 export function brief(b) {
-  const recovery = b.recovered && `recovered ${span(b.ageMillis)} ago`;
+  const recovery = b.recovered && `recovered ${span(b.recoveredMillis)} ago`;
   return [...[b.spread, b.healthReason, recovery].filter(Boolean).map(sentence), nextProbe(b), b.error].filter(Boolean).join(' · ');
 }
 
@@ -42,7 +42,7 @@ export function story(b, now, forceSource) {
   const at = (millis) => clock(now - millis);
   const force = b.force && [b.forcedMillis && `the force was set at ${at(b.forcedMillis)}`, !b.forcedByHand && forceSource && `it comes from ${forceSource}`];
   let start;
-  if (b.health === 'healthy' && !b.force) start = b.cause ? `last recovered at ${at(b.ageMillis)}` : 'has never tripped';
+  if (b.health === 'healthy' && !b.force) start = b.recoveredMillis ? `last recovered at ${at(b.recoveredMillis)}` : 'has never tripped';
   else if (inTrouble(b) && b.force !== 'open' && b.healthMillis) {
     start = `${b.health.endsWith('open') ? 'tripped at' : 'since'} ${at(b.healthMillis)}${b.outageLonger ? ' or earlier' : ''}`;
   }

@@ -84,6 +84,9 @@ type Summary struct {
 	Cause panel.Cause `json:"cause,omitempty"`
 	// AgeMillis is how long State has lasted.
 	AgeMillis int64 `json:"ageMillis"`
+	// RecoveredMillis is how long ago a closed circuit last closed or had its adaptive
+	// limit lifted. It is 0 if neither has happened.
+	RecoveredMillis int64 `json:"recoveredMillis,omitempty"`
 	// Reason says in words why the breaker is not closed, is forced or is limited.
 	Reason string `json:"reason,omitempty"`
 	// OutageMillis is how long ago the circuit was last closed: failed probes do
