@@ -10,14 +10,17 @@ import (
 
 // point is what panelctl reads of an element of a timeline.
 type point struct {
-	Time            time.Time
-	Seconds         float64
-	State           string
-	Calls           panel.Totals
-	Activity        panel.Activity
-	P99Micros       float64
-	Limit, InFlight int
+	Time                    time.Time
+	Seconds                 float64
+	State                   string
+	Calls                   panel.Totals
+	Activity                panel.Activity
+	P99Micros               float64
+	Limit, InFlight, Queued int
 }
+
+// running estimates the most calls that ran at once. InFlight includes the queued ones.
+func (p *point) running() int { return max(p.InFlight-p.Queued, 0) }
 
 func (p *point) end() time.Time { return p.Time.Add(time.Duration(p.Seconds) * time.Second) }
 
@@ -36,7 +39,8 @@ func (p *point) add(next *point) {
 	p.Activity.Retries += next.Activity.Retries
 	p.Activity.Hedges += next.Activity.Hedges
 	p.Seconds, p.Limit = next.end().Sub(p.Time).Seconds(), cmp.Or(next.Limit, p.Limit)
-	p.P99Micros, p.InFlight = max(p.P99Micros, next.P99Micros), max(p.InFlight, next.InFlight)
+	running, queued := max(p.running(), next.running()), max(p.Queued, next.Queued)
+	p.P99Micros, p.InFlight, p.Queued = max(p.P99Micros, next.P99Micros), running+queued, queued
 }
 
 func printPoints(out io.Writer, points []point) error {
@@ -53,10 +57,10 @@ func printPoints(out io.Writer, points []point) error {
 		c := p.Calls
 		rows = append(rows, []any{
 			p.Time.Local().Format(time.TimeOnly), seconds(p.end().Sub(p.Time)), p.State, c.Successes, c.Failures, c.Timeouts, c.Ignored, c.Rejected, c.Shed,
-			p.Activity.Retries, p.Activity.Hedges, latency(p.P99Micros), p.InFlight, limit,
+			p.Activity.Retries, p.Activity.Hedges, latency(p.P99Micros), p.running(), limit, p.Queued,
 		})
 	}
 	return section(out, "The last hour", []any{
-		"FROM", "FOR", "STATE", "SUCCESS", "FAILURE", "TIMEOUT", "IGNORED", "REJECTED", "SHED", "RETRIES", "HEDGES", "P99", "IN FLIGHT", "LIMIT",
+		"FROM", "FOR", "STATE", "SUCCESS", "FAILURE", "TIMEOUT", "IGNORED", "REJECTED", "SHED", "RETRIES", "HEDGES", "P99", "RUNNING", "LIMIT", "QUEUED",
 	}, rows)
 }

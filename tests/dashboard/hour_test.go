@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -55,6 +56,27 @@ func TestThePageOpensWithWhatHappenedBefore(t *testing.T) {
 	b.click("#unlock")
 	b.sees("#d-errors", "need the token")
 	b.lacks("body", "db://")
+}
+
+func TestALongQueueDoesNotHideTheLimit(t *testing.T) {
+	t.Parallel()
+	b, p := newBrowser(t), newPanel(t, "circuit-breaker.db { max-concurrent-calls = 4, max-queued-calls = 200, call-timeout = off }")
+	var callers sync.WaitGroup
+	t.Cleanup(callers.Wait)
+	// The calls come slowly, so that few join the queue while it is being read.
+	for queued := -3; queued <= 200; queued++ {
+		callers.Go(func() {
+			_ = p.Breaker("db").Do(t.Context(), func(ctx context.Context) error { <-ctx.Done(); return nil })
+		})
+		for p.Breaker("db").Status().Queued < queued {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	call(p, "db", 1, nil) // It is shed.
+	b.open(serve(t, admin.Handler(p)).URL)
+	b.sees("#s-queue", "Queued calls")
+	const topOfAxis = `Number(document.querySelectorAll("#%s text")[2].textContent)`
+	b.until(fmt.Sprintf(topOfAxis+" === 200 && "+topOfAxis+" <= 10", "queue", "limit"))
 }
 
 func TestThePageShowsHedges(t *testing.T) {

@@ -48,8 +48,12 @@ export function showHour(c) {
 function showLimit(period, b) {
   $('s-limit').hidden = !period.points.some((p) => p.limit);
   const last = period.points.at(-1), limit = last?.end > period.now - STEP && last.limit;
-  setText($('d-limit'), `┅ limit ${limit ? count(limit) : 'none'} · ━ peak in flight or queued · ${count(b.inFlight ?? 0)} running`);
-  drawLines($('limit'), period, rate, { main: (p) => p.inFlight ?? 0, bound: (p) => p.limit });
+  setText($('d-limit'), `┅ limit ${limit ? count(limit) : 'none'} · ━ peak running · ${count(b.inFlight ?? 0)} now`);
+  // A point's calls in flight include the queue, which can be a hundred times the limit.
+  drawLines($('limit'), period, rate, { main: (p) => Math.max((p.inFlight ?? 0) - (p.queued ?? 0), 0), bound: (p) => p.limit });
+
+  $('s-queue').hidden = !period.points.some((p) => p.queued);
+  drawLines($('queue'), period, rate, { main: (p) => p.queued ?? 0 });
 }
 
 function showActivity(period) {
