@@ -7,7 +7,7 @@ import { askAround, token } from './service.js';
 import { quoted, sentence, some } from './words.js';
 
 const EFFECTS = {
-  'trip': 'Calls are rejected until the wait is over and a probe succeeds.',
+  'trip': 'The circuit opens until a probe succeeds. With default settings, the very next call may be that probe. To keep calls away, force it open.',
   'reset': 'The circuit closes and forgets its recent failures. A force stays.',
   'force-open': 'Every call is rejected, with no probes, until someone releases it.',
   'force-closed': 'The circuit rejects no call, however many fail, until someone releases it.',
