@@ -24,6 +24,7 @@ type breaker struct {
 	ThroughputOneMinute, FailedThroughputOneMinute float64
 	LatencyMicros                                  struct{ Median, Percentile99th float64 }
 
+	Instance                                   string
 	Force                                      panel.Force
 	Health                                     panel.Health
 	Reason, HealthReason                       string
@@ -49,7 +50,10 @@ func listCommand() *cobra.Command {
 		if fleet {
 			return list(cmd, c, "fleet", asJSON, printFleet)
 		}
-		return list(cmd, c, "current", asJSON, printBreakers)
+		return list(cmd, c, "current", asJSON, func(out io.Writer, breakers []breaker) error {
+			noteInstance(cmd.ErrOrStderr(), breakers)
+			return printBreakers(out, breakers)
+		})
 	}
 	return cmd
 }
@@ -63,6 +67,13 @@ func list[T any](cmd *cobra.Command, c *client, endpoint string, asJSON bool, pr
 		return printJSON(cmd.OutOrStdout(), raw)
 	}
 	return printTable(cmd.OutOrStdout(), answer)
+}
+
+// noteInstance says which instance of a fleet answered, since a load balancer may pick any.
+func noteInstance(log io.Writer, breakers []breaker) {
+	if len(breakers) > 0 && breakers[0].Instance != "" {
+		fmt.Fprintf(log, "This is only the instance %s. Use list --fleet to see them all.\n", cell(breakers[0].Instance))
+	}
 }
 
 func printBreakers(out io.Writer, breakers []breaker) error {

@@ -102,6 +102,7 @@ func (w *watcher) print(frame []byte, breakers []breaker) (err error) {
 	case w.asJSON:
 		_, err = fmt.Fprintf(w.out, "%s\n", frame)
 	case w.seen == nil || w.lost:
+		noteInstance(w.log, breakers)
 		err = printBreakers(w.out, breakers)
 	default:
 		err = w.printChanges(breakers)

@@ -53,7 +53,7 @@ func (h *handler) serveControl(x exchange) {
 		x.fail(http.StatusBadGateway, "FleetUnreachable", fmt.Sprintf("%s may or may not have been done: %v", o.Action, err))
 	default:
 		x.fail(http.StatusBadGateway, "FleetUnreachable",
-			fmt.Sprintf("%s was applied to this instance, but could not be confirmed on the whole fleet: %v", o.Action, err))
+			fmt.Sprintf("%s was applied to this instance, but could not be confirmed on the whole fleet: %v (this instance is %s)", o.Action, err, h.self().Name))
 	}
 	log.Error("breaker control did not reach the fleet", "error", err)
 }

@@ -25,6 +25,7 @@ type record struct {
 	ThroughputOneMinute       float64     `json:"throughputOneMinute"`
 	FailedThroughputOneMinute float64     `json:"failedThroughputOneMinute"`
 
+	Instance       string                    `json:"instance,omitempty"`
 	Health         panel.Health              `json:"health"`
 	HealthReason   string                    `json:"healthReason,omitempty"`
 	HealthSince    time.Time                 `json:"healthSince"`
@@ -60,7 +61,7 @@ type latency struct {
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-func recordOf(s *panel.Status, summary *ops.Summary, transitions []ops.Transition) record {
+func recordOf(instance string, s *panel.Status, summary *ops.Summary, transitions []ops.Transition) record {
 	l := &s.Latency
 	r := record{
 		ID: summary.ID, Timestamp: s.Time.UTC(), State: s.State,
@@ -72,7 +73,8 @@ func recordOf(s *panel.Status, summary *ops.Summary, transitions []ops.Transitio
 		},
 		ThroughputOneMinute: s.Throughput, FailedThroughputOneMinute: s.FailedThroughput,
 
-		Health: s.Health, HealthReason: summary.HealthReason, HealthSince: s.HealthSince.UTC(), Rank: summary.Rank, BackendOf: summary.BackendOf,
+		Instance: instance,
+		Health:   s.Health, HealthReason: summary.HealthReason, HealthSince: s.HealthSince.UTC(), Rank: summary.Rank, BackendOf: summary.BackendOf,
 		Totals: ops.Counts(s.Totals), Rolling: ops.Counts(s.Rolling),
 		Activity: ops.Activity(s.Activity),
 		InFlight: s.InFlight, Queued: s.Queued, Limit: s.Limit, ShedBy: s.ShedBy, ShedByPriority: s.ShedByPriority, Streak: s.Streak, Force: s.Force,
@@ -88,14 +90,14 @@ func recordOf(s *panel.Status, summary *ops.Summary, transitions []ops.Transitio
 
 func (h *handler) renderCurrent(trusted bool) renderFunc {
 	return h.fromSnapshot(func(s snapshot) []byte {
-		used := usedIn(s)
+		used, instance := usedIn(s), h.self().Name
 		records, summaries := make([]record, len(used)), make([]*ops.Summary, len(used))
 		for i, s := range used {
 			summaries[i] = new(describe.Summary(s))
 		}
 		describe.Rank(summaries)
 		for i, s := range used {
-			records[i] = recordOf(s, summaries[i], describe.Transitions(s.History[max(len(s.History)-listedTransitions, 0):], trusted))
+			records[i] = recordOf(instance, s, summaries[i], describe.Transitions(s.History[max(len(s.History)-listedTransitions, 0):], trusted))
 		}
 		return encode(records)
 	})

@@ -35,7 +35,8 @@ func (h *handler) serveBreaker(x exchange) {
 	if b, ok := h.panel.Lookup(idtext.Decode(id)); ok {
 		status := b.Status()
 		own := describe.Detail(b, &status, since, x.trusted)
-		d.record, d.Hour, d.Settings = new(recordOf(&status, new(describe.Summary(&status)), own.Transitions)), &own.Hour, own.Settings
+		d.record = new(recordOf(h.self().Name, &status, new(describe.Summary(&status)), own.Transitions))
+		d.Hour, d.Settings = &own.Hour, own.Settings
 	} else if d.Instances == nil {
 		x.refuseID(id)
 		return

@@ -51,6 +51,8 @@ func (h *handler) receiptFor(ctx context.Context, o order, other member) receipt
 		if r.Instance = other.Name; r.Breaker != nil {
 			r.State, r.Force = &r.Breaker.State, cmp.Or(r.Breaker.Force, panel.ForceNone)
 		}
+	} else if o.Scope == scopeInstance && h.fleet != nil {
+		r.Instance = h.self().Name // Behind a load balancer, the sender cannot know which one it reached.
 	}
 	r.Holds = overrulingForces(o.Action, reached, local)
 	return r
