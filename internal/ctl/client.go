@@ -85,7 +85,7 @@ func refusal(response *http.Response, target *url.URL) error {
 	var problem struct{ Name, Detail string }
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&problem) // It may be a proxy's page.
 	// The service's own 404 may have the same form as the handler's.
-	isWrongPath := response.StatusCode == http.StatusNotFound && problem.Name != "NoFleet" &&
+	isWrongPath := response.StatusCode == http.StatusNotFound && problem.Name != "NoFleet" && problem.Name != "NoInstance" &&
 		!strings.HasPrefix(problem.Detail, "there is no breaker")
 	switch {
 	case problem.Name == "Unauthorized" && token() == "":

@@ -25,6 +25,8 @@ type fleetBreaker struct {
 	ops.Summary
 	Spread    string
 	Instances []fleetInstance
+	// narrowed is set if Instances has only the one that was asked for.
+	narrowed bool
 }
 
 type fleetInstance struct {
@@ -59,17 +61,24 @@ func printFleet(out io.Writer, view fleetView) error {
 	}
 	rankIfNeeded(sums)
 	slices.SortFunc(view.Breakers, func(a, b fleetBreaker) int { return a.Rank - b.Rank })
+	return printSums(out, view.Breakers)
+}
+
+// printSums prints a row for each breaker's sum, and one for each of its instances.
+func printSums(out io.Writer, breakers []fleetBreaker) error {
 	table := newTable(out, "ID", "INSTANCE", "STATE", "FOR", "CALLS/S", "SUCCEEDED", "FAILED", "P99", "WHY")
 	row := func(s *ops.Summary, instance, state string) {
 		t := panel.Totals(s.Totals)
 		table.row(s.ID, instance, state, lasted(s), rate(s.Throughput), t.Successes, t.Failed(), latency(float64(s.P99Micros)), why(s))
 	}
-	for _, b := range view.Breakers {
+	for _, b := range breakers {
 		state := cmp.Or(b.Spread, stateText(b.State.String(), b.Force, b.Health))
 		if b.Health == ops.HealthSilent {
 			state = "silent"
 		}
-		row(&b.Summary, "(all)", state)
+		if !b.narrowed {
+			row(&b.Summary, "(all)", state)
+		}
 		for _, i := range b.Instances {
 			if describe.Complete(&i.Summary); i.Silent {
 				table.row(i.ID, i.Name, "silent", "-", "-", "-", "-", "-", "last seen "+i.State.String())

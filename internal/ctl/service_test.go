@@ -42,7 +42,7 @@ func (halfSilent) Status() ops.FleetStatus {
 	return ops.FleetStatus{Name: "shop", Instance: "a", Connected: true, Silent: []string{"b"}, Problem: "the bucket is away"}
 }
 
-func startService(t *testing.T, settings string) (*panel.Panel, *httptest.Server) {
+func newPanel(t *testing.T, settings string) *panel.Panel {
 	cfg, err := conf.Parse(settings)
 	if err != nil {
 		t.Fatal(err)
@@ -51,8 +51,19 @@ func startService(t *testing.T, settings string) (*panel.Panel, *httptest.Server
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := httptest.NewServer(admin.Handler(p, admin.WithToken("secret"), admin.WithFleet(halfSilent{p})))
-	t.Cleanup(func() { p.Close(); server.Close() })
+	t.Cleanup(p.Close)
+	return p
+}
+
+func serve(t *testing.T, h http.Handler) *httptest.Server {
+	server := httptest.NewServer(h)
+	t.Cleanup(server.Close)
+	return server
+}
+
+func startService(t *testing.T, settings string) (*panel.Panel, *httptest.Server) {
+	p := newPanel(t, settings)
+	server := serve(t, admin.Handler(p, admin.WithToken("secret"), admin.WithFleet(halfSilent{p})))
 	p.Breaker("db").Succeed()
 	p.Breaker("\x1b[2J").Succeed()
 	return p, server

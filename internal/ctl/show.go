@@ -5,121 +5,106 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/breakerpanel/breakerpanel/internal/idtext"
+	"github.com/breakerpanel/breakerpanel/panel/fleet/ops"
 )
 
-// detail is what panelctl reads of one breaker.
+// detail is what panelctl reads of the answer to GET breaker.
 type detail struct {
 	breaker
-	Timeline []point
-	Marks    []struct {
-		Time            time.Time
-		From, To, Cause string
-	}
-	RecentErrors []struct {
-		Error       string
-		Count       uint64
-		First, Last time.Time
-	}
-	Incidents []struct {
-		Start, End         time.Time
-		Reason, FirstError string
-		Trips              int
-		Lost               uint64
-	}
+	hour
+	Instances []fleetInstance
 }
+
+// closeup is what panelctl reads of the answer to GET closeup, whose hour is summed over a fleet.
+type closeup struct {
+	hour
+	Trusted   bool
+	Breaker   ops.Summary
+	Spread    string
+	Instances []fleetInstance
+	// Covers names the instances whose hours are in the sum.
+	Covers []string
+}
+
+const textsNeedToken = "whose texts need the service's token in " + tokenVariable
 
 func showCommand() *cobra.Command {
 	const short = "Show a breaker's last hour: its incidents, errors, calls and transitions"
-	var asJSON bool
+	var (
+		asJSON   bool
+		instance string
+	)
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: short,
-		Long:  short + ".\nThe texts of errors need the token, which is read from " + tokenVariable + ".",
+		Long:  short + ".\nIn a fleet, it is summed over the instances.\nThe texts of errors need the token, which is read from " + tokenVariable + ".",
 		Args:  withUsage(cobra.ExactArgs(1)),
 	}
 	c := newClient(cmd)
 	cmd.ValidArgsFunction = c.completeID
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the service's JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the JSON of the instance that answers")
+	cmd.Flags().StringVar(&instance, "instance", "", "the only instance to show, as list --fleet names it")
+	_ = cmd.RegisterFlagCompletionFunc("instance", cobra.NoFileCompletions)
+	cmd.MarkFlagsMutuallyExclusive("json", "instance")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		query := url.Values{"id": {idtext.Encode(idtext.Decode(args[0]))}}
-		return list(cmd, c, "breaker?"+query.Encode(), asJSON, printDetail)
+		return list(cmd, c, "breaker?"+query.Encode(), asJSON, func(out io.Writer, d detail) error {
+			if d.Instances == nil {
+				return printDetail(out, d, instance)
+			}
+			query.Set("instance", instance)
+			sum, _, err := ask[closeup](cmd.Context(), c, http.MethodGet, "closeup?"+query.Encode(), nil)
+			if err != nil {
+				return err
+			} else if sum.Instances == nil { // The fleet cannot be reached.
+				return printDetail(out, d, instance)
+			}
+			return printCloseup(out, sum, instance)
+		})
 	}
 	return cmd
 }
 
-func printDetail(out io.Writer, d detail) error {
-	if d.ID == "" {
-		return errors.New("only other instances have this breaker; give --url the address of one, which list --fleet names")
+// printDetail prints the breaker of a service that is in no fleet, or cannot reach it.
+func printDetail(out io.Writer, d detail, instance string) error {
+	switch {
+	case d.ID == "":
+		return errors.New("only other instances have this breaker, and the fleet cannot be reached")
+	case instance != "" && instance != d.Instance:
+		return fmt.Errorf("the instance %q is unknown or out of reach here", instance)
+	case instance == "" && d.Instance != "":
+		fmt.Fprintf(out, "The fleet cannot be reached, so this is only the instance %s.\n\n", cell(d.Instance))
 	}
-	if err := printBreakers(out, []breaker{d.breaker}); err != nil {
-		return err
-	}
-	if len(d.Timeline) == 0 {
-		_, err := fmt.Fprintln(out, "\nNothing has happened in the last hour.")
-		return err
-	}
-	return cmp.Or(d.printIncidents(out), d.printErrors(out), printPoints(out, d.Timeline), d.printMarks(out))
+	d.Time = d.Timestamp
+	return cmp.Or(printBreakers(out, []breaker{d.breaker}), d.print(out, textsNeedToken))
 }
 
-// section prints a table under a title, or nothing if it has no rows.
-func section(out io.Writer, title string, headings []any, rows [][]any) error {
-	if len(rows) == 0 {
+func printCloseup(out io.Writer, c closeup, instance string) error {
+	var lacking []string
+	for _, i := range c.Instances {
+		if !slices.Contains(c.Covers, i.Name) {
+			lacking = append(lacking, i.Name)
+		}
+	}
+	if err := printSums(out, []fleetBreaker{{Summary: c.Breaker, Spread: c.Spread, Instances: c.Instances, narrowed: instance != ""}}); err != nil {
+		return err
+	}
+	if lacking != nil {
+		fmt.Fprintf(out, "\nThe last hour lacks %s.\n", cell(strings.Join(lacking, ", ")))
+	}
+	switch {
+	case len(c.Covers) == 0:
 		return nil
+	case c.Trusted:
+		return c.print(out, "whose texts only their own instance has; give --url its address")
 	}
-	fmt.Fprintf(out, "\n%s\n", title)
-	table := newTable(out, headings...)
-	for _, row := range rows {
-		table.row(row...)
-	}
-	return table.Flush()
-}
-
-// clockTime adds the date to a time that is not of the last twelve hours.
-func (d detail) clockTime(t time.Time) string {
-	if d.Timestamp.Sub(t) > 12*time.Hour {
-		return t.Local().Format(time.DateTime)
-	}
-	return t.Local().Format(time.TimeOnly)
-}
-
-func (d detail) printIncidents(out io.Writer) error {
-	var rows [][]any
-	for _, i := range d.Incidents {
-		end := "not yet"
-		if !i.End.IsZero() {
-			end = d.clockTime(i.End)
-		}
-		rows = append(rows, []any{d.clockTime(i.Start), end, seconds(cmp.Or(i.End, d.Timestamp).Sub(i.Start)), i.Trips, i.Lost, i.Reason, cmp.Or(i.FirstError, "-")})
-	}
-	return section(out, "Incidents", []any{"START", "END", "FOR", "TRIPS", "CALLS LOST", "WHY", "FIRST ERROR"}, rows)
-}
-
-func (d detail) printErrors(out io.Writer) error {
-	title := "Recent errors"
-	var rows [][]any
-	for _, e := range d.RecentErrors {
-		if e.Error == "" {
-			title = "Recent errors, whose texts need the service's token in " + tokenVariable
-		}
-		rows = append(rows, []any{e.Count, d.clockTime(e.First), d.clockTime(e.Last), cmp.Or(e.Error, "-")})
-	}
-	return section(out, title, []any{"COUNT", "FIRST", "LAST", "ERROR"}, rows)
-}
-
-func (d detail) printMarks(out io.Writer) error {
-	var rows [][]any
-	for _, m := range d.Marks {
-		change := m.From + " -> " + m.To
-		if m.From == m.To {
-			change = "stays " + m.To
-		}
-		rows = append(rows, []any{d.clockTime(m.Time), change, m.Cause})
-	}
-	return section(out, "Transitions, orders and reloads", []any{"TIME", "STATE", "CAUSE"}, rows)
+	return c.print(out, textsNeedToken)
 }

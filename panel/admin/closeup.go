@@ -13,11 +13,13 @@ import (
 	"github.com/breakerpanel/breakerpanel/panel/internal/accept"
 )
 
-// closeup is what the dashboard shows of one breaker, on one instance or on all.
+// closeup is what the dashboard and panelctl show of one breaker, on one instance or on all.
 type closeup struct {
 	ops.Detail
 	ServedBy  member            `json:"servedBy"`
+	Trusted   bool              `json:"trusted"`
 	Breaker   ops.Summary       `json:"breaker"`
+	Spread    string            `json:"spread,omitempty"`
 	Instances []instanceSummary `json:"instances,omitempty"`
 	// Covers names the instances whose last hours are included. The settings are those of SettingsOf.
 	Covers     []string `json:"covers,omitempty"`
@@ -33,7 +35,7 @@ func (h *handler) serveCloseup(x exchange) {
 	if !ok {
 		return
 	}
-	c := closeup{ServedBy: h.self()}
+	c := closeup{ServedBy: h.self(), Trusted: x.trusted}
 	var own *ops.Detail
 	if b, ok := h.panel.Lookup(idtext.Decode(id)); ok {
 		status := b.Status()
@@ -53,7 +55,7 @@ func (h *handler) serveCloseup(x exchange) {
 			x.fail(http.StatusServiceUnavailable, "Unavailable", "too many readers are asking the fleet")
 			return
 		}
-		c.Detail, c.Breaker, c.Instances = describe.Merge(byInstance, time.Now()), b.Summary, b.Instances
+		c.Detail, c.Breaker, c.Spread, c.Instances = describe.Merge(byInstance, time.Now()), b.Summary, b.Spread, b.Instances
 		if c.Covers = slices.Sorted(maps.Keys(byInstance)); len(c.Covers) > 0 {
 			// Every instance picks the same one, so that the settings stay the same behind a load balancer.
 			c.SettingsOf, c.Settings = c.Covers[0], byInstance[c.Covers[0]].Settings
