@@ -84,9 +84,10 @@ func printExplanations(out io.Writer, explanations []conf.Explanation) error {
 	return table.Flush()
 }
 
-// cell keeps text from a file from breaking the table or steering the terminal.
+// cell quotes text that would break a table or steer the terminal, or that has
+// characters which cannot be seen, such as a space at its end.
 func cell(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }) {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) || strings.TrimSpace(text) != text {
 		return strconv.Quote(text)
 	}
 	return text

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -227,5 +228,13 @@ func TestAnIdleOpenCircuitWaitsForACallAndNotForATime(t *testing.T) {
 		if !strings.Contains(out.String(), "tripped by hand; the next call is a probe") {
 			t.Errorf("%s:\n%s", command, &out)
 		}
+	}
+}
+
+func TestIdsThatWouldLookTheSameAreQuoted(t *testing.T) {
+	p, server := startService(t, "")
+	for _, id := range []string{"db ", " db", "db\u00a0", "d\u200bb"} {
+		p.Breaker(id).Succeed()
+		wantShown(t, regexp.QuoteMeta(strconv.Quote(id)), "list", "--url", server.URL)
 	}
 }
