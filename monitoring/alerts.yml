@@ -4,10 +4,16 @@ groups:
     rules:
       # Asking for "open" would restart the clock at each probe. Only a call can close a
       # circuit, so an idle one may stay open or half-open for ever, and harms nobody.
+      # It must have lost a call in the last 90 s, which is less than "for", so a brief
+      # outage followed by silence pages nobody. rate() over so short a range would
+      # often lack the two samples that it needs when scrapes are a minute apart.
       - alert: CircuitNotClosed
         expr: |
           breakerpanel_state{state="closed"} == 0
-            and ignoring (state) sum without (outcome) (rate(breakerpanel_calls_total{outcome=~"failure|timeout|rejected"}[5m])) > 0
+            and ignoring (state, outcome) (
+              breakerpanel_calls_total{outcome=~"failure|timeout|rejected"} > 0
+                unless breakerpanel_calls_total{outcome=~"failure|timeout|rejected"} == breakerpanel_calls_total offset 90s
+            )
             unless ignoring (state, force) breakerpanel_forced
         for: 2m
         labels:
@@ -15,8 +21,9 @@ groups:
         annotations:
           summary: The circuit of {{ $labels.breaker }} is not closed on {{ $labels.instance }}, and calls are being lost.
 
+      # increase() extrapolates, and makes three closings a little more than 3.
       - alert: CircuitFlapping
-        expr: increase(breakerpanel_transitions_total{to="closed"}[15m]) > 3
+        expr: round(increase(breakerpanel_transitions_total{to="closed"}[15m])) > 3
         labels:
           severity: warning
         annotations:

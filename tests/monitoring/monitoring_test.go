@@ -66,7 +66,8 @@ func checkAlerts(p prometheusServer, job string) error {
 	idle, err := breakersOf(p, job, `breakerpanel_state{breaker="idle-open",state="open"} == 1 or breakerpanel_state{breaker="idle-half-open",state="half-open"} == 1`)
 	problems := []error{err, equal("idle circuits", idle, "idle-half-open idle-open"), equal("rules", len(loaded.Groups[0].Rules), len(want))}
 	for _, rule := range loaded.Groups[0].Rules {
-		got, err := breakersOf(p, job, rule.Query)
+		// The service has not run for as long as a rule looks back.
+		got, err := breakersOf(p, job, strings.ReplaceAll(rule.Query, "offset 1m30s", "offset 1s"))
 		problems = append(problems, err, equal(rule.Name, got, want[rule.Name]))
 	}
 	return errors.Join(problems...)

@@ -1,4 +1,4 @@
-# For promtool test rules. Each series has a sample a minute.
+# For promtool test rules. Each series has a sample every interval.
 rule_files:
   - ../../../monitoring/alerts.yml
 
@@ -43,6 +43,16 @@ tests:
           - exp_labels: { breaker: forced, instance: a, force: open, severity: warning }
             exp_annotations: { summary: The circuit of forced has been forced open for an hour on a. }
 
+  - name: a brief outage that leaves an idle circuit open never alerts
+    interval: 1m
+    input_series:
+      - { series: 'breakerpanel_state{breaker="db",instance="a",state="closed"}', values: 1x4 0x20 }
+      - { series: 'breakerpanel_calls_total{breaker="db",instance="a",outcome="failure"}', values: 0x4 10x20 }
+    promql_expr_test:
+      - expr: max_over_time(ALERTS{alertname="CircuitNotClosed",alertstate="firing"}[20m])
+        eval_time: 20m
+        exp_samples: []
+
   - name: one recovery is no flapping, and flapping that has stopped is over
     interval: 1m
     input_series:
@@ -54,6 +64,14 @@ tests:
         exp_alerts:
           - exp_labels: { breaker: db, instance: a, to: closed, severity: warning }
             exp_annotations: { summary: The circuit of db keeps opening and closing on a. }
+      - alertname: CircuitFlapping
+        eval_time: 30m
+
+  - name: three recoveries are no flapping, though the samples do not span the whole range
+    interval: 70s
+    input_series:
+      - { series: 'breakerpanel_transitions_total{breaker="db",instance="a",to="closed"}', values: 0x20 1 2 3x20 }
+    alert_rule_test:
       - alertname: CircuitFlapping
         eval_time: 30m
 
