@@ -1,6 +1,7 @@
 package balancer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,6 +100,7 @@ func (a *Attempt) MayLast() {
 func (a *Attempt) Answered() {
 	a.stopWaiting()
 	a.backend.waitingSince.Store(int64(a.start + a.took))
+	a.backend.answeredAt.Store(int64(a.start + a.took))
 	a.tally.SetLatency(max(a.took, 1))
 }
 
@@ -173,12 +175,7 @@ func (a *Attempt) callerWaitedEnough() bool {
 	if policy := a.pool.dependency.Gate().Policy; policy == nil || policy.CallerDeadline == conf.CallerDeadlineIgnore {
 		return false
 	}
-	a.backend.mu.Lock()
-	usual := a.backend.health.othersLatency
-	a.backend.mu.Unlock()
-	if usual == 0 {
-		usual = circuit.EnoughTime
-	}
+	usual := cmp.Or(a.backend.othersLatency(), circuit.EnoughTime)
 	return a.pool.clock.Now()-a.start > harmlessSlowness*usual
 }
 

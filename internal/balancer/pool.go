@@ -48,8 +48,10 @@ type backend struct {
 	inFlight atomic.Int32
 	// waitingSince is a clock reading: its latest answer or, if later, when it last had no calls.
 	waitingSince atomic.Int64
-	breaker      *call.Handle
-	address      string
+	// answeredAt is the clock reading of its latest answer, or 0.
+	answeredAt atomic.Int64
+	breaker    *call.Handle
+	address    string
 
 	mu     sync.Mutex // protects health
 	health health
@@ -58,6 +60,16 @@ type backend struct {
 	release func(gone bool)
 	state   State
 	tripped bool // because it was down
+}
+
+func (b *backend) answeredSince(since time.Duration) bool {
+	return time.Duration(b.answeredAt.Load()) > max(since, 0)
+}
+
+func (b *backend) othersLatency() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.health.othersLatency
 }
 
 // NewPool returns an empty pool under the breaker of the whole dependency.

@@ -18,7 +18,8 @@ import (
 //
 // A request reaches next with the backend in URL.Host and the original name in Host.
 // Retries and hedges go to another backend, and so does any request that could not
-// connect. A redirect to another host, and a request for a proxy, are not balanced.
+// connect, or whose dial hangs. A redirect to another host, and a request for a proxy,
+// are not balanced.
 //
 // TLS is verified against the original name. If next is not an *http.Transport,
 // that takes its help: set ServerName in the tls.Config beneath it.

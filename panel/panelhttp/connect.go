@@ -27,11 +27,11 @@ type connection struct {
 }
 
 // watchConnection changes req's context. It returns nil where that would tell nothing new.
-func watchConnection(next http.RoundTripper, req *http.Request, name string) *connection {
+func watchConnection(next http.RoundTripper, req *http.Request, name string, dial *dialWatch) *connection {
 	base, plain := next.(*http.Transport)
 	secure := req.URL.Scheme == "https"
 	onlyOnce := !plain && !web.IsIdempotent(req)
-	if !plain && !secure && !onlyOnce {
+	if !plain && !secure && !onlyOnce && dial == nil {
 		return nil
 	}
 	c := &connection{onlyOnce: onlyOnce}
@@ -40,12 +40,24 @@ func watchConnection(next http.RoundTripper, req *http.Request, name string) *co
 	}
 	c.trace.GetConn = func(string) { c.asked.Store(true) }
 	c.trace.GotConn = func(got httptrace.GotConnInfo) {
+		if !dial.accepts(got.Conn) {
+			return
+		}
 		conn, ok := got.Conn.(interface{ ConnectionState() tls.ConnectionState })
 		if ok && c.name != "" && !c.verify(new(conn.ConnectionState())) {
 			_ = got.Conn.Close() // Nothing else is sure to keep the request from being written.
 			return
 		}
 		c.got.Store(true)
+	}
+	if dial != nil {
+		stepBegins := func() {
+			if c.asked.Load() { // Otherwise the transport may not call GotConn either.
+				dial.stepBegins()
+			}
+		}
+		c.trace.ConnectStart, c.trace.TLSHandshakeStart = func(string, string) { stepBegins() }, stepBegins
+		c.trace.WroteHeaders = dial.beforeFlush
 	}
 	*req = *req.WithContext(httptrace.WithClientTrace(req.Context(), &c.trace))
 	return c

@@ -118,10 +118,7 @@ func (c closeCounter) Close() error {
 }
 
 func TestARequestThatCannotConnectGoesElsewhereWithItsBody(t *testing.T) {
-	echo := at.ServeTLS(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		_, _ = w.Write(body)
-	}), false)
+	echo := at.ServeTLS(t, http.HandlerFunc(echoBody), false)
 	dead, noTLS := serve(t, nil), serve(t, nil)
 	dead.Close()
 	for _, next := range []http.RoundTripper{transportFor(echo), wrapper{transportFor(echo)}} {

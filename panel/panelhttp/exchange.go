@@ -17,6 +17,7 @@ import (
 // exchange is a request to one backend. It is also the body of the reply, since that may yet break off.
 type exchange struct {
 	attempt balancer.Attempt
+	ctx     context.Context // the request's, before any watch changed it
 	request http.Request
 	url     url.URL
 	body    *reusableBody // nil unless the request's body can be had only once
@@ -31,7 +32,7 @@ type exchange struct {
 
 // address copies req, with the backend in its URL.
 func (e *exchange) address(req *http.Request, body io.ReadCloser) {
-	e.request, e.url = *req, *req.URL
+	e.ctx, e.request, e.url = req.Context(), *req, *req.URL
 	e.request.URL, e.request.Host, e.request.Body = &e.url, cmp.Or(req.Host, req.URL.Host), body
 	e.url.Host = e.attempt.Address()
 }
@@ -41,22 +42,24 @@ func (e *exchange) send(next http.RoundTripper, original *http.Request) (resp *h
 		e.body = &reusableBody{next: original.Body}
 		e.request.Body = e.body
 	}
-	returned := false
+	dial, returned := watchDial(&e.request, &e.attempt), false
 	defer func() {
-		if !returned { // next has panicked
+		if dial.release(original, resp); !returned { // next has panicked
 			e.attempt.Withdraw()
 			e.body.commit()
 		}
 	}()
-	e.watch = watchConnection(next, &e.request, original.URL.Hostname())
+	e.watch = watchConnection(next, &e.request, original.URL.Hostname(), dial)
 	resp, err = e.watch.check(responseOrError(next.RoundTrip(&e.request)))
-	returned = true
+	if returned = true; dial.stop() && err != nil {
+		err = errDialHangs
+	}
 	return resp, err
 }
 
 // fail counts an attempt that got no reply, and reports whether to try another backend.
 func (e *exchange) fail(err error, r *route) (again bool) {
-	ctx, verdict := e.request.Context(), unlessCancelled(&e.request, verdictOfError(err))
+	ctx, verdict := e.ctx, unlessCancelled(&e.request, verdictOfError(err))
 	switch {
 	case e.body.isToBlame(ctx):
 		e.attempt.Withdraw()
@@ -95,9 +98,9 @@ func (e *exchange) follow(resp *http.Response, original *http.Request) {
 		return
 	}
 	e.reply, resp.Body = resp.Body, e
-	e.unwatch = context.AfterFunc(e.request.Context(), func() {
+	e.unwatch = context.AfterFunc(e.ctx, func() {
 		if !e.reading.Load() { // Otherwise that Read is about to fail, and knows more.
-			e.attempt.End(e.request.Context(), outcome.Success, nil)
+			e.attempt.End(e.ctx, outcome.Success, nil)
 		}
 	})
 }
@@ -110,7 +113,7 @@ func (e *exchange) Read(p []byte) (int, error) {
 		e.endBy(e.rpc.read(p[:n], err))
 	}
 	e.reading.Store(err != nil)
-	switch left := e.request.Context().Err() != nil; {
+	switch left := e.ctx.Err() != nil; {
 	case err == io.EOF, left && (err == nil || e.flowing):
 		e.end(adapter.Success, nil)
 	case err != nil:
@@ -135,5 +138,5 @@ func (e *exchange) end(v adapter.Verdict, err error) {
 	if e.unwatch != nil {
 		e.unwatch()
 	}
-	e.attempt.End(e.request.Context(), outcome.Outcome(v), err)
+	e.attempt.End(e.ctx, outcome.Outcome(v), err)
 }
