@@ -129,13 +129,17 @@ func (a *Attempt) End(ctx context.Context, o outcome.Outcome, err error) {
 		a.Answered()
 	}
 	a.stopWaiting()
-	o = a.tally.End(a.judge(ctx, o, err), err)
+	o, suspect := a.judge(ctx, o, err), false
+	if a.untimed {
+		o, suspect = a.judgeStream(o)
+	}
+	o = a.tally.End(o, err)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch o.Evidence() {
-	case outcome.Healthy:
+	switch evidence := o.Evidence(); {
+	case evidence == outcome.Healthy:
 		b.health.succeed()
-	case outcome.Unhealthy:
+	case evidence == outcome.Unhealthy, suspect:
 		b.health.fail()
 	}
 	switch {
@@ -168,6 +172,20 @@ func (a *Attempt) judge(ctx context.Context, o outcome.Outcome, err error) outco
 		return outcome.Cancelled
 	}
 	return outcome.Timeout
+}
+
+// judgeStream allows for a stream that has had no answer when its caller cancels it, or when a long
+// deadline passes. It may have been a subscription with no news, so its circuit does not count it.
+// But if the backend has answered nothing else meanwhile, it is suspect, which lowers its weight.
+func (a *Attempt) judgeStream(o outcome.Outcome) (_ outcome.Outcome, suspect bool) {
+	now := a.pool.clock.Now()
+	switch {
+	case o == outcome.Success:
+		a.backend.answeredAt.Store(int64(now))
+	case o == outcome.Cancelled, o == outcome.Timeout && now-a.start > conf.AutoTimeout && interruption(a.route.Caller) != nil:
+		return outcome.Cancelled, !a.backend.answeredSince(a.start) && a.callerWaitedEnough()
+	}
+	return o, false
 }
 
 // callerWaitedEnough keeps a caller with a very short deadline from harming a backend.

@@ -57,9 +57,10 @@ type backend struct {
 	health health
 
 	// The pool's lock protects these.
-	release func(gone bool)
-	state   State
-	tripped bool // because it was down
+	release  func(gone bool)
+	state    State
+	tripped  bool // because it was down
+	wasReady bool
 }
 
 func (b *backend) answeredSince(since time.Duration) bool {
@@ -109,6 +110,12 @@ func (p *Pool) Set(members []Member) {
 }
 
 func (b *backend) moveTo(state State, now time.Duration) {
+	// A backend that has merely reconnected, as servers often ask their clients to, is as well or as sick as before.
+	if state == Ready && (b.tripped || !b.wasReady) {
+		b.mu.Lock()
+		b.health, b.wasReady = health{coldAt: now}, true
+		b.mu.Unlock()
+	}
 	switch {
 	case state == Down && !b.tripped:
 		b.tripped = true
@@ -116,11 +123,6 @@ func (b *backend) moveTo(state State, now time.Duration) {
 	case state == Ready && b.tripped:
 		b.tripped = false
 		b.breaker.Command(gate.Reset{Cause: circuit.CauseConnected})
-	}
-	if state == Ready && b.state != Ready {
-		b.mu.Lock()
-		b.health = health{coldAt: now}
-		b.mu.Unlock()
 	}
 	b.state = state
 }

@@ -100,6 +100,7 @@ type target struct {
 	pool *balancer.Pool
 	// turnedAway has the RPCs that found all backends down: see picker.turnAway.
 	turnedAway sync.Map // of context.Context
+	failed     failedRoutes
 }
 
 func (t *target) close() {

@@ -33,6 +33,7 @@ var addresses = []string{"one:1", "two:1", "three:1"}
 type backend struct {
 	service
 	failing, dead atomic.Bool
+	deaf          atomic.Bool // it does not even report a deadline that has passed
 	listener      *at.Listener
 	network       *at.Dropper
 }
@@ -67,6 +68,9 @@ func connectThree(r *at.Rig, opts ...grpc.DialOption) balancedClient {
 				b.calls.Add(1)
 				return status.Error(codes.Unavailable, "sick")
 			}
+			if b.deaf.Load() {
+				time.Sleep(time.Hour)
+			}
 			return handle()
 		}
 		server := grpc.NewServer(
@@ -86,7 +90,8 @@ func connectThree(r *at.Rig, opts ...grpc.DialOption) balancedClient {
 		r.Cleanup(server.Stop)
 	}
 	c.resolver.InitialState(stateOf(addresses...))
-	conn, err := grpc.NewClient("test:///orders", append(opts, panelgrpc.WithBalancer(r.Panel, at.ID), grpc.WithResolvers(c.resolver),
+	opts = append([]grpc.DialOption{panelgrpc.WithBalancer(r.Panel, at.ID)}, opts...)
+	conn, err := grpc.NewClient("test:///orders", append(opts, grpc.WithResolvers(c.resolver),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			if c.backends[address].dead.Load() {
@@ -172,6 +177,85 @@ func TestASickBackendGetsFewCallsUntilItRecovers(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A server with a MaxConnectionAge makes its clients reconnect all the time.
+func TestAReconnectionDoesNotMakeABackendNew(t *testing.T) {
+	aloneAndWithInterceptors(t, adaptive, func(c balancedClient) {
+		runWithReconnections := func() (lost, share int) {
+			for range 10 {
+				c.sick.network.Drop()
+				c.Pass(time.Millisecond)
+				moreLost, moreShare := c.run(50, c.unary)
+				lost, share = lost+moreLost, share+moreShare
+			}
+			return lost, share
+		}
+		c.Pass(10 * time.Second)
+		if lost, share := runWithReconnections(); lost > 0 || share < 110 {
+			c.Fatalf("in good health, %d of 500 were lost and it got %d", lost, share)
+		}
+		c.sick.failing.Store(true)
+		if lost, _ := runWithReconnections(); lost > 11 {
+			c.Fatal(lost, " of 500 were lost")
+		}
+	})
+}
+
+func TestStreamsWithNoDeadlineAvoidAHungBackend(t *testing.T) {
+	aloneAndWithInterceptors(t, adaptive, func(c balancedClient) {
+		untilCancelled := func() error {
+			if _, err := drain(c.stream(c.CancelledAfter(time.Second/2), 0, codes.OK)); !errors.Is(err, io.EOF) {
+				return err
+			}
+			return nil
+		}
+		c.run(50, untilCancelled)
+		c.sick.wait.Store(int64(time.Hour))
+		if lost, _ := c.run(500, untilCancelled); lost > 35 {
+			c.Fatal(lost, " of 500 were lost")
+		}
+		at.Equal(c, c.first().Status().Totals.Failed(), 0)
+	})
+}
+
+func TestAStreamThatEndsUnansweredAtItsDeadline(t *testing.T) {
+	aloneAndWithInterceptors(t, "b { call-timeout = auto, max-failures = off }", func(c balancedClient) {
+		for _, b := range c.backends {
+			b.deaf.Store(true)
+		}
+		failures := func() (sum uint64) {
+			c.Pass(time.Millisecond)
+			for _, address := range addresses {
+				sum += c.Panel.Breaker(at.ID + "/" + address).Status().Totals.Failed()
+			}
+			return sum
+		}
+		// A long wait is a subscription that had no news.
+		_, err := drain(c.stream(c.Within(time.Minute), 0, codes.OK))
+		c.code(err, codes.DeadlineExceeded)
+		at.Equal(c, failures(), 0)
+		// A short one is a timeout of its backend.
+		c.code(c.streamed(), codes.DeadlineExceeded)
+		at.Equal(c, failures(), 1)
+	})
+}
+
+func TestGRPCsOwnRetriesGoToAnotherBackend(t *testing.T) {
+	at.Run(t, "b.max-failures = off", func(r *at.Rig) {
+		c := connectThree(r, grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [`+panelgrpc.BalancerPolicy(r.Panel, at.ID)+`],
+			"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 3, "retryableStatusCodes": ["UNAVAILABLE"],
+				"initialBackoff": "0.01s", "maxBackoff": "0.01s", "backoffMultiplier": 1}}]}`))
+		for _, b := range c.backends {
+			b.failing.Store(true)
+		}
+		for calls := range int32(10) {
+			c.code([]func() error{c.unary, c.streamed}[calls%2](), codes.Unavailable)
+			for _, b := range c.backends {
+				at.Equal(c, b.calls.Load(), calls+1)
+			}
+		}
+	})
 }
 
 func TestStreamsAreBalanced(t *testing.T) {

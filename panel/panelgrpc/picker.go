@@ -37,17 +37,20 @@ func (p *picker) Pick(info lb.PickInfo) (lb.PickResult, error) {
 			}
 		}
 		return p.plain.Picker.Pick(info)
-	case mark == nil:
-		mark = &intercepted{kind: kindOf(info.FullMethodName), route: balancer.Route{Caller: info.Ctx}}
 	}
-	a := &pick{ctx: info.Ctx, kind: mark.kind}
+	a := &pick{ctx: info.Ctx}
+	if mark != nil {
+		a.kind, a.route = mark.kind, &mark.route
+	} else {
+		a.kind, a.route, a.failed = kindOf(info.FullMethodName), p.failed.routeOf(info.Ctx), &p.failed
+	}
 	if !guarded {
 		p.turnedAway.Delete(info.Ctx)
 		if err := a.admit(p.breaker); err != nil {
 			return lb.PickResult{}, panelError{err}
 		}
 	}
-	result, err := p.choose(a, &mark.route, info)
+	result, err := p.choose(a, info)
 	if err != nil {
 		a.withdraw()
 		return result, err
@@ -58,8 +61,8 @@ func (p *picker) Pick(info lb.PickInfo) (lb.PickResult, error) {
 
 // choose returns ErrNoSubConnAvailable, which has gRPC wait for the next picker, if the
 // only usable backends are still connecting or if the pool is ahead of this picker.
-func (p *picker) choose(a *pick, route *balancer.Route, info lb.PickInfo) (result lb.PickResult, err error) {
-	if err = a.attempt.Begin(p.pool, route); panel.Refused(err) {
+func (p *picker) choose(a *pick, info lb.PickInfo) (result lb.PickResult, err error) {
+	if err = a.attempt.Begin(p.pool, a.route); panel.Refused(err) {
 		return result, panelError{err}
 	} else if err != nil {
 		return result, lb.ErrNoSubConnAvailable
@@ -102,6 +105,8 @@ var errAllDown = errors.New("no backend can be reached")
 type pick struct {
 	ctx     context.Context
 	kind    rpcKind
+	route   *balancer.Route
+	failed  *failedRoutes // nil if an interceptor keeps the route
 	attempt balancer.Attempt
 	// call is on the whole dependency's breaker. It is nil if an interceptor makes that call.
 	call  *adapter.Call
@@ -158,6 +163,9 @@ func (a *pick) end(info lb.DoneInfo) {
 	verdict, err := classify(info.Err), info.Err
 	if code := status.Code(err); a.kind == streaming && info.BytesReceived && (code == codes.Canceled || code == codes.DeadlineExceeded) {
 		verdict, err = adapter.Success, nil // That is how a stream usually ends.
+	}
+	if err != nil && a.failed != nil {
+		a.failed.keep(a.ctx, a.route)
 	}
 	if a.attempt.End(a.ctx, outcome.Outcome(verdict), err); a.call != nil {
 		a.watch.Stop()
