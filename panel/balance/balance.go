@@ -9,7 +9,6 @@ package balance
 import (
 	"context"
 	"math"
-	"net"
 	"slices"
 	"time"
 )
@@ -28,21 +27,4 @@ type Source func(ctx context.Context) (addresses []string, validFor time.Duratio
 func Static(addresses ...string) Source {
 	addresses = slices.Clone(addresses)
 	return func(context.Context) ([]string, time.Duration, error) { return addresses, math.MaxInt64, nil }
-}
-
-// DNS has a backend for each IPv4 and IPv6 address of the host in host:port. It
-// asks [net.DefaultResolver] every 5 s while there are requests.
-func DNS(hostPort string) Source {
-	return func(ctx context.Context) ([]string, time.Duration, error) {
-		host, port, err := net.SplitHostPort(hostPort)
-		if err != nil {
-			return nil, 0, err
-		}
-		ips, err := net.DefaultResolver.LookupHost(ctx, host)
-		addresses := make([]string, len(ips))
-		for i, ip := range ips {
-			addresses[i] = net.JoinHostPort(ip, port)
-		}
-		return addresses, 0, err
-	}
 }
