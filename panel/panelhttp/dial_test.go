@@ -33,6 +33,7 @@ func postOnce(ctx context.Context, client http.RoundTripper, url string) at.Repl
 type slowDialer struct {
 	*at.Rig
 	client        http.RoundTripper
+	next          http.RoundTripper
 	dials, served atomic.Int32
 }
 
@@ -52,7 +53,7 @@ func withDialTimes(t *testing.T, http2 bool, takes map[string]time.Duration, tes
 			}
 			return dial(ctx, network, address)
 		}
-		d.client = panelhttp.BalancedTransport(r.Panel, at.ID, balance.Static(first, second, third), next)
+		d.next, d.client = next, panelhttp.BalancedTransport(r.Panel, at.ID, balance.Static(first, second, third), next)
 		test(d)
 	})
 }
@@ -81,6 +82,27 @@ func TestARequestWhoseDialHangsGoesElsewhere(t *testing.T) {
 				}
 			})
 		}
+	})
+}
+
+func TestAConnectionThatComesJustTooLateIsNotUsed(t *testing.T) {
+	at.EachProtocol(t, func(t *testing.T, http2 bool) {
+		withDialTimes(t, http2, nil, func(d *slowDialer) {
+			c := newCluster(d.Rig, balance.Static(first, second))
+			c.set(func(req *http.Request) (*http.Response, error) {
+				// This hook runs when the transport has chosen the connection, and before the client hears of it.
+				late := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { time.Sleep(2 * time.Second) }}
+				return d.next.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), late)))
+			}, first, second)
+			const requests = 20
+			for range requests {
+				req, _ := http.NewRequest(http.MethodPost, "http://search/", strings.NewReader("pay"))
+				d.Is(at.Do(c.client, req).Err, nil)
+				d.Pass(time.Minute)
+			}
+			at.Equal(d, d.dials.Load() > requests, true)
+			at.Equal(d, d.served.Load(), requests)
+		})
 	})
 }
 
