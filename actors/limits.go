@@ -12,7 +12,7 @@ import (
 // tuneLimiters passes the latest samples to the limiter that learns from them, if there is one.
 func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
 	o := limit.Observation{
-		Now: a.now, Samples: samples, InFlight: a.stats.counts.InFlight(), Queued: int(a.ref.Queued.Load()),
+		Now: a.now, Samples: samples, InFlight: a.stats.counts.InFlight(), Queued: a.queuedElsewhere(),
 		Recovered: recovered, Asleep: a.tickAt == 0, Shadow: a.force() == conf.ForceClosed,
 		WaitedForCPU: int(a.ref.WaitedForCPU.Swap(0)),
 	}
@@ -30,6 +30,17 @@ func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
 	case before.Notable && !a.tuning.Notable:
 		a.announce(circuit.CauseLimitLifted)
 	}
+}
+
+// queuedElsewhere counts the calls that wait for other limiters than the one that is tuned.
+func (a *breakerActor) queuedElsewhere() (calls int) {
+	for _, l := range a.policy.Limiters {
+		if _, tuned := l.(limit.Tuner); !tuned {
+			_, queued := l.Load()
+			calls += queued
+		}
+	}
+	return min(calls, int(a.ref.Queued.Load())) // A pool's queue has calls of other breakers too.
 }
 
 // limiters returns those that calls must now pass, or nil.

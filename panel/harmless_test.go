@@ -88,7 +88,12 @@ func (h *healthy) lostShare() float64 {
 // first users follow its health checks. Calls in flight then rise as in an overload.
 func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 	var mean float64
-	for seed := *firstSeed; seed < *firstSeed+*shifts; seed++ {
+	// At these seeds, latency seems by chance to rise, or to fall under a limit.
+	seeds := []uint64{21115, 22338, 22339, 23335, 23652, 26129, 26627, 27465}
+	for seed := range *shifts {
+		seeds = append(seeds, *firstSeed+seed)
+	}
+	for _, seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		draw := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
 		quick := time.Duration(draw(1, 50) * float64(ms))
@@ -132,7 +137,7 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 				if strings.HasSuffix(kind, "drift") { // Only trying a limit can tell that from a backlog.
 					most = 4
 				}
-				if mean += lost / float64(*shifts); lost > most {
+				if mean += lost / float64(len(seeds)); lost > most {
 					r.Errorf("lost %.1f%%: a %s from %.0f a second of %v to %.0f of %v, spread %.1f, timeout %v",
 						lost, kind, rateBefore, quick.Round(ms), rateAfter, slow.Round(ms), h.spread, h.timeout.Round(ms))
 				}

@@ -47,10 +47,7 @@ type Controller struct {
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
 	usualRunning, lastRunning float64
-	// plateau is the first slow round with the present goodput, or nil. plateauExcess
-	// is how many more calls than usual were running then.
-	plateau       *reading
-	plateauExcess float64
+	plateau                   *plateau // or nil
 	*limited
 }
 
@@ -108,12 +105,17 @@ func (c *Controller) Update(l Load) {
 	if c.cancelTimeout.seconds > 0 {
 		v.timeout = min(v.timeout, c.cancelTimeout.seconds)
 	}
-	switch {
-	case ok && c.limited == nil:
+	switch complete := ok && !v.early; {
+	case ok && v.early && c.plateau != nil && c.isNarrow(v):
+		// Rounds get longer as a backlog grows, so waiting for this one's end would cost the most.
+		if !c.limitBacklog(v, l) {
+			return
+		}
+	case complete && c.limited == nil:
 		c.watch(v, l)
-	case ok && l.Shadow:
+	case complete && l.Shadow:
 		c.estimateInShadow(v, l)
-	case ok && c.backlog == 0 && (v.noise <= precision || c.isClear(v)):
+	case complete && c.backlog == 0 && l.Now >= c.judgeAt && (v.noise <= precision || c.isClear(v)):
 		c.adjust(v, l)
 	default:
 		c.checkPace(l)

@@ -28,11 +28,15 @@ type limited struct {
 	// ended counts the calls under the limit that have ended since endedSince.
 	ended      int
 	endedSince time.Duration
+	// lastTook is the latency of the latest success.
+	lastTook float64
 
 	// first holds the round that led to the limit, until the limit has been judged.
 	// latencyBefore is that round's latency.
 	first         *reading
 	latencyBefore float64
+	// judgeAt is the earliest end of the first round under the limit.
+	judgeAt time.Duration
 	// backlog is how many calls from before the limit may still be waiting, and
 	// drainTime how long all of them should take.
 	backlog, drainTime float64
@@ -83,7 +87,9 @@ func (c *Controller) noteLoad(l Load) {
 }
 
 func (c *Controller) addUnderLimit(s metrics.Sample) {
-	c.pace.add(s)
+	if c.pace.add(s); s.Outcome == outcome.Success {
+		c.lastTook = s.Took.Seconds()
+	}
 	if s.End-s.Took >= c.since {
 		c.ended += int(s.Weight)
 	}
@@ -98,7 +104,11 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 	// The first calls under the limit wait behind the backlog, and say nothing of the limit.
 	// A dependency that shares its time between calls answers some before the backlog is gone.
 	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || missed) && (c.drained || !c.sure || !c.first.isSpread() || s.End > c.graceUntil) {
-		c.backlog, c.first.latency = 0, max(c.first.latency, min(s.Took.Seconds(), c.drainTime))
+		if c.backlog = 0; c.gentle && c.first.isSpread() {
+			c.judgeAt = s.End + seconds(min(3*c.latencyBefore, c.first.timeout/2)) // The quickest calls end first.
+		} else {
+			c.first.latency = max(c.first.latency, min(s.Took.Seconds(), c.drainTime))
+		}
 		c.ended, c.endedSince = 0, s.End
 		c.round.next(s.End, s.End)
 	}
@@ -113,7 +123,7 @@ func (c *Controller) judgeFirst(v reading) {
 		fell = v.hints < before.hints/3
 	}
 	high := v.latency > 1.3*c.target(v)
-	if high && before.isSpread() && v.goodput < before.goodput/6 {
+	if high && (before.isSpread() || v.isSpread()) && v.goodput < before.goodput/6 {
 		fell = false // Calls that waited in our queue succeed only if they are quick.
 	}
 	c.helped, c.gentle = c.helped || fell && (!c.gentle || !high), false
@@ -145,34 +155,9 @@ func (c *Controller) judgeFirst(v reading) {
 // isDoubtful reports whether a new and deep cut rests on weak evidence.
 func (c *Controller) isDoubtful() bool {
 	v := c.first
-	return v != nil && !c.sure && v.newHints <= .15 && c.limit < v.busy/3 && v.isSpread()
-}
-
-// paceLatencies is how many latencies pass between two looks at the pace.
-const paceLatencies = 4
-
-// checkPace acts when too few calls end to complete a round.
-func (c *Controller) checkPace(l Load) {
-	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt() {
-		return
+	if v == nil || v.newHints > .15 {
+		return false
 	}
-	if c.isDoubtful() {
-		// By Little's law, calls may be taking as long as they did with many more in flight.
-		if float64(l.Running)*(l.Now-c.endedSince).Seconds() > .6*c.latencyBefore*float64(c.ended+1) {
-			c.Lift()
-			return
-		}
-	} else if expected := max(c.usual.busy, 1) * paceLatencies; float64(c.ended) < expected/2 {
-		// Very long calls have taken nearly all the slots.
-		c.limit, c.fromLimit = c.limit+expected-2*float64(c.ended), 0
-	}
-	c.ended, c.endedSince = 0, l.Now
-}
-
-// UpdateAt is when Update should be called under a limit, if no call ends before then.
-func (c *Controller) UpdateAt() time.Duration {
-	if c.isDoubtful() {
-		return c.endedSince + seconds(c.latencyBefore)
-	}
-	return c.endedSince + seconds(paceLatencies*c.last.latency)
+	// The deeper the cut, the more a mistake costs, and the longer a round takes to show it.
+	return !c.sure && c.limit < v.busy/3 && v.isSpread() || c.limit < v.busy/20 && v.spread > .25
 }

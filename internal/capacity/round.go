@@ -81,6 +81,8 @@ type reading struct {
 	goodput, busy float64
 	// missed is set if nearly every caller ran out of time. latency is then theirs.
 	missed bool
+	// early is set if the round has not yet lasted as long as its calls took.
+	early bool
 }
 
 // cost is the latency, raised by the hints of overload.
@@ -111,7 +113,8 @@ func (r *round) read(now time.Duration, usual reading) (v reading, ok bool) {
 	}
 	// Of the calls that began after notBefore, the slow ones must have had time to end.
 	biased := r.notBefore != 0 && (now-r.notBefore).Seconds() < min(1.5*v.slowest, 10*v.latency, v.timeout)
-	return v, v.latency > 0 && length >= v.latency && !biased
+	v.early = length < v.latency
+	return v, v.latency > 0 && !biased
 }
 
 // measure averages logarithms, so that slow calls do not decide, and leaves out
@@ -137,24 +140,4 @@ func (v *reading) measure(successes []timing) {
 	v.spread = math.Sqrt(max(squares/n-mean*mean, 0))
 	v.latency, v.noise, v.slowest = math.Exp(mean), v.spread/math.Sqrt(n), math.Exp(mean+2*v.spread)
 	v.busy = v.goodput * sum / float64(len(sorted))
-}
-
-// pace is how fast calls have been ending of late, whatever their outcome.
-type pace struct {
-	calls, seconds float64
-	at             time.Duration
-}
-
-func (p *pace) add(s metrics.Sample) {
-	const remembered = 100
-	kept := math.Pow(1-1./remembered, float64(s.Weight))
-	p.calls, p.seconds, p.at = p.calls*kept+float64(s.Weight), p.seconds*kept+max(s.End-p.at, 0).Seconds(), max(s.End, p.at)
-}
-
-// perSecond is 0 until enough calls have ended.
-func (p *pace) perSecond(now time.Duration) float64 {
-	if p.calls < leastAnswers/2 {
-		return 0
-	}
-	return p.calls / (p.seconds + max(now-p.at, 1).Seconds())
 }

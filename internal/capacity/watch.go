@@ -5,18 +5,45 @@ import (
 	"math"
 )
 
-// watch looks for a backlog while there is no limit. If it finds none, it learns what is usual.
+// watch ends a round that had no limit. If it finds no backlog, it learns what is usual.
 func (c *Controller) watch(v reading, l Load) {
-	usual, timeout := &c.usual, v.timeout
-	if usual.latency == 0 {
+	if usual := &c.usual; usual.latency == 0 {
 		// Only the quickest of the first calls have ended.
 		usual.latency, usual.goodput, usual.busy, c.usualRunning = headroom*v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
 		usual.timeLeft, usual.spread = v.timeLeft, v.spread
 	}
-	excess := float64(l.Running) - c.usualRunning
-	crowded := excess > usual.busy+4
-	slow := v.latency > max(3*usual.latency, usual.latency+noticeable(v)) || v.latency > max(timeout/4, headroom*usual.latency)
-	queueing := c.followPlateau(v, excess)
+	if c.limitBacklog(v, l) {
+		return
+	}
+	switch excess := c.excess(l); {
+	case !c.isRaised(v, excess):
+		c.plateau = nil
+	case !c.isOnPlateau(v, excess):
+		c.plateau = &plateau{v.latency, v.noise, v.goodput, excess}
+	}
+	slow := c.isSlow(v)
+	if !slow || !c.isCrowded(l) || float64(l.Running) < 1.15*c.lastRunning {
+		c.learn(v, l)
+	}
+	if !slow {
+		c.cancelTimeout.seconds = 0
+	}
+}
+
+// excess is how many more calls than usual are running.
+func (c *Controller) excess(l Load) float64 { return float64(l.Running) - c.usualRunning }
+
+func (c *Controller) isCrowded(l Load) bool { return c.excess(l) > c.usual.busy+4 }
+
+func (c *Controller) isSlow(v reading) bool {
+	usual := c.usual.latency
+	return v.latency > max(3*usual, usual+noticeable(v)) || v.latency > max(v.timeout/4, headroom*usual)
+}
+
+// limitBacklog sets a limit if v shows a backlog, and reports whether it has.
+func (c *Controller) limitBacklog(v reading, l Load) bool {
+	usual, excess, crowded, slow := c.usual, c.excess(l), c.isCrowded(l), c.isSlow(v)
+	queueing := c.isQueueing(v, excess)
 	reached, climbing := c.round.climb(2 * usual.latency)
 	if climbing = climbing && crowded && reached > max(3*usual.latency, usual.latency+noticeable(v)); climbing {
 		v.latency, slow, queueing = reached, true, true
@@ -31,48 +58,29 @@ func (c *Controller) watch(v reading, l Load) {
 	case v.newHints > .15 && l.Running >= 4:
 		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
 	default:
-		if !crowded || !slow || float64(l.Running) < 1.15*c.lastRunning {
-			c.learn(v, l)
-		}
-		if !slow {
-			c.cancelTimeout.seconds = 0
-		}
-		return
+		return false
 	}
 	running := max(excess+usual.busy, v.busy, 2)
 	limit := min(c.limitFor(v), running/2)
-	gentle := (queueing || late) && !missing && !climbing && running < beyondChance(1.3*v.busy)
+	// In a first-come queue, calls take more nearly the same time than usual.
+	urgent := missing || climbing || v.latency >= v.timeout/3 || v.spread < .55*usual.spread
+	gentle := (queueing || late) && !urgent && running < beyondChance(1.3*v.busy)
 	if gentle {
 		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
 	}
-	sure := missing || climbing || queueing && excess > 2.2*c.plateauExcess
+	sure := missing || climbing || queueing && excess > 2.2*c.plateau.excess
 	c.begin(limit, v, l)
+	if gentle && !c.isNarrow(v) {
+		c.first.latency = min(v.latency, c.last.latency) // This round may have been slow by chance.
+	}
 	c.sure, c.gentle, c.climbed = sure, gentle, climbing
 	c.longCalls = max(c.usualRunning-beyondChance(usual.busy), 0)
 	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
+	return true
 }
 
 // limitFor is the limit at which the goodput of v would come with the target latency.
 func (c *Controller) limitFor(v reading) float64 { return max(v.goodput*c.target(v), 1.2*c.usual.busy) }
-
-// followPlateau reports whether calls are queueing: more of them are in flight, and they
-// take longer, but no more are served. When calls have only become slower, goodput
-// dips and then climbs back, so that each round begins a new plateau.
-func (c *Controller) followPlateau(v reading, excess float64) (queueing bool) {
-	if v.latency < min(2*c.usual.latency, v.timeout/5) || excess < 1 {
-		c.plateau = nil
-		return false
-	}
-	if from := c.plateau; from != nil {
-		slower, change := math.Log(v.latency/from.latency), math.Abs(math.Log(v.goodput/from.goodput))
-		if allowed := min(max(math.Log(excess/c.plateauExcess), slower)/2, .6); change < max(.35, allowed) {
-			more := excess > beyondChance(1.2*c.plateauExcess) || v.latency > v.timeout/2 && excess > c.plateauExcess
-			return more && change < allowed && slower > .25+2.5*math.Hypot(v.noise, from.noise)
-		}
-	}
-	c.plateau, c.plateauExcess = &v, excess
-	return false
-}
 
 func beyondChance(calls float64) float64 { return calls + 2*math.Sqrt(calls) }
 

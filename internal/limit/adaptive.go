@@ -105,7 +105,7 @@ func (a *adaptive) Tune(o Observation) Tuning {
 		running = max(o.InFlight-o.Queued, 0)
 	}
 	c, now := a.controller, max(o.Now, a.tunedAt)
-	load := capacity.Load{Now: now, Running: running, Queued: queued, Older: max(o.InFlight-running-max(queued, o.Queued), 0), QueueWait: a.longestWait(), Refused: a.refused, Shadow: o.Shadow}
+	load := capacity.Load{Now: now, Running: running, Queued: queued, Older: max(o.InFlight-running-queued-o.Queued, 0), QueueWait: a.longestWait(), Refused: a.refused, Shadow: o.Shadow}
 	for _, s := range o.Samples {
 		c.Add(s)
 	}

@@ -64,7 +64,7 @@ type Tuner interface{ Tune(Observation) Tuning }
 type Observation struct {
 	Now     time.Duration
 	Samples []metrics.Sample
-	// InFlight includes the Queued calls, in whichever queue they are.
+	// InFlight includes all queued calls. Queued is those in the queues of other limiters.
 	InFlight, Queued int
 	// Recovered means that a probe has just closed the circuit, and Asleep that
 	// the breaker has had no calls for a while.

@@ -1,0 +1,85 @@
+package capacity
+
+import (
+	"math"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
+)
+
+// pace is how fast calls have been ending of late, whatever their outcome.
+type pace struct {
+	calls, seconds float64
+	at             time.Duration
+}
+
+func (p *pace) add(s metrics.Sample) {
+	const remembered = 100
+	kept := math.Pow(1-1./remembered, float64(s.Weight))
+	p.calls, p.seconds, p.at = p.calls*kept+float64(s.Weight), p.seconds*kept+max(s.End-p.at, 0).Seconds(), max(s.End, p.at)
+}
+
+// perSecond is 0 until enough calls have ended.
+func (p *pace) perSecond(now time.Duration) float64 {
+	if p.calls < leastAnswers/2 {
+		return 0
+	}
+	return p.calls / (p.seconds + max(now-p.at, 1).Seconds())
+}
+
+// checkPace acts when too few calls end to complete a round.
+func (c *Controller) checkPace(l Load) {
+	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt() {
+		return
+	}
+	ended, expected := float64(c.ended), max(c.usual.busy, 1)*c.paceLatencies()
+	switch target := headroom * c.usual.latency; {
+	case c.isDoubtful():
+		// By Little's law, calls may be taking as long as they did with many more in flight.
+		if float64(l.Running)*(l.Now-c.endedSince).Seconds() > .6*c.latencyBefore*(ended+1) {
+			c.Lift()
+			return
+		}
+	case float64(l.Running) < c.limit, c.hasLongCalls() && c.lastTook > 2*target:
+		// Slots are free, or the dependency is slow. More slots would not help.
+	case ended < expected/2:
+		// Very long calls have taken nearly all the slots.
+		c.limit, c.fromLimit = c.limit+max(expected-2*ended, c.usual.busy), 0
+	case c.hasLongCalls() && ended < 1.3*expected && c.lastTook < target && c.restore == 0:
+		// They have taken enough of them to leave the dependency partly idle.
+		c.limit, c.fromLimit = c.limit+c.usual.busy/2, 0
+	}
+	if c.ended == 0 {
+		c.lastTook /= 4 // Whatever queue that call waited in is draining.
+	}
+	c.ended, c.endedSince = 0, l.Now
+}
+
+// hasLongCalls reports whether most of the calls that usually run are long polls or the like.
+// Such calls take one slot after another, so the limit must make room often.
+func (c *Controller) hasLongCalls() bool {
+	return c.usualRunning > 2*beyondChance(max(c.usual.busy, 1))
+}
+
+// paceLatencies is how many latencies pass between two looks at the pace.
+func (c *Controller) paceLatencies() float64 {
+	if c.hasLongCalls() {
+		return min(max(4/c.usual.busy, 1), 4)
+	}
+	return 4
+}
+
+// UpdateAt is when Update should be called under a limit, if no call ends before then.
+func (c *Controller) UpdateAt() time.Duration {
+	switch {
+	case c.isDoubtful():
+		return c.endedSince + seconds(c.latencyBefore)
+	case c.hasLongCalls():
+		return c.endedSince + seconds(c.paceLatencies()*headroom*c.usual.latency)
+	}
+	latency := max(c.usual.latency, c.lastTook)
+	if c.first == nil {
+		latency = max(latency, c.last.latency)
+	}
+	return c.endedSince + seconds(c.paceLatencies()*latency)
+}
