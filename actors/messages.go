@@ -217,6 +217,7 @@ func (a *breakerActor) describe(into *gate.Snapshot) {
 	if a.force() == conf.ForceOpen {
 		into.HealthSince = into.ForcedSince
 	}
+	into.IncidentEnd = a.lastIncidentEnd()
 	if a.policy.Latency {
 		into.Latency, into.LatencyTotal = summary.latency, s.cumulative
 	}

@@ -104,6 +104,15 @@ func (a *breakerActor) readTimeline() timeline.Hour {
 	return hour
 }
 
+func (a *breakerActor) lastIncidentEnd() time.Time {
+	if a.lastHour != nil {
+		if end := a.lastHour.LastIncidentEnd(); end != 0 {
+			return time.Now().Add(-(a.millis(a.now) - end).Duration())
+		}
+	}
+	return time.Time{}
+}
+
 func (a *breakerActor) sweepTimeline() {
 	switch {
 	case a.lastHour == nil:

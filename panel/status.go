@@ -30,6 +30,8 @@ type Status struct {
 	// restart it, and under [ForceOpen] it is the force's time.
 	Health      Health
 	HealthSince time.Time
+	// IncidentEnd is when the latest [Incident] of the last hour ended, or zero.
+	IncidentEnd time.Time
 	// FirstUse numbers breakers in order of first use, from 1; 0 is unused.
 	FirstUse uint64
 
@@ -175,7 +177,7 @@ func (s *Status) read(ref *gate.Ref, from *gate.Snapshot) {
 	g, queued := from.Gate, int(ref.Queued.Load())
 	*s = Status{
 		ID: ref.ID, Time: time.Now(), State: State(g.State), Since: from.Since,
-		Force: g.Force, ForcedByHand: from.ForcedByHand, FirstUse: ref.FirstUse.Load(),
+		Force: g.Force, ForcedByHand: from.ForcedByHand, FirstUse: ref.FirstUse.Load(), IncidentEnd: from.IncidentEnd,
 		ForcedSince: from.ForcedSince, Health: Health(from.Health), HealthSince: from.HealthSince, Recent: totalsOf(&from.Recent),
 		Totals: totalsOf(&from.Counts), Activity: activityOf(&from.Counts), HasFallback: ref.HasFallback.Load(),
 		Rolling: totalsOf(&from.Rolling), RollingActivity: activityOf(&from.Rolling),

@@ -75,10 +75,10 @@ func OutageError(s *panel.Status) (err error) {
 	return err
 }
 
-// lastRecovery is when a closed circuit's latest outage or overload ended, or zero.
+// lastRecovery is when a closed circuit's latest outage, overload or other incident ended, or zero.
 func lastRecovery(s *panel.Status) time.Time {
-	var last time.Time
-	if s.Transitions[panel.Closed] > 0 {
+	last := s.IncidentEnd
+	if s.Transitions[panel.Closed] > 0 && s.Since.After(last) {
 		last = s.Since
 	}
 	for i := range s.History {

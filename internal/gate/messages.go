@@ -97,6 +97,7 @@ type (
 		Since, NextProbe             time.Time
 		Health                       health.Health
 		HealthSince, ForcedSince     time.Time
+		IncidentEnd                  time.Time
 		ForcedByHand                 bool
 		Counts, Rolling, Recent      metrics.Counts
 		Window                       circuit.Health

@@ -82,6 +82,22 @@ func (l *Log) withRun(incidents []Incident, now Millis) []Incident {
 	return incidents
 }
 
+// LastIncidentEnd is when the latest incident ended, or 0 if none is remembered. For an
+// incident without a trip that may still be going on, it is when calls were last being lost.
+func (l *Log) LastIncidentEnd() (end Millis) {
+	if l.events != nil {
+		for _, incident := range l.events.incidents {
+			end = max(end, incident.End)
+		}
+	}
+	if l.failing != nil {
+		if incident, ok := l.failing.asIncident(true); ok {
+			end = max(end, incident.End)
+		}
+	}
+	return end
+}
+
 // latestIncident returns the one that is going on, or that a trip now would continue, or nil.
 func (l *Log) latestIncident(now Millis) *Incident {
 	if l.events == nil || len(l.events.incidents) == 0 {

@@ -100,6 +100,26 @@ func TestAnOverloadThatHasEndedIsListedAsARecovery(t *testing.T) {
 	})
 }
 
+func TestFailuresThatTrippedNothingEndInARecovery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPanel(t, "")
+		failAQuarter(p, "a-brief")
+		for range 120 {
+			failAQuarter(p, "db")
+			time.Sleep(time.Second)
+		}
+		for range 600 {
+			call(p, "a-brief", 20, nil)
+			call(p, "db", 20, nil)
+			time.Sleep(time.Second)
+		}
+		listed := parse[listing](get(admin.Handler(p), "/overview")).Breakers
+		fields(t, listed[0], `{"id": "db", "health": "healthy", "recovered": true}`)
+		equal(t, time.Duration(listed[0]["recoveredMillis"].(float64)*1e6).Round(time.Minute), 10*time.Minute)
+		equal(t, listed[1]["recovered"], nil)
+	})
+}
+
 func TestAFleetIsJudgedByItsInstances(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, h := newFleet(t, 3)

@@ -84,8 +84,8 @@ type Summary struct {
 	Cause panel.Cause `json:"cause,omitempty"`
 	// AgeMillis is how long State has lasted.
 	AgeMillis int64 `json:"ageMillis"`
-	// RecoveredMillis is how long ago a closed circuit last closed or had its adaptive
-	// limit lifted. It is 0 if neither has happened.
+	// RecoveredMillis is how long ago a closed circuit last closed, had its adaptive limit
+	// lifted or came out of an incident. It is 0 if none of these has happened.
 	RecoveredMillis int64 `json:"recoveredMillis,omitempty"`
 	// Reason says in words why the breaker is not closed, is forced or is limited.
 	Reason string `json:"reason,omitempty"`
