@@ -16,11 +16,14 @@ type cacheKey[K comparable] struct {
 	key   K
 }
 
-type cacheEntry[T any] struct {
+type cacheEntry[K comparable, T any] struct {
 	flight[T]
+	key cacheKey[K]
 	// claimed is set by the caller that takes a result which can be read only once.
 	claimed atomic.Bool
 }
+
+func (e *cacheEntry[K, T]) hasKey(key cacheKey[K]) bool { return e.key == key }
 
 // Cached is [Call], once for each breaker and key in the context's request
 // scope: later callers get the same value or error, even if the circuit has
@@ -82,10 +85,10 @@ func growStack() {
 }
 
 // joinCached returns nil for a call made inside the run that it would wait for.
-func joinCached[T any, K comparable](ctx context.Context, s *scope, key cacheKey[K]) (entry *cacheEntry[T], first bool) {
+func joinCached[T any, K comparable](ctx context.Context, s *scope, key cacheKey[K]) (entry *cacheEntry[K, T], first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if entry, ok := s.shared[key].(*cacheEntry[T]); ok {
+	if entry, ok := findCached(s, key).(*cacheEntry[K, T]); ok {
 		if !entry.finished.Load() && ctx.Value(&entry.flight) != nil {
 			return nil, false
 		}
@@ -93,10 +96,27 @@ func joinCached[T any, K comparable](ctx context.Context, s *scope, key cacheKey
 			return entry, false
 		}
 	}
-	entry = new(cacheEntry[T])
+	entry = &cacheEntry[K, T]{key: key}
 	entry.begin(ctx, ctx, ctx.Done() != nil)
-	s.put(key, entry)
+	if s.firstCached == nil && s.shared == nil || isFirstCached(s, key) {
+		s.firstCached = entry
+	} else {
+		s.put(key, entry)
+	}
 	return entry, true
+}
+
+// findCached returns the key's entry, or nil. It needs s.mu.
+func findCached[K comparable](s *scope, key cacheKey[K]) any {
+	if isFirstCached(s, key) {
+		return s.firstCached
+	}
+	return s.shared[key]
+}
+
+func isFirstCached[K comparable](s *scope, key cacheKey[K]) bool {
+	entry, ok := s.firstCached.(interface{ hasKey(cacheKey[K]) bool })
+	return ok && entry.hasKey(key)
 }
 
 func countHit(ref *gate.Ref, s *scope, id string, original events) {
@@ -113,6 +133,10 @@ func Forget[K comparable](ctx context.Context, b *Breaker, key K) {
 	if s := scopeOf(ctx); s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.shared, cacheKey[K]{b.panel, b.ID(), key})
+		if key := (cacheKey[K]{b.panel, b.ID(), key}); isFirstCached(s, key) {
+			s.firstCached = nil
+		} else {
+			delete(s.shared, key)
+		}
 	}
 }

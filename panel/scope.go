@@ -10,7 +10,9 @@ type scope struct {
 	context.Context
 	log requestLog
 
-	mu sync.Mutex // protects shared
+	mu sync.Mutex // protects the rest
+	// firstCached keeps one cached call out of shared, so that most requests need no map.
+	firstCached any
 	// shared holds cached calls and request collapsers' batchers, each under a
 	// key whose type fixes the value's.
 	shared map[any]any

@@ -107,7 +107,7 @@ func (c *Call) waitToRetry(a Attempt, made int) bool {
 	}
 	// The call still has its slots, but each attempt needs a token of the rate limit.
 	tokens := slices.DeleteFunc(slices.Clone(ref.Gate().Limiters), limit.HasSlots)
-	if ref.Clock.Now() >= due || !c.mayRetry() || !admitAtOnce(tokens, PriorityOf(c.caller)) {
+	if now := ref.Clock.Now(); now >= due || !c.mayRetry() || !admitAtOnce(tokens, PriorityOf(c.caller), now) {
 		return false
 	}
 	ref.Count(metrics.Retries)

@@ -36,6 +36,7 @@ type Env struct {
 	// hook or a request log follows the call.
 	Observe func(context.Context, *Handle) (context.Context, Observer)
 
+	hedgeTimers sync.Pool
 	resultTypes sync.Map // reflect.Type to *resultType
 }
 

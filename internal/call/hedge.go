@@ -67,7 +67,7 @@ func hedged[T any](ctx context.Context, c *Call, h *Handle, t Traits, delay time
 	}
 	r.over.Add(1)
 	r.first.ctx.Begin(ctx, h.Env.Watch, nil, r.options)
-	defer time.AfterFunc(delay, r.runHedge).Stop()
+	defer h.Env.startHedgeTimer(delay, r).stop(h.Env)
 	if !r.isolated {
 		r.run(&r.first)
 	} else if worker := h.Env.Workers.Get(); worker.Do(&r.task, r) {
@@ -78,6 +78,31 @@ func hedged[T any](ctx context.Context, c *Call, h *Handle, t Traits, delay time
 		h.Env.Raise(r.winner.crash)
 	}
 	return r.winner.value, &r.winner.ctx, r.winner.attempt
+}
+
+// hedgeTimer starts a race's hedge. Few of them fire, and the others are used again.
+type hedgeTimer struct {
+	timer *time.Timer
+	race  interface{ runHedge() }
+}
+
+func (e *Env) startHedgeTimer(delay time.Duration, r interface{ runHedge() }) *hedgeTimer {
+	t, ok := e.hedgeTimers.Get().(*hedgeTimer)
+	if !ok {
+		t = &hedgeTimer{race: r}
+		t.timer = time.AfterFunc(delay, func() { t.race.runHedge() })
+		return t
+	}
+	t.race = r
+	t.timer.Reset(delay)
+	return t
+}
+
+func (t *hedgeTimer) stop(e *Env) {
+	if t.timer.Stop() {
+		t.race = nil
+		e.hedgeTimers.Put(t)
+	}
 }
 
 // Run implements workers.Job.
@@ -96,7 +121,7 @@ func (r *race[T]) runHedge() {
 	}
 	// A hedge is more load, so it needs its own slot and token, and leaves the last tokens to calls.
 	limiters := ref.Gate().Limiters
-	if !admitAtOnce(limiters, limit.Background) {
+	if !admitAtOnce(limiters, limit.Background, ref.Clock.Now()) {
 		return
 	}
 	r.mu.Lock()

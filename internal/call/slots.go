@@ -58,9 +58,12 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits, notes *N
 		}
 		return waited, nil
 	}
-	r := limit.Request{TimeLeft: clock.Never, MaxWait: c.gate.Policy.MaxWait, Priority: PriorityOf(c.caller), Connects: t&Connects != 0}
+	r := limit.Request{Now: c.start, TimeLeft: clock.Never, MaxWait: c.gate.Policy.MaxWait, Priority: PriorityOf(c.caller), Connects: t&Connects != 0}
+	if r.Now == 0 {
+		r.Now = c.gate.Ref.Clock.Now()
+	}
 	if deadline, ok := c.caller.Deadline(); ok {
-		r.TimeLeft = time.Until(deadline)
+		r.TimeLeft = c.gate.Ref.Clock.Reading(deadline) - r.Now
 	}
 	callersTime := r.TimeLeft
 	if timeout > 0 {
@@ -72,9 +75,8 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits, notes *N
 	var err error
 	waiter, refusal := l.Enqueue(r)
 	if waiter != nil {
-		joined := c.gate.Ref.Clock.Now()
-		refusal, err = c.wait(l, waiter, r.TimeLeft, callersTime, joined)
-		if waited += c.start - joined; notes != nil {
+		refusal, err = c.wait(l, waiter, r.TimeLeft, callersTime, r.Now)
+		if waited += c.start - r.Now; notes != nil {
 			notes.Queued = waited
 		}
 	}
@@ -97,10 +99,10 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits, notes *N
 }
 
 // admitAtOnce takes an extra attempt past all of the limiters or none, with no waiting.
-func admitAtOnce(limiters []limit.Limiter, p limit.Priority) bool {
+func admitAtOnce(limiters []limit.Limiter, p limit.Priority, now time.Duration) bool {
 	for i, l := range limiters {
 		if ok, _ := l.Admit(); !ok {
-			if _, refusal := l.Enqueue(limit.Request{Priority: p}); refusal != nil {
+			if _, refusal := l.Enqueue(limit.Request{Now: now, Priority: p}); refusal != nil {
 				abandonAll(limiters[:i])
 				return false
 			}
@@ -145,17 +147,16 @@ func (c *Call) wait(l limit.Limiter, waiter *limit.Waiter, timeLeft, callersTime
 	ref := c.gate.Ref
 	ref.Queued.Add(1)
 	defer ref.Queued.Add(-1)
+	defer waiter.Close()
 	maxWait := clock.Never
 	var expired <-chan time.Time
 	if waiter.MaxWait < callersTime {
-		timer := time.NewTimer(waiter.MaxWait)
-		defer timer.Stop()
-		maxWait, expired = waiter.MaxWait, timer.C
+		maxWait, expired = waiter.MaxWait, waiter.StartTimer()
 	}
-	for ready := false; ; {
+	c.start = joined
+	for ready := false; ; c.start = ref.Clock.Now() {
 		// Several things may have happened at once, so the select's choice is no guide.
 		replaced := ref.Replaced()
-		c.start = ref.Clock.Now()
 		waited := c.start - joined
 		if ready && waited > timeLeft/10 {
 			c.flags |= shortened

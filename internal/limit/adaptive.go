@@ -62,10 +62,10 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	if timeLeft == clock.Never {
 		timeLeft = max(time.Second, 10*d.Usual, d.Trial)
 	}
-	w := &Waiter{MaxWait: timeLeft, Expired: queueTimeout}
+	maxWait := timeLeft
 	if d.CancelTimeout > 0 {
 		timeLeft = min(timeLeft, d.CancelTimeout)
-		w.MaxWait = min(w.MaxWait, max(d.CancelTimeout-d.Slowest, d.CancelTimeout/4))
+		maxWait = min(maxWait, max(d.CancelTimeout-d.Slowest, d.CancelTimeout/4))
 	}
 	if r.MaxWait != conf.Auto {
 		timeLeft = min(timeLeft, r.MaxWait+d.Slowest)
@@ -84,8 +84,8 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	if r.Connects && a.maxQueued == 0 {
 		room = min(room, max(d.Limit, mostIdleConnections))
 	}
-	joined, shed := a.join(w, r, room, overCapacity)
-	if a.refused = a.refused || shed; !joined {
+	w, shed := a.join(r, maxWait, room, overCapacity)
+	if a.refused = a.refused || shed; w == nil {
 		return nil, overCapacity
 	}
 	return w, nil
@@ -105,7 +105,7 @@ func (a *adaptive) Tune(o Observation) Tuning {
 		running = max(o.InFlight-o.Queued, 0)
 	}
 	c, now := a.controller, max(o.Now, a.tunedAt)
-	load := capacity.Load{Now: now, Running: running, Queued: queued, Older: max(o.InFlight-running-queued-o.Queued, 0), QueueWait: a.longestWait(), Refused: a.refused, Shadow: o.Shadow}
+	load := capacity.Load{Now: now, Running: running, Queued: queued, Older: max(o.InFlight-running-queued-o.Queued, 0), QueueWait: a.longestWait(now), Refused: a.refused, Shadow: o.Shadow}
 	for _, s := range o.Samples {
 		c.Add(s)
 	}

@@ -52,9 +52,8 @@ func (b *bulkhead) Enqueue(r Request) (*Waiter, *Refusal) {
 	default:
 		maxWait = min(maxWait, conf.AutoTimeout) // Nobody has asked for a queue.
 	}
-	w := &Waiter{MaxWait: maxWait, Expired: queueTimeout}
-	if joined, _ := b.join(w, r, room, bulkheadFull); !joined {
-		return nil, bulkheadFull
+	if w, _ := b.join(r, maxWait, room, bulkheadFull); w != nil {
+		return w, nil
 	}
-	return w, nil
+	return nil, bulkheadFull
 }

@@ -13,14 +13,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/limit"
 )
 
-func isReady(w *limit.Waiter) bool {
-	select {
-	case <-w.Ready:
-		return true
-	default:
-		return false
-	}
-}
+func isReady(w *limit.Waiter) bool { return len(w.Ready) != 0 }
 
 // TestBulkheadAgainstACounterAndAList plays random scripts on both.
 func TestBulkheadAgainstACounterAndAList(t *testing.T) {

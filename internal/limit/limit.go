@@ -48,6 +48,8 @@ func HasSlots(l Limiter) bool {
 
 // Request describes a call that Admit did not let in.
 type Request struct {
+	// Now is a reading of the panel's clock.
+	Now time.Duration
 	// TimeLeft is clock.Never if the call has no deadline.
 	TimeLeft time.Duration
 	// MaxWait is what is left of max-wait, or conf.Auto.

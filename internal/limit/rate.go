@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/breakerpanel/breakerpanel/conf"
+	"github.com/breakerpanel/breakerpanel/internal/clock"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -55,8 +56,9 @@ func HasTokens(l Limiter) bool {
 type rateRefusal struct {
 	Refusal
 	err outcome.RateLimitError
-	// like is the call that it was made for, with no TimeLeft.
-	like Request
+	// It stands for later calls with this priority and max-wait, until the clock reads until.
+	priority       Priority
+	maxWait, until time.Duration
 }
 
 func (l *rateLimit) Configure(s *conf.Settings) {
@@ -86,9 +88,7 @@ func (l *rateLimit) Admit() (ok, crowded bool) {
 
 // Enqueue gives the call a token if there is one for it, and queues it if its turn will come in time.
 func (l *rateLimit) Enqueue(r Request) (*Waiter, *Refusal) {
-	timeLeft := r.TimeLeft
-	r.TimeLeft = 0
-	if e := l.empty.Load(); e != nil && e.like == r && e.err.RetryAfter() > 0 {
+	if e := l.empty.Load(); e != nil && r.Now < e.until && e.priority == r.Priority && e.maxWait == r.MaxWait {
 		return nil, &e.Refusal
 	}
 	l.mu.Lock()
@@ -103,20 +103,19 @@ func (l *rateLimit) Enqueue(r Request) (*Waiter, *Refusal) {
 		l.take(now)
 		return nil, nil
 	}
-	refusal := &rateRefusal{err: outcome.RateLimitError{Limit: l.limit, Until: now.Add(wait)}, like: r}
+	refusal := &rateRefusal{err: outcome.RateLimitError{Limit: l.limit, Until: now.Add(wait)}, priority: r.Priority, maxWait: r.MaxWait, until: clock.Add(r.Now, wait)}
 	refusal.Refusal = Refusal{overRate, outcome.RateLimited, &refusal.err}
 	maxWait := r.MaxWait
 	if maxWait == conf.Auto {
 		maxWait = l.rightOfWay(now, r.Priority)
 	}
-	if wait > maxWait || wait >= timeLeft || l.queue.len() >= mostQueued {
+	if wait > maxWait || wait >= r.TimeLeft || l.queue.len() >= mostQueued {
 		if maxWait == 0 {
 			l.empty.Store(refusal)
 		}
 		return nil, &refusal.Refusal
 	}
-	w := &Waiter{MaxWait: min(maxWait, timeLeft-timerSlack) + timerSlack, Expired: &refusal.Refusal}
-	l.queue.push(w, r.Priority)
+	w := l.queue.push(r, min(maxWait, r.TimeLeft-timerSlack)+timerSlack, &refusal.Refusal)
 	l.serve()
 	return w, nil
 }

@@ -70,10 +70,10 @@ func (s *semaphore) Abandon(w *Waiter) {
 }
 
 // longestWait is 0 if nobody waits.
-func (s *semaphore) longestWait() time.Duration {
+func (s *semaphore) longestWait(now time.Duration) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.queue.longestWait()
+	return s.queue.longestWait(now)
 }
 
 func (s *semaphore) Hold(p Priority, slots int) { s.held.At(p).Add(int32(slots)) }
@@ -103,15 +103,15 @@ func (s *semaphore) resize(size int) {
 	s.serveQueue()
 }
 
-// join adds w to a queue that has room for so many calls, and reports whether it has
-// and whether any call was shed. A call is refused only if it would have been with no
+// join adds a call to a queue that has room for so many calls, or returns nil. It also
+// reports whether any call was shed. A call is refused only if it would have been with no
 // calls of lower priority: it pushes out one that waits, or waits for one that runs.
-func (s *semaphore) join(w *Waiter, r Request, room int, full *Refusal) (joined, shed bool) {
+func (s *semaphore) join(r Request, maxWait time.Duration, room int, full *Refusal) (w *Waiter, shed bool) {
 	if r.MaxWait == 0 {
-		return false, true
+		return nil, true
 	}
 	if r.MaxWait != conf.Auto {
-		w.MaxWait = min(w.MaxWait, r.MaxWait)
+		maxWait = min(maxWait, r.MaxWait)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -121,14 +121,14 @@ func (s *semaphore) join(w *Waiter, r Request, room int, full *Refusal) (joined,
 			s.queue.wake(last)
 			s.load.Add(-oneQueued)
 		} else if beyond >= s.runningBelow(r.Priority) {
-			return false, true
+			return nil, true
 		}
 	}
-	s.queue.push(w, r.Priority)
+	w = s.queue.push(r, maxWait, queueTimeout)
 	s.load.Add(oneQueued)
 	// A Release between Admit and here saw no queue, and so woke nobody.
 	s.serveQueue()
-	return true, shed
+	return w, shed
 }
 
 func (s *semaphore) serveQueue() {
