@@ -191,6 +191,7 @@ func TestWarnings(t *testing.T) {
 		"circuit-breaker.a.max-reset-timeout = 1s":                             "below reset-timeout",
 		"circuit-breaker.a { preset = adaptive, random-factor = 1 }":           "times its own probes",
 		"circuit-breaker.a { max-queued-calls = 1, preset = standard }":        "nothing ever queues",
+		"circuit-breaker.a { hedge-budget = 5%, max-concurrent-calls = 1 }":    "no call is ever hedged",
 		"circuit-breaker.a { exception-whitelist = A, ignored-errors = A }":    "in both",
 		"circuit-breaker.Default.max-failures = 1":                             "did you mean default?",
 		"circuit-breaker.a.fallback.enabled = off":                             "settings are flat",

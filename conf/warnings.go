@@ -113,6 +113,7 @@ func (r *resolution) addWarnings(s *Settings, found *problems) {
 		"nothing ever queues, since max-concurrent-calls is off", keyMaxQueuedCalls)
 	warn(s.RateBurst != Auto && r.find(keyRateLimit).depth >= r.presetDepth() && s.RateLimit.Calls == 0, "has no effect, since rate-limit is off", keyRateBurst)
 	warn(s.HedgeDelay != Auto && r.find(keyHedgeBudget).depth >= r.presetDepth(), "has no effect, since hedge-budget is off", keyHedgeDelay)
+	warn(s.HedgeBudget > 0 && s.MaxConcurrentCalls == 1, "no call is ever hedged, since a hedge needs a second slot", keyHedgeBudget, keyMaxConcurrentCalls)
 	whitelist, ignored := r.get(keyWhitelist), r.get(keyIgnoredErrors)
 	warn(strongest(whitelist, ignored).depth < layersPerLevel && overlap(s.ExceptionWhitelist, s.IgnoredErrors),
 		"an error is in both exception-whitelist and ignored-errors", keyIgnoredErrors, keyWhitelist)
