@@ -58,13 +58,42 @@ func BenchmarkInline(b *testing.B) {
 
 // BenchmarkInlineAdaptive gives the peer an adaptive limit too.
 func BenchmarkInlineAdaptive(b *testing.B) {
+	compare(b, basics(""), asIs, with(contend(ours, panelWith(inline), call), adaptivePeers())...)
+}
+
+// BenchmarkInlineLimited is BenchmarkInlineAdaptive while our limit is in force, as it is after a trip.
+func BenchmarkInlineLimited(b *testing.B) {
+	limited := func(b *testing.B) func(string) *panel.Breaker {
+		p := newPanel(b, inline+", reset-timeout = auto")
+		return func(id string) *panel.Breaker {
+			cb := p.Breaker(id)
+			if cb.Status().Limit != 0 {
+				return cb
+			}
+			for range 20 { // The breaker learns a usual latency.
+				_ = cb.Do(b.Context(), func(context.Context) error { time.Sleep(time.Millisecond); return nil })
+			}
+			for cb.Trip(); cb.Status().State != panel.Closed; time.Sleep(time.Millisecond) {
+				_ = cb.Do(b.Context(), func(context.Context) error { return nil })
+			}
+			b.Cleanup(func() {
+				if cb.Status().Limit == 0 {
+					b.Skip("a limit that no call waits for is lifted after a second: use a shorter -benchtime")
+				}
+			})
+			return cb
+		}
+	}
+	compare(b, basics("")[1:3], asIs, with(contend(ours, limited, call), adaptivePeers())...)
+}
+
+func adaptivePeers() []contender {
 	type policies struct {
 		breaker failsafeBreaker
 		limiter adaptivelimiter.AdaptiveLimiter[int]
 	}
 	build := each(func() policies { return policies{newFailsafe(), adaptivelimiter.NewWithDefaults[int]()} })
-	compare(b, basics(""), asIs,
-		contend(ours, panelWith(inline), call),
+	return []contender{
 		contend("failsafe", build, func(p policies, w work) guard {
 			return throughPolicies(failsafe.With(p.limiter, p.breaker), withDeadline(w))
 		}),
@@ -79,7 +108,7 @@ func BenchmarkInlineAdaptive(b *testing.B) {
 				return guarded(ctx)
 			}
 		}),
-	)
+	}
 }
 
 func BenchmarkInlineReadsDone(b *testing.B) {
@@ -94,7 +123,7 @@ func BenchmarkInlineTimed(b *testing.B) {
 
 // BenchmarkInlineKeepsContext returns a value that may go on using the context, so no
 // contender may cancel that on return. Each call is for a request of its own, whose
-// context ends afterwards.
+// context ends afterwards, or else under one parent that lasts.
 func BenchmarkInlineKeepsContext(b *testing.B) {
 	keeps := func(cb *panel.Breaker, w work) guard {
 		fn := func(ctx context.Context) (io.Reader, error) { _, err := w(ctx); return http.NoBody, err }
@@ -109,10 +138,11 @@ func BenchmarkInlineKeepsContext(b *testing.B) {
 	}
 	contenders := with(contend(ours, panelWith(inline), keeps), peers(withKeptDeadline),
 		contend("resiliency", each(newResiliency), throughResiliency(withKeptDeadline)))
+	b.Run("oneParent", func(b *testing.B) { compare(b, basics("readsDone")[1:2], asIs, contenders...) })
 	for i, c := range contenders {
 		contenders[i] = perRequest(c)
 	}
-	compare(b, basics("readsDone")[:1], asIs, contenders...)
+	b.Run("perRequest", func(b *testing.B) { compare(b, basics("readsDone")[:1], asIs, contenders...) })
 }
 
 // perRequest gives each call a context of its own, as a server does.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -48,9 +49,29 @@ func BenchmarkFloor(b *testing.B) {
 			}()
 			return func(ctx context.Context) (int, error) { calls <- ctx; return 0, <-results }
 		}},
+		{"standardContext", func(_ *counters, w work) guard {
+			return func(ctx context.Context) (int, error) {
+				ctx, cancel := context.WithCancel(ctx)
+				defer cancel()
+				_ = ctx.Done()
+				return w(ctx)
+			}
+		}},
 	} {
 		b.Run(step.name, func(b *testing.B) {
 			compare(b, []scene{{cancellable: true}}, asIs, contend(ours, each(func() *counters { return new(counters) }), step.take))
 		})
 	}
+	// This is BenchmarkQueued with nothing but the slots: no timeout, no cancel and no count.
+	b.Run("waitForASlot", func(b *testing.B) {
+		newSlots := each(func() chan struct{} { return make(chan struct{}, 10) })
+		compare(b, []scene{{goroutines: 100}}, asIs, contend(ours, newSlots, func(slots chan struct{}, w work) guard {
+			return func(ctx context.Context) (int, error) {
+				slots <- struct{}{}
+				defer func() { <-slots }()
+				runtime.Gosched()
+				return w(ctx)
+			}
+		}))
+	})
 }

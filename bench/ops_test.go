@@ -6,7 +6,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,34 +66,61 @@ func BenchmarkStatusOverHTTP(b *testing.B) {
 	}
 }
 
-// BenchmarkCallsWhileWatched sets calls under a scrape each second and ten viewers
-// beside calls that nobody watches. It needs a -benchtime of several seconds.
+// BenchmarkCallsWhileWatched has calls to every breaker in turn. In every other second,
+// ten viewers ask for what the dashboard does, and there is a scrape. The machine's speed
+// drifts, so each watched second is compared with the unwatched one beside it.
 func BenchmarkCallsWhileWatched(b *testing.B) {
 	notInTheTable(b)
-	scraped := map[string]string{ours: "/metrics", ours + "-handler": "/breakers"}
 	for _, breakers := range []int{100, 1000, 10_000} {
-		for _, impl := range []string{"unwatched", ours, ours + "-handler"} {
-			b.Run(fmt.Sprintf("%dbreakers/impl=%s", breakers, impl), func(b *testing.B) {
-				p, url := serveUsedPanel(b, breakers)
-				ctx, stop := context.WithCancel(b.Context())
-				var watchers sync.WaitGroup
-				defer watchers.Wait()
-				defer stop()
-				if path := scraped[impl]; path != "" {
-					for range 10 {
-						watchers.Go(func() { download(ctx, b, url+"/stream", "identity") })
+		for _, scraped := range []string{"breakers", "metrics"} {
+			for _, callers := range []int{1, runtime.GOMAXPROCS(0)} {
+				b.Run(fmt.Sprintf("%dbreakers,%s,%dcallers", breakers, scraped, callers), func(b *testing.B) {
+					p, url := serveUsedPanel(b, breakers)
+					paths := append(slices.Repeat([]string{"overview", "closeup?id=breaker-0"}, 10), scraped)
+					var losses []float64
+					for b.Loop() {
+						unwatched := callsInASecond(p, breakers, callers, func() {})
+						watched := callsInASecond(p, breakers, callers, func() {
+							for _, path := range paths {
+								download(b.Context(), b, url+"/"+path, "gzip")
+							}
+						})
+						losses = append(losses, 100*(1-watched/unwatched))
 					}
-					watchers.Go(func() {
-						for second := time.Tick(time.Second); ctx.Err() == nil; <-second {
-							download(ctx, b, url+path, "gzip")
-						}
-					})
-				}
-				breaker := p.Breaker("breaker-0")
-				for b.Loop() {
-					_ = breaker.Do(context.Background(), func(context.Context) error { return nil })
-				}
-			})
+					slices.Sort(losses)
+					b.ReportMetric(losses[len(losses)/4], "%lost-q1")
+					b.ReportMetric(losses[len(losses)/2], "%lost-median")
+					b.ReportMetric(losses[len(losses)*3/4], "%lost-q3")
+				})
+			}
 		}
 	}
+}
+
+// callsInASecond returns the rate of calls over a second, or for as long as meanwhile takes.
+func callsInASecond(p *panel.Panel, breakers, callers int, meanwhile func()) float64 {
+	all := make([]*panel.Breaker, breakers)
+	for i := range all {
+		all[i] = p.Breaker(fmt.Sprint("breaker-", i))
+	}
+	var (
+		running sync.WaitGroup
+		stop    atomic.Bool
+		calls   atomic.Int64
+	)
+	began := time.Now()
+	for caller := range callers {
+		running.Go(func() {
+			n := 0
+			for ; !stop.Load(); n++ {
+				_ = all[(n+caller*breakers/callers)%breakers].Do(context.Background(), func(context.Context) error { return nil })
+			}
+			calls.Add(int64(n))
+		})
+	}
+	meanwhile()
+	time.Sleep(time.Second - time.Since(began))
+	stop.Store(true)
+	running.Wait()
+	return float64(calls.Load()) / time.Since(began).Seconds()
 }
