@@ -31,6 +31,7 @@ func TestOnAHealthyServer(t *testing.T) {
 		"timeouts":     everyWayOfWaitingTimesOut,
 		"slots":        aSlotIsHeldUntilTheAnswerBegins,
 		"let in":       workThatWasLetInMayFinish,
+		"tokens":       onlyStatementsAndBeginsTakeTokens,
 		"one row":      transactionsOnOneRowAllCommit,
 		"aborted":      aTimeoutAbortsItsTransaction,
 		"late timeout": aTimeoutAfterTheAnswerHarmsNothing,
@@ -161,6 +162,16 @@ func aSlotIsHeldUntilTheAnswerBegins(open opener) {
 	rows, _ := r.db.Query(r.Context(), "select generate_series(1, 3)")
 	_, err = pgx.ForEachRow(rows, []any{nil}, func() error { return r.db.Ping(r.Context()) })
 	r.Is(err, nil)
+}
+
+func onlyStatementsAndBeginsTakeTokens(open opener) {
+	r := open("rate-limit = 1/h, rate-burst = 3", 2)
+	tx := r.begin()
+	r.Is(r.exec(tx, "select 1"), nil)
+	r.Is(tx.Commit(r.Context()), nil)
+	r.Is(r.exec(r.db, "select 1"), nil)
+	_, err := r.db.Begin(r.Context())
+	r.Is(err, panel.ErrRateLimited)
 }
 
 func workThatWasLetInMayFinish(open opener) {

@@ -12,7 +12,7 @@ import (
 )
 
 func (st *statements) beginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error) {
-	s, err := st.begin(ctx, adapter.Unmetered)
+	s, err := st.begin(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (t *tx) Commit(ctx context.Context) error {
 		return sqlcall.ErrAborted
 	}
 	defer t.end()
-	s, err := t.begin(ctx, 0)
+	s, err := t.begin(ctx, adapter.Unmetered)
 	if err != nil { // The caller has left.
 		return t.guard(ctx, t.next.Commit)
 	}
