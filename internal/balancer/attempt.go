@@ -188,6 +188,16 @@ func (a *Attempt) judgeStream(o outcome.Outcome) (_ outcome.Outcome, suspect boo
 	return o, false
 }
 
+// InterruptedStream reports whether a stream that did not succeed was ended by its caller,
+// and if so, whether that is a timeout or a cancel.
+func (a *Attempt) InterruptedStream(ctx context.Context, o outcome.Outcome) (_ outcome.Outcome, interrupted bool) {
+	if o == outcome.Success || interruption(ctx) == nil {
+		return o, false
+	}
+	o, _ = a.judgeStream(a.judge(ctx, outcome.Timeout, nil))
+	return o, true
+}
+
 // callerWaitedEnough keeps a caller with a very short deadline from harming a backend.
 func (a *Attempt) callerWaitedEnough() bool {
 	if policy := a.pool.dependency.Gate().Policy; policy == nil || policy.CallerDeadline == conf.CallerDeadlineIgnore {

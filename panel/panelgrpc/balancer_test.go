@@ -238,6 +238,18 @@ func TestAStreamThatEndsUnansweredAtItsDeadline(t *testing.T) {
 		// A short one is a timeout of its backend.
 		c.code(c.streamed(), codes.DeadlineExceeded)
 		at.Equal(c, failures(), 1)
+		// It is one of the dependency too, also if it outlasts the time that makes a stream a success.
+		before := c.Breaker().Status().Totals
+		at.Equal(c, before.Timeouts, 1)
+		_, err = drain(c.stream(c.Within(8*time.Second), 0, codes.OK))
+		c.code(err, codes.DeadlineExceeded)
+		at.Equal(c, failures(), 2)
+		// One that is cancelled is neither a timeout nor a success.
+		_, err = drain(c.stream(c.CancelledAfter(time.Second), 0, codes.OK))
+		c.code(err, codes.Canceled)
+		at.Equal(c, failures(), 2)
+		after := c.Breaker().Status().Totals
+		at.Equal(c, [2]uint64{after.Timeouts, after.Successes}, [2]uint64{2, before.Successes})
 	})
 }
 

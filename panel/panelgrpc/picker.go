@@ -1,14 +1,17 @@
 package panelgrpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	lb "google.golang.org/grpc/balancer"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
+	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/balancer"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 	"github.com/breakerpanel/breakerpanel/panel"
@@ -116,19 +119,37 @@ type pick struct {
 // admit does what it can of an interceptor's work. It may wait for a slot, but only
 // on the goroutine of the RPC and for as long as that one's context lasts.
 func (a *pick) admit(b *panel.Breaker) (err error) {
-	if a.kind == unary {
+	switch a.kind {
+	case unary:
 		a.call, err = adapter.Begin(a.ctx, b, 0)
 		return err
+	case streaming:
+		return a.admitStream(b)
 	}
 	if a.call, err = adapter.Begin(a.ctx, b, adapter.InParts); err != nil {
 		return err
 	}
-	if a.watch = stream.New(a.call); a.kind == streaming {
-		a.watch.Began()
-		a.call.Release()
-	} else {
-		a.watch.AwaitsReply(a.ctx, a.call.Release)
+	a.watch = stream.New(a.call)
+	a.watch.AwaitsReply(a.ctx, a.call.Release)
+	return nil
+}
+
+// admitStream begins a call that its caller's leaving does not end. Only gRPC can say
+// whether the stream had an answer by then, and it does so a moment later.
+func (a *pick) admitStream(b *panel.Breaker) (err error) {
+	untilAdmitted, cancel := context.WithCancel(context.WithoutCancel(a.ctx))
+	defer context.AfterFunc(a.ctx, cancel)()
+	if a.call, err = adapter.Begin(untilAdmitted, b, adapter.InParts); err != nil {
+		return cmp.Or(a.ctx.Err(), err)
 	}
+	a.watch = stream.New(a.call)
+	if deadline, ok := a.ctx.Deadline(); ok && time.Until(deadline) <= conf.AutoTimeout {
+		a.call.StreamBegan() // Its end must come soon, and is worth waiting for.
+		a.watch.AwaitsReply(a.ctx, func() {})
+	} else {
+		a.watch.Began()
+	}
+	a.call.Release()
 	return nil
 }
 
@@ -167,8 +188,14 @@ func (a *pick) end(info lb.DoneInfo) {
 	if err != nil && a.failed != nil {
 		a.failed.keep(a.ctx, a.route)
 	}
-	if a.attempt.End(a.ctx, outcome.Outcome(verdict), err); a.call != nil {
-		a.watch.Stop()
-		_ = a.call.End(verdict, err)
+	if a.attempt.End(a.ctx, outcome.Outcome(verdict), err); a.call == nil {
+		return
 	}
+	if a.kind == streaming { // Its call does not see the caller leave.
+		if o, interrupted := a.attempt.InterruptedStream(a.ctx, outcome.Outcome(verdict)); interrupted {
+			verdict = adapter.Verdict(o)
+		}
+	}
+	a.watch.Stop()
+	_ = a.call.End(verdict, err)
 }
