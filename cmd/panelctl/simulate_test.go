@@ -61,7 +61,7 @@ func TestSimulate(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "hedged.conf"), []byte("circuit-breaker.default.hedge-budget = 5%"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		type figures struct{ P99Millis, Load, CriticalServed float64 }
+		type figures struct{ P99Millis, Load, Futile, CriticalServed float64 }
 		figuresOf := func(scenario string) (yours, noBreaker figures) {
 			out, _, err := run("hedged.conf --rate 60 --latency 200ms --json --scenario " + scenario)
 			var report struct {
@@ -72,7 +72,7 @@ func TestSimulate(t *testing.T) {
 			}
 			return report.Scenarios[0].Yours, report.Scenarios[0].NoBreaker
 		}
-		if yours, none := figuresOf("slow-tail"); yours.P99Millis > none.P99Millis/4 || yours.Load <= 100 || yours.Load > 105 {
+		if yours, none := figuresOf("slow-tail"); yours.P99Millis > none.P99Millis/4 || yours.Load <= 100 || yours.Load > 105 || yours.Futile > none.Futile {
 			t.Errorf("hedging gives %+v, against %+v", yours, none)
 		}
 		if yours, none := figuresOf("priorities"); yours.CriticalServed < 99 || none.CriticalServed > 90 {

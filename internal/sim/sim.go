@@ -4,6 +4,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -25,7 +26,7 @@ type Shape struct {
 
 // Result is what one contender did in one scenario.
 type Result struct {
-	// Futile calls reached the dependency and failed.
+	// Futile calls reached the dependency and failed. The loser of a hedge counts only in Attempts.
 	Offered, Served, Futile int
 	// Attempts reached the dependency, and Critical requests were marked so.
 	Attempts, Critical, CriticalServed int
@@ -131,15 +132,18 @@ func (p *simulation) request(guard Guard, r request) {
 		ctx = panel.WithPriority(ctx, panel.Critical)
 	}
 	var attempts atomic.Int32
+	answered := false // protected by resultMu
 	call := func(ctx context.Context) error {
 		sent := time.Now()
 		err := p.call(ctx, r.attempt(attempts.Add(1)-1))
 		p.resultMu.Lock()
 		defer p.resultMu.Unlock()
-		if p.result.Attempts++; err != nil {
-			p.result.Futile++
-		} else {
+		switch p.result.Attempts++; {
+		case err == nil:
 			step.Inside += time.Since(sent)
+			answered = true
+		case !answered || !errors.Is(err, context.Canceled): // A hedge's loser has not failed.
+			p.result.Futile++
 		}
 		return err
 	}
