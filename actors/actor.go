@@ -45,6 +45,7 @@ type breakerActor struct {
 	lastHour *timeline.Log   // nil while there is nothing to remember
 	sheds    *timeline.Sheds // those that lastHour has been given, or nil
 
+	retired bool // beside state, so that the two share a word
 	// state is the machine's, or Open while forced so.
 	state       circuit.State
 	since       time.Time
@@ -57,12 +58,12 @@ type breakerActor struct {
 
 	// relapseUntil is a second after a probe last closed the circuit.
 	relapseUntil time.Duration
+	backlog      *backlog // nil unless one has led to the present limit
 
 	now, firstUseAt time.Duration
 	tickAt          time.Duration // 0 while asleep
 	timer           *time.Timer
 	timerAt         time.Duration // what the timer is set for, or 0
-	retired         bool
 }
 
 func newBreakerActor(system *System, ref *gate.Ref, policy *gate.Policy) *breakerActor {

@@ -2,11 +2,13 @@ package actors
 
 import (
 	"slices"
+	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // tuneLimiters passes the latest samples to the limiter that learns from them, if there is one.
@@ -23,6 +25,11 @@ func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
 			a.tuning = tuner.Tune(o)
 		}
 	}
+	if a.tuning.Limit == 0 || recovered {
+		a.backlog = nil
+	} else if before.Limit == 0 {
+		a.backlog = &backlog{at: a.now, calls: o.InFlight, successes: a.stats.counts.Calls(outcome.Success)}
+	}
 	a.ref.Sampler.WatchAbove(a.tuning.WatchAbove, a.policy.MaxConcurrentCalls == conf.Auto)
 	switch {
 	case a.tuning.Notable && !before.Notable:
@@ -30,6 +37,25 @@ func (a *breakerActor) tuneLimiters(samples []metrics.Sample, recovered bool) {
 	case before.Notable && !a.tuning.Notable:
 		a.announce(circuit.CauseLimitLifted)
 	}
+}
+
+// backlog is how things stood when the adaptive limit began.
+type backlog struct {
+	at time.Duration
+	// calls were in flight, and successes is the breaker's total.
+	calls     int
+	successes uint64
+}
+
+// endsBacklog reports whether a call that has just timed out was among the last of a backlog
+// that the limit has already stopped. The first calls under the limit wait behind it, and count too.
+// If the dependency has served under half of that backlog, it is hung or far behind, and a trip helps.
+func (a *breakerActor) endsBacklog(took time.Duration) bool {
+	if a.backlog == nil {
+		return false
+	}
+	began, served := a.now-took, a.stats.counts.Calls(outcome.Success)-a.backlog.successes
+	return began < a.backlog.at+took/2 && 2*served > uint64(a.backlog.calls)
 }
 
 // queuedElsewhere counts the calls that wait for other limiters than the one that is tuned.

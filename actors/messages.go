@@ -88,7 +88,8 @@ func (a *breakerActor) checkStreak(m gate.Check) {
 		return
 	}
 	if a.policy.MaxFailures == conf.Auto {
-		if !errors.Is(m.Err, outcome.ErrTimeout) && a.usual.MayBeOvertaking(circuit.Streak{
+		timedOut := errors.Is(m.Err, outcome.ErrTimeout)
+		if timedOut && a.endsBacklog(m.Took) || !timedOut && a.usual.MayBeOvertaking(circuit.Streak{
 			Now: a.now, Took: m.Took, Length: m.Streak, Running: a.stats.counts.InFlight(), Median: a.stats.summary().median,
 		}) {
 			return

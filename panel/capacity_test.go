@@ -286,3 +286,35 @@ func TestAbandonedWorkIsBounded(t *testing.T) {
 		r.is(r.do(returning(nil)), nil)
 	})
 }
+
+// useWorker holds one of the workers for the given time. It gives up when its caller does.
+func useWorker(ctx context.Context, workers chan struct{}, work time.Duration) error {
+	select {
+	case workers <- struct{}{}:
+		defer func() { <-workers }()
+		return takes(work)(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestTheEndOfABacklogThatTheLimitHasStoppedIsNoOutage(t *testing.T) {
+	for _, surge := range []float64{450, 500, 550, 600} {
+		byDefault(t, oneSecondTimeout, func(r *rig) {
+			workers := make(chan struct{}, 8)
+			call := func() error {
+				return r.do(func(ctx context.Context) error {
+					return useWorker(ctx, workers, 55*ms)
+				})
+			}
+			traffic(100, 8*time.Second, call)
+			served, _ := traffic(surge, 10*time.Second, call)
+			between(r, served, 135, 170)
+			equal(r, r.b.Status().Totals.Rejected, 0)
+
+			// A hang under the limit still opens the circuit.
+			traffic(surge, 5*time.Second, func() error { return r.do(takes(time.Hour)) })
+			equal(r, r.b.State(), panel.Open)
+		})
+	}
+}
