@@ -218,3 +218,27 @@ func TestTimelinesAreFreedThoughNobodyLooks(t *testing.T) {
 		between(r, (before-liveHeap())/breakers, 2000, 3000)
 	})
 }
+
+func TestAnIncidentLastsWhileCallsAreShed(t *testing.T) {
+	byDefault(t, oneSecondTimeout, func(r *rig) {
+		d := newBackend()
+		r.load(d, 250, 5*time.Second)
+		// An occasional failure comes while calls are shed, well before those that open the circuit.
+		time.AfterFunc(3*time.Second, func() {
+			_ = r.b.Do(panel.WithPriority(r.Context(), panel.Critical), func(context.Context) error { return errors.New("stray") })
+		})
+		r.load(d, 1200, 6*time.Second)
+		r.times(10, errDown)
+		r.load(d, 1200, 90*time.Second)
+		end := time.Now()
+		equal(r, r.b.State(), panel.Closed)
+		equal(r, r.b.Timeline().Incidents[0].End, time.Time{})
+
+		r.load(d, 100, 20*time.Second)
+		incidents, totals := r.b.Timeline().Incidents, r.b.Status().Totals
+		equal(r, len(incidents), 1)
+		equal(r, incidents[0].FirstError, "down")
+		between(r, end.Sub(incidents[0].End), 0, 3*time.Second)
+		between(r, incidents[0].Lost, totals.Shed*99/100, totals.Shed+totals.Rejected+totals.Failed())
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/breakerpanel/breakerpanel/internal/circuit"
+	"github.com/breakerpanel/breakerpanel/internal/metrics"
 	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
@@ -27,13 +28,15 @@ type Incident struct {
 	Lost               uint64
 	// lostSinceEnd joins Lost if the circuit opens again in time.
 	lostSinceEnd uint64
+	// shedding is set if End is the latest time that calls were shed after the circuit closed.
+	shedding bool
 }
 
 // failingRun is a time in which a tenth or more of a closed circuit's calls have
 // failed or been shed. If the circuit opens, that is when the incident began.
 type failingRun struct {
 	start, lastFailure Millis
-	firstError         string
+	firstError         firstError
 	calls, lost, shed  uint64
 	succeededLast      bool
 	// lossy is the run as it stood when a tenth of its newest calls were last being lost.
@@ -44,6 +47,32 @@ type failingRun struct {
 	}
 }
 
+// firstError is the error with which a run's failures began. A run can begin with shed
+// calls, and one of the dependency's occasional failures among those is not its cause.
+type firstError struct {
+	text string
+	// ran and failed count the calls since then.
+	ran, failed uint64
+}
+
+func (e *firstError) add(text string, c *metrics.Counts) {
+	if e.text = cmp.Or(e.text, text); e.text != "" {
+		e.ran, e.failed = e.ran+failed(c)+c.Calls(outcome.Success), e.failed+failed(c)
+	}
+	if e.failed < costlyRun && e.failed*10 < e.ran {
+		*e = firstError{}
+	}
+}
+
+// firstCommon returns the first of the errors that is over a tenth of them all, or else the first.
+func firstCommon(errors []Error) Error {
+	var all uint64
+	for _, e := range errors {
+		all += e.Count
+	}
+	return errors[max(slices.IndexFunc(errors, func(e Error) bool { return e.Count*10 > all }), 0)]
+}
+
 func (f *failingRun) isOver(now Millis) bool {
 	quiet := now - f.lastFailure
 	recovered := quiet > recoveryTime || f.calls > f.lossy.calls && now-f.lossy.at > relapseTime
@@ -52,7 +81,7 @@ func (f *failingRun) isOver(now Millis) bool {
 
 // asIncident reports whether the run is an incident though the circuit has not opened.
 func (f *failingRun) asIncident(ended bool) (Incident, bool) {
-	incident := Incident{Start: f.start, Reason: "calls failed, and the circuit did not open", FirstError: f.firstError, Lost: f.lossy.lost}
+	incident := Incident{Start: f.start, Reason: "calls failed, and the circuit did not open", FirstError: f.firstError.text, Lost: f.lossy.lost}
 	if f.shed*2 > f.lost {
 		incident.Reason = "limits shed calls"
 	}
@@ -72,8 +101,14 @@ func (l *Log) endRun() {
 	}
 }
 
-// withRun adds the failing run to a copy of the incidents, if it is one already.
-func (l *Log) withRun(incidents []Incident, now Millis) []Incident {
+// withOngoing brings a copy of the incidents up to date. One that may still be shedding
+// calls has no end yet, and the failing run is added if it is an incident already.
+func (l *Log) withOngoing(incidents []Incident, now Millis) []Incident {
+	for i, incident := range incidents {
+		if incident.shedding && now-incident.End <= recoveryTime {
+			incidents[i].End = 0
+		}
+	}
 	if f := l.failing; f != nil {
 		if incident, ok := f.asIncident(now-f.lossy.at > relapseTime); ok {
 			return withIncident(incidents, incident)
@@ -114,7 +149,7 @@ func (l *Log) countLosses(at Millis, r Reading) {
 	calls, lost := r.Counts.Ended()
 	first := Error{First: at}
 	if len(r.Errors) > 0 {
-		first = r.Errors[0]
+		first = firstCommon(r.Errors)
 	}
 	if incident := l.latestIncident(at); incident != nil && incident.End == 0 {
 		incident.Lost += lost
@@ -122,6 +157,12 @@ func (l *Log) countLosses(at Millis, r Reading) {
 		return
 	} else if incident != nil {
 		incident.lostSinceEnd += lost
+		// After an overload has tripped it, the circuit closes long before the overload ends.
+		if shed := r.Counts[outcome.Shed]; shed > 0 && shed*10 >= calls && at-incident.End <= recoveryTime {
+			incident.End, incident.shedding = max(incident.End, at), true
+			incident.Lost, incident.lostSinceEnd, l.failing = incident.Lost+incident.lostSinceEnd, 0, nil
+			return
+		}
 	}
 	if l.failing != nil && l.failing.isOver(at) {
 		l.endRun()
@@ -131,7 +172,10 @@ func (l *Log) countLosses(at Millis, r Reading) {
 		if l.failing == nil {
 			l.failing = &failingRun{start: first.First}
 		}
-		l.failing.lastFailure, l.failing.firstError = at, cmp.Or(l.failing.firstError, first.Text)
+		l.failing.lastFailure = at
+	}
+	if l.failing != nil {
+		l.failing.firstError.add(first.Text, r.Counts)
 	}
 	if f := l.failing; f != nil && calls > 0 {
 		f.calls, f.lost, f.succeededLast = f.calls+calls, f.lost+lost, r.Counts.Calls(outcome.Success) > 0
@@ -150,14 +194,14 @@ func (l *Log) followIncident(m Mark, reason string, evidence uint64) {
 	case m.From == m.To:
 	case m.To == circuit.Closed:
 		if incident != nil {
-			incident.End = m.At
+			incident.End, incident.shedding = m.At, false
 		}
 	case incident == nil:
 		l.beginIncident(m, reason, evidence)
 	case incident.End != 0:
 		incident.End, incident.Lost, incident.lostSinceEnd = 0, incident.Lost+incident.lostSinceEnd, 0
 		if incident.Trips++; l.failing != nil {
-			incident.FirstError, l.failing = cmp.Or(incident.FirstError, l.failing.firstError), nil
+			incident.FirstError, l.failing = cmp.Or(incident.FirstError, l.failing.firstError.text), nil
 		}
 	}
 }
@@ -165,7 +209,7 @@ func (l *Log) followIncident(m Mark, reason string, evidence uint64) {
 func (l *Log) beginIncident(m Mark, reason string, evidence uint64) {
 	incident := Incident{Start: m.At, Cause: m.Cause, Reason: reason, Trips: 1, Lost: evidence}
 	if f := l.failing; f != nil && (evidence > 0 || !f.isOver(m.At)) {
-		incident.Start, incident.FirstError, incident.Lost = min(f.start, m.At), f.firstError, max(f.lost, evidence)
+		incident.Start, incident.FirstError, incident.Lost = min(f.start, m.At), f.firstError.text, max(f.lost, evidence)
 		l.failing = nil
 	}
 	l.endRun()

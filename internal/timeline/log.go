@@ -135,7 +135,7 @@ func (l *Log) Read(born, now Millis, state circuit.State) Hour {
 	if l.events != nil {
 		h.Marks, h.Incidents = slices.Clone(l.events.marks), slices.Clone(l.events.incidents)
 	}
-	h.Incidents = l.withRun(h.Incidents, now)
+	h.Incidents = l.withOngoing(h.Incidents, now)
 	return h
 }
 
