@@ -318,3 +318,20 @@ func TestTheEndOfABacklogThatTheLimitHasStoppedIsNoOutage(t *testing.T) {
 		})
 	}
 }
+
+func TestASlowdownIsServedThoughCallersCancel(t *testing.T) {
+	byDefault(t, "", func(r *rig) {
+		workers, latency := make(chan struct{}, 4), 20*ms
+		request := func() error {
+			ctx, cancel := context.WithCancel(r.Context())
+			defer time.AfterFunc(2*time.Second, cancel).Stop()
+			return r.b.Do(ctx, func(ctx context.Context) error {
+				return useWorker(ctx, workers, latency)
+			})
+		}
+		traffic(100, 8*time.Second, request)
+		latency *= 10
+		served, _ := traffic(100, 20*time.Second, request)
+		between(r, served, 16, 22) // It can serve 20 a second.
+	})
+}

@@ -38,6 +38,8 @@ func (c *Controller) Decision(now time.Duration) Decision {
 		}
 		if c.first != nil {
 			d.Trial = seconds(5 * c.latencyBefore)
+			// A call's own time is not known yet. If the queue left it too little, none would succeed to show it.
+			d.Slowest = max(d.Slowest, min(seconds(c.latencyBefore), d.CancelTimeout/2))
 		}
 		if c.ramping {
 			d.Rate = 0 // It is about to rise.
