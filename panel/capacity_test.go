@@ -332,6 +332,6 @@ func TestASlowdownIsServedThoughCallersCancel(t *testing.T) {
 		traffic(100, 8*time.Second, request)
 		latency *= 10
 		served, _ := traffic(100, 20*time.Second, request)
-		between(r, served, 16, 22) // It can serve 20 a second.
+		between(r, served, 18.5, 22) // It can serve 20 a second.
 	})
 }

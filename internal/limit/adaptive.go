@@ -65,7 +65,7 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	maxWait := timeLeft
 	if d.CancelTimeout > 0 {
 		timeLeft = min(timeLeft, d.CancelTimeout)
-		maxWait = min(maxWait, max(d.CancelTimeout-d.Slowest, d.CancelTimeout/4))
+		maxWait = min(maxWait, waitBeforeCancel(d))
 	}
 	if r.MaxWait != conf.Auto {
 		timeLeft = min(timeLeft, r.MaxWait+d.Slowest)
@@ -124,7 +124,16 @@ func (a *adaptive) Tune(o Observation) Tuning {
 		a.overflowing += now - a.tunedAt
 	}
 	a.refused, a.tunedAt, a.decision = false, now, c.Decision(now)
+	if a.decision.CancelTimeout > 0 {
+		// Calls that joined before this was known would get a slot only to be cancelled in it.
+		a.expire(now-waitBeforeCancel(a.decision), queueTimeout)
+	}
 	return a.apply()
+}
+
+// waitBeforeCancel is the longest wait that leaves a call time to end before its caller cancels it.
+func waitBeforeCancel(d capacity.Decision) time.Duration {
+	return max(d.CancelTimeout-d.Slowest, d.CancelTimeout/4)
 }
 
 func (a *adaptive) apply() Tuning {

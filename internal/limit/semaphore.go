@@ -76,6 +76,17 @@ func (s *semaphore) longestWait(now time.Duration) time.Duration {
 	return s.queue.longestWait(now)
 }
 
+// expire sheds the calls at the head of the queue that joined it before the given time.
+func (s *semaphore) expire(before time.Duration, why *Refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for w := s.queue.first(); w != nil && w.joined < before; w = s.queue.first() {
+		w.PushedOut = why
+		s.queue.wake(w)
+		s.load.Add(-oneQueued)
+	}
+}
+
 func (s *semaphore) Hold(p Priority, slots int) { s.held.At(p).Add(int32(slots)) }
 
 // runningBelow counts the slots that calls of a priority below p hold.
