@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"regexp"
@@ -334,4 +335,29 @@ func TestASlowdownIsServedThoughCallersCancel(t *testing.T) {
 		served, _ := traffic(100, 20*time.Second, request)
 		between(r, served, 18.5, 22) // It can serve 20 a second.
 	})
+}
+
+// The first limit is about the usual number of calls in flight, which is then far too few.
+func TestALimitSoonMakesRoomForSlowerCalls(t *testing.T) {
+	const seeds = 12
+	var mean float64
+	for seed := range uint64(seeds) {
+		byDefault(t, "circuit-breaker.default.call-timeout = 3s", func(r *rig) {
+			workers, median, random := make(chan struct{}, 12), 30*ms, rand.New(rand.NewPCG(seed, 0))
+			var mu sync.Mutex // protects random
+			call := func() error {
+				mu.Lock()
+				work := time.Duration(float64(median) * math.Exp(random.NormFloat64()/2))
+				mu.Unlock()
+				return r.do(func(ctx context.Context) error { return useWorker(ctx, workers, work) })
+			}
+			traffic(60, 10*time.Second, call)
+			median *= 10
+			served, _ := traffic(60, 10*time.Second, call)
+			mean += served / seeds
+		})
+	}
+	if mean < 33 {
+		t.Errorf("%.1f calls a second were served, and the dependency can serve 35", mean)
+	}
 }

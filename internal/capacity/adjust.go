@@ -16,7 +16,7 @@ func noticeable(v reading) float64 { return min(v.timeout/20, .1) }
 // isClear reports whether a reading is so far from the target that its noise does not matter.
 func (c *Controller) isClear(v reading) bool {
 	if c.first != nil {
-		return v.latency > 10*c.target(v)
+		return v.latency > 10*c.target(v) || v.latency > 3*c.target(v) && c.isStarved(v)
 	}
 	return math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise
 }

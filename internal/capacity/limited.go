@@ -127,7 +127,7 @@ func (c *Controller) judgeFirst(v reading) {
 		fell = false // Calls that waited in our queue succeed only if they are quick.
 	}
 	c.helped, c.gentle = c.helped || fell && (!c.gentle || !high), false
-	if fell && high {
+	if fell && high && !c.isStarved(v) {
 		before.latency, before.newHints = v.latency, 0 // Queues that others feed may still be draining.
 		c.limit = min(c.limit, max(c.limitFor(v), c.limit/4))
 		return
@@ -150,6 +150,13 @@ func (c *Controller) judgeFirst(v reading) {
 	}
 	c.usual.hints, c.usualRunning, c.usual.busy = max(v.hints, before.hints), c.usualRunning+c.usual.busy*(slowdown-1), c.usual.busy*slowdown
 	c.Lift()
+}
+
+// isStarved reports whether a new limit has halved goodput, though its calls vary too much
+// to be waiting in a queue. The dependency has then become slower, and needs more slots.
+// If a queue was seen to grow, other clients may be feeding it instead.
+func (c *Controller) isStarved(v reading) bool {
+	return c.limit/v.latency < c.first.goodput/2 && v.spread > .6*c.usual.spread && !v.missed && !c.climbed
 }
 
 // isDoubtful reports whether a new and deep cut rests on weak evidence.
