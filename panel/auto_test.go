@@ -3,6 +3,7 @@ package panel_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -147,6 +148,8 @@ func TestAHangOpensItEvenIfEveryCallerCancels(t *testing.T) {
 			equal(r, r.b.Status().Totals.Timeouts, 0)
 			if want == panel.Open {
 				between(r, r.b.Status().Totals.Ignored, 10, 300) // of 1,800
+				history := r.b.Status().History
+				equal(r, fmt.Sprint(history[len(history)-1].Err), "no call was answered before its caller gave up: context canceled")
 			}
 			traffic(10, 10*time.Second, call(10*ms))
 			r.state(panel.Closed)

@@ -107,11 +107,16 @@ func (c *Call) explain(err error) error {
 	return c.timeoutError(err)
 }
 
+var errUnanswered = fmt.Errorf("no call was answered before its caller gave up: %w", context.Canceled)
+
 // cause is the error that an event gives for this call. No other reaches the
 // actor, so this keeps secrets out of events, statuses and logs.
 func (c *Call) cause(err error) error {
 	if c.flags&timedOut != 0 {
 		return c.timeoutError(nil)
+	}
+	if c.outcome == outcome.Unanswered {
+		return errUnanswered
 	}
 	return redact.Error(err)
 }
