@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -149,7 +150,8 @@ func TestAHangOpensItEvenIfEveryCallerCancels(t *testing.T) {
 			if want == panel.Open {
 				between(r, r.b.Status().Totals.Ignored, 10, 300) // of 1,800
 				history := r.b.Status().History
-				equal(r, fmt.Sprint(history[len(history)-1].Err), "no call was answered before its caller gave up: context canceled")
+				trip := history[slices.IndexFunc(history, func(e panel.Event) bool { return e.To == panel.Open })]
+				equal(r, fmt.Sprint(trip.Err), "no call was answered before its caller gave up: context canceled")
 			}
 			traffic(10, 10*time.Second, call(10*ms))
 			r.state(panel.Closed)
