@@ -155,10 +155,17 @@ func printTable(w io.Writer, cases []*benchCase) {
 		}
 		versus := "| | |"
 		if peer != "" {
-			versus = fmt.Sprintf("%s | %s | %.1fx |", peer, span(c.seconds[peer]-base), (c.seconds[peer]-base)/(own-base))
+			versus = fmt.Sprintf("%s | %s | %s |", peer, span(c.seconds[peer]-base), ratio((c.seconds[peer]-base)/(own-base)))
 		}
 		fmt.Fprintf(w, "| %s | %s | %.0f | %s\n", name, span(own-base), c.allocs, versus)
 	}
+}
+
+func ratio(r float64) string {
+	if r < .1 {
+		return fmt.Sprintf("%.2fx", r)
+	}
+	return fmt.Sprintf("%.1fx", r)
 }
 
 func span(seconds float64) string {

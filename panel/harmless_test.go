@@ -87,9 +87,9 @@ func (h *healthy) lostShare() float64 {
 // Traffic often turns from quick calls to slow ones, as when a job starts or a server's
 // first users follow its health checks. Calls in flight then rise as in an overload.
 func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
-	var mean float64
+	var mean, worst float64
 	// At these seeds, latency seems by chance to rise, or to fall under a limit.
-	seeds := []uint64{21115, 22338, 22339, 23335, 23652, 26129, 26627, 27465}
+	seeds := []uint64{21115, 22338, 22339, 23335, 23652, 26129, 26255, 26627, 27465, 30637}
 	for seed := range *shifts {
 		seeds = append(seeds, *firstSeed+seed)
 	}
@@ -137,14 +137,14 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 				if strings.HasSuffix(kind, "drift") { // Only trying a limit can tell that from a backlog.
 					most = 4
 				}
-				if mean += lost / float64(len(seeds)); lost > most {
+				if mean, worst = mean+lost/float64(len(seeds)), max(worst, lost); lost > most {
 					r.Errorf("lost %.1f%%: a %s from %.0f a second of %v to %.0f of %v, spread %.1f, timeout %v",
 						lost, kind, rateBefore, quick.Round(ms), rateAfter, slow.Round(ms), h.spread, h.timeout.Round(ms))
 				}
 			})
 		})
 	}
-	t.Logf("lost %.3f%% on average", mean)
+	t.Logf("lost %.3f%% on average, and %.1f%% at worst", mean, worst)
 }
 
 func TestQuickErrorsThatOvertakeSuccessesAreNoStreak(t *testing.T) {

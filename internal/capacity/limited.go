@@ -70,7 +70,7 @@ func (c *Controller) begin(limit float64, v reading, l Load) {
 	}
 }
 
-// noteLoad lifts a limit that nothing needs any more.
+// noteLoad lifts a limit that nothing needs any more, or that was a mistake.
 func (c *Controller) noteLoad(l Load) {
 	if older := float64(l.Older); older < c.longCalls { // Others like them will need their slots.
 		c.limit, c.longCalls = c.limit+c.longCalls-older, older
@@ -83,7 +83,33 @@ func (c *Controller) noteLoad(l Load) {
 		c.saturated, c.saturatedAt = true, l.Now
 	} else if !l.Shadow && c.backlog == 0 && l.Now-c.saturatedAt > max(time.Second, seconds(3*c.last.latency)) {
 		c.Lift()
+		return
 	}
+	if c.hasNoBottleneck(l) {
+		slowdown := max(min(c.latencyBefore, c.first.timeout/4)/c.usual.latency, 1)
+		c.usual.latency *= slowdown
+		c.undoCut(slowdown)
+		c.round.next(l.Now, l.Now)
+	}
+}
+
+// hasNoBottleneck reports whether a new limit has lowered goodput while many calls still
+// run. A dependency with a queue would go on answering at its full rate until that drained.
+func (c *Controller) hasNoBottleneck(l Load) bool {
+	v := c.first
+	if v == nil || !v.isSpread() || c.climbed || v.newHints > .15 || l.Shadow {
+		return false
+	}
+	inFlight := float64(l.Running+l.Older) - c.longCalls
+	return inFlight >= v.busy/3 && c.pace.calls >= 30 && c.pace.perSecond(l.Now) < .6*v.goodput
+}
+
+// undoCut lifts a limit that did not help. Calls that are slower by the given factor
+// need that many more in flight, so that number becomes the usual one.
+func (c *Controller) undoCut(slowdown float64) {
+	c.usualRunning += c.usual.busy * (slowdown - 1)
+	c.usual.busy *= slowdown
+	c.Lift()
 }
 
 func (c *Controller) addUnderLimit(s metrics.Sample) {
@@ -148,8 +174,8 @@ func (c *Controller) judgeFirst(v reading) {
 		c.limit = max(c.limit*min(c.target(v)/v.cost(), 2), before.goodput*c.target(v), .5)
 		return
 	}
-	c.usual.hints, c.usualRunning, c.usual.busy = max(v.hints, before.hints), c.usualRunning+c.usual.busy*(slowdown-1), c.usual.busy*slowdown
-	c.Lift()
+	c.usual.hints = max(v.hints, before.hints)
+	c.undoCut(slowdown)
 }
 
 // isStarved reports whether a new limit has halved goodput, though its calls vary too much
