@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -90,6 +91,9 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 	var mean, worst float64
 	// At these seeds, latency seems by chance to rise, or to fall under a limit.
 	seeds := []uint64{21115, 22338, 22339, 23335, 23652, 26129, 26255, 26627, 27465, 30637}
+	// At these, a limit is tried and must soon be lifted.
+	mistaken := []uint64{21882, 24192, 31161}
+	seeds = append(seeds, mistaken...)
 	for seed := range *shifts {
 		seeds = append(seeds, *firstSeed+seed)
 	}
@@ -136,6 +140,8 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 				lost, most := h.lostShare(), .1
 				if strings.HasSuffix(kind, "drift") { // Only trying a limit can tell that from a backlog.
 					most = 4
+				} else if slices.Contains(mistaken, seed) {
+					most = 1
 				}
 				if mean, worst = mean+lost/float64(len(seeds)), max(worst, lost); lost > most {
 					r.Errorf("lost %.1f%%: a %s from %.0f a second of %v to %.0f of %v, spread %.1f, timeout %v",

@@ -41,8 +41,8 @@ func (c *Controller) Decision(now time.Duration) Decision {
 			// A call's own time is not known yet. If the queue left it too little, none would succeed to show it.
 			d.Slowest = max(d.Slowest, min(seconds(c.latencyBefore), d.CancelTimeout/2))
 		}
-		if c.ramping {
-			d.Rate = 0 // It is about to rise.
+		if c.ramping || c.isDoubtful() {
+			d.Rate = 0 // It may be about to rise, so calls wait instead of being shed.
 		}
 		d.Reason = cmp.Or(c.reason, "traffic is coming back after a trip")
 	}

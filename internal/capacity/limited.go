@@ -192,5 +192,6 @@ func (c *Controller) isDoubtful() bool {
 		return false
 	}
 	// The deeper the cut, the more a mistake costs, and the longer a round takes to show it.
-	return !c.sure && c.limit < v.busy/3 && v.isSpread() || c.limit < v.busy/20 && v.spread > .25
+	veryDeep := c.limit < v.busy/20 || c.latencyBefore > 20*c.target(*v)
+	return !c.sure && c.limit < v.busy/3 && v.isSpread() || veryDeep && v.spread > .25
 }
