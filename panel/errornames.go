@@ -88,12 +88,12 @@ func (p *Panel) errorTests() func(string, *gate.Policy) {
 		names []string
 		tests []func(error) bool
 	}
-	known := map[string]list{}
-	share := func(names *[]string) []func(error) bool {
+	known := map[string]*list{}
+	share := func(names *[]string) *list {
 		key := strings.Join(*names, "\x00")
 		l, ok := known[key]
 		if !ok {
-			l.names = *names
+			l = &list{names: *names}
 			for _, name := range l.names {
 				l.tests = append(l.tests, p.names.find(name))
 			}
@@ -102,11 +102,18 @@ func (p *Panel) errorTests() func(string, *gate.Policy) {
 		if len(l.names) > 0 && &l.names[0] != &(*names)[0] { // Settings that are shared already are being read.
 			*names = l.names
 		}
-		return l.tests
+		return l
 	}
+	classifiers := map[[3]*list]func(error) outcome.Outcome{}
 	return func(id string, s *gate.Policy) {
-		s.Retries = retryTest(share(&s.RetriedErrors), share(&s.UnretriedErrors))
-		s.Classify = classifier(id, share(&s.ExceptionWhitelist), share(&s.IgnoredErrors), share(&s.CountedErrors), p.options.classifier)
+		s.Retries = retryTest(share(&s.RetriedErrors).tests, share(&s.UnretriedErrors).tests)
+		lists := [3]*list{share(&s.ExceptionWhitelist), share(&s.IgnoredErrors), share(&s.CountedErrors)}
+		if s.Classify = classifiers[lists]; s.Classify == nil {
+			s.Classify = classifier(id, lists[0].tests, lists[1].tests, lists[2].tests, p.options.classifier)
+		}
+		if p.options.classifier == nil { // The user's own is told the id, so it cannot be shared.
+			classifiers[lists] = s.Classify
+		}
 	}
 }
 
