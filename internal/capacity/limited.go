@@ -97,7 +97,7 @@ func (c *Controller) noteLoad(l Load) {
 // run. A dependency with a queue would go on answering at its full rate until that drained.
 func (c *Controller) hasNoBottleneck(l Load) bool {
 	v := c.first
-	if v == nil || !v.isSpread() || c.climbed || v.newHints > .15 || l.Shadow {
+	if v == nil || !v.isSpread() || c.climbed || v.saysOverloaded() || l.Shadow {
 		return false
 	}
 	inFlight := float64(l.Running+l.Older) - c.longCalls
@@ -145,7 +145,7 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 func (c *Controller) judgeFirst(v reading) {
 	before := c.first
 	fell := v.latency < .7*before.latency
-	if before.newHints > .15 {
+	if before.saysOverloaded() {
 		fell = v.hints < before.hints/3
 	}
 	high := v.latency > 1.3*c.target(v)
@@ -188,7 +188,7 @@ func (c *Controller) isStarved(v reading) bool {
 // isDoubtful reports whether a new and deep cut rests on weak evidence.
 func (c *Controller) isDoubtful() bool {
 	v := c.first
-	if v == nil || v.newHints > .15 {
+	if v == nil || v.saysOverloaded() {
 		return false
 	}
 	// The deeper the cut, the more a mistake costs, and the longer a round takes to show it.

@@ -88,6 +88,9 @@ type reading struct {
 // cost is the latency, raised by the hints of overload.
 func (v reading) cost() float64 { return v.latency / math.Pow(1-min(v.newHints, .9), hintWeight) }
 
+// saysOverloaded reports whether clearly more answers than usual were hints of overload.
+func (v reading) saysOverloaded() bool { return v.newHints > .15 }
+
 // isSpread speaks against a first-come queue, in which calls take about equally long.
 func (v reading) isSpread() bool { return v.spread > .55 }
 

@@ -36,8 +36,12 @@ func (c *Controller) excess(l Load) float64 { return float64(l.Running) - c.usua
 func (c *Controller) isCrowded(l Load) bool { return c.excess(l) > c.usual.busy+4 }
 
 func (c *Controller) isSlow(v reading) bool {
-	usual := c.usual.latency
-	return v.latency > max(3*usual, usual+noticeable(v)) || v.latency > max(v.timeout/4, headroom*usual)
+	return v.latency > c.farAboveUsual(v) || v.latency > max(v.timeout/4, headroom*c.usual.latency)
+}
+
+// farAboveUsual is the latency that counts as slow, however long the timeout is.
+func (c *Controller) farAboveUsual(v reading) float64 {
+	return max(3*c.usual.latency, c.usual.latency+noticeable(v))
 }
 
 // limitBacklog sets a limit if v shows a backlog, and reports whether it has.
@@ -45,7 +49,7 @@ func (c *Controller) limitBacklog(v reading, l Load) bool {
 	usual, excess, crowded, slow := c.usual, c.excess(l), c.isCrowded(l), c.isSlow(v)
 	queueing := c.isQueueing(v, excess)
 	reached, climbing := c.round.climb(2 * usual.latency)
-	if climbing = climbing && crowded && reached > max(3*usual.latency, usual.latency+noticeable(v)); climbing {
+	if climbing = climbing && crowded && reached > c.farAboveUsual(v); climbing {
 		v.latency, slow, queueing = reached, true, true
 	}
 	reason := latencyRose(usual.latency, v.latency)
@@ -55,7 +59,7 @@ func (c *Controller) limitBacklog(v reading, l Load) bool {
 	shortOfCPU := 2*c.round.waitedForCPU > c.round.successes+c.round.misses
 	switch {
 	case crowded && slow && (queueing || missing || late), shortOfCPU && v.latency > 3*usual.latency:
-	case v.newHints > .15 && l.Running >= 4:
+	case v.saysOverloaded() && l.Running >= 4:
 		reason = fmt.Sprintf("%.0f%% of answers said that it is overloaded", 100*v.hints)
 	default:
 		return false

@@ -10,7 +10,8 @@ import (
 type Waiter struct {
 	// Ready gets one value when the waiter has left the queue: with its slot, or PushedOut.
 	Ready chan struct{}
-	// PushedOut is set, before that, if a call of a higher priority has taken its place.
+	// PushedOut is set, before that, if a call of a higher priority has taken its place,
+	// or if it has waited so long that its caller is about to cancel.
 	PushedOut *Refusal
 	// After MaxWait the call is shed with Expired.
 	MaxWait time.Duration

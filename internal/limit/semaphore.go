@@ -81,10 +81,15 @@ func (s *semaphore) expire(before time.Duration, why *Refusal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for w := s.queue.first(); w != nil && w.joined < before; w = s.queue.first() {
-		w.PushedOut = why
-		s.queue.wake(w)
-		s.load.Add(-oneQueued)
+		s.pushOut(w, why)
 	}
+}
+
+// pushOut sheds a call that waits. The caller holds mu.
+func (s *semaphore) pushOut(w *Waiter, why *Refusal) {
+	w.PushedOut = why
+	s.queue.wake(w)
+	s.load.Add(-oneQueued)
 }
 
 func (s *semaphore) Hold(p Priority, slots int) { s.held.At(p).Add(int32(slots)) }
@@ -128,9 +133,8 @@ func (s *semaphore) join(r Request, maxWait time.Duration, room int, full *Refus
 	defer s.mu.Unlock()
 	if beyond := s.queue.len() - room; beyond >= 0 {
 		if last := s.queue.lastBelow(r.Priority); last != nil {
-			last.PushedOut, shed = full, true
-			s.queue.wake(last)
-			s.load.Add(-oneQueued)
+			s.pushOut(last, full)
+			shed = true
 		} else if beyond >= s.runningBelow(r.Priority) {
 			return nil, true
 		}
