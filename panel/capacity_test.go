@@ -361,3 +361,51 @@ func TestALimitSoonMakesRoomForSlowerCalls(t *testing.T) {
 		t.Errorf("%.1f calls a second were served, and the dependency can serve 35", mean)
 	}
 }
+
+// A backlog that grows slowly looks like latency that drifts up, so the first limit is a mild one.
+func TestASlightOverloadIsServedInFull(t *testing.T) {
+	for name, slices := range map[string]time.Duration{"first come": 1, "time sharing": 5} {
+		var mean, worst float64
+		seeds := *shifts / 3
+		for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {
+			random := rand.New(rand.NewPCG(seed, 0))
+			draw := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+			median, spread, size := time.Duration(draw(5, 200)*float64(ms)), draw(.1, .8), int(draw(4, 32))
+			capacity := float64(size) / median.Seconds() / math.Exp(spread*spread/2)
+			h := &healthy{timeout: time.Duration(draw(8, 60) * float64(median)), spread: spread}
+			byDefault(t, "", func(r *rig) {
+				var served atomic.Int64
+				workers := make(chan struct{}, size)
+				send := func(load float64, length time.Duration) {
+					served.Store(0)
+					arrivals(random, load*capacity, length, func() {
+						work := h.latency(random, median)
+						h.callers.Go(func() {
+							ctx, cancel := context.WithTimeout(r.Context(), h.timeout)
+							defer cancel()
+							if r.b.Do(ctx, func(context.Context) error {
+								for range slices {
+									_ = useWorker(context.Background(), workers, work/slices)
+								}
+								return nil
+							}) == nil {
+								served.Add(1)
+							}
+						})
+					})
+				}
+				send(.7, 60*median)
+				send(1+draw(.03, .4), 400*median)
+				lost := 100 - 100*float64(served.Load())/(capacity*400*median.Seconds())
+				mean, worst = mean+lost/float64(seeds), max(worst, lost)
+				h.callers.Wait()
+				for len(workers) > 0 {
+					r.pass(h.timeout)
+				}
+			})
+		}
+		if t.Logf("%s: lost %.2f%% of the capacity on average, and %.1f%% at worst", name, mean, worst); mean > 5 {
+			t.Fail()
+		}
+	}
+}

@@ -91,6 +91,8 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 	var mean, worst float64
 	// At these seeds, latency seems by chance to rise, or to fall under a limit.
 	seeds := []uint64{21115, 22338, 22339, 23335, 23652, 26129, 26255, 26627, 27465, 30637}
+	// At this one, latency drifts up to over a third of the timeout.
+	seeds = append(seeds, 40846)
 	// At these, a limit is tried and must soon be lifted.
 	mistaken := []uint64{21882, 24192, 31161}
 	seeds = append(seeds, mistaken...)

@@ -47,7 +47,9 @@ type Controller struct {
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
 	usualRunning, lastRunning float64
-	plateau                   *plateau // or nil
+	// recentLatency is the average latency of the last few rounds with no limit.
+	recentLatency float64
+	plateau       *plateau // or nil
 	*limited
 }
 

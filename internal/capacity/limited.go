@@ -132,7 +132,7 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || missed) && (c.drained || !c.sure || !c.first.isSpread() || s.End > c.graceUntil) {
 		if c.backlog = 0; c.gentle && c.first.isSpread() {
 			c.judgeAt = s.End + seconds(min(3*c.latencyBefore, c.first.timeout/2)) // The quickest calls end first.
-		} else {
+		} else if !c.gentle {
 			c.first.latency = max(c.first.latency, min(s.Took.Seconds(), c.drainTime))
 		}
 		c.ended, c.endedSince = 0, s.End

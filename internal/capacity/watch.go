@@ -10,11 +10,12 @@ func (c *Controller) watch(v reading, l Load) {
 	if usual := &c.usual; usual.latency == 0 {
 		// Only the quickest of the first calls have ended.
 		usual.latency, usual.goodput, usual.busy, c.usualRunning = headroom*v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
-		usual.timeLeft, usual.spread = v.timeLeft, v.spread
+		usual.timeLeft, usual.spread, c.recentLatency = v.timeLeft, v.spread, v.latency
 	}
 	if c.limitBacklog(v, l) {
 		return
 	}
+	c.recentLatency *= math.Pow(v.latency/c.recentLatency, .25)
 	switch excess := c.excess(l); {
 	case !c.isRaised(v, excess):
 		c.plateau = nil
@@ -68,13 +69,15 @@ func (c *Controller) limitBacklog(v reading, l Load) bool {
 	limit := min(c.limitFor(v), running/2)
 	// In a first-come queue, calls take more nearly the same time than usual.
 	urgent := missing || climbing || v.latency >= v.timeout/3 || v.spread < .55*usual.spread
-	gentle := (queueing || late) && !urgent && running < beyondChance(1.3*v.busy)
+	// Latency that has crept up may be drifting for another reason, however high it is.
+	gradual := !missing && !climbing && math.Log(v.latency/c.recentLatency) < .3+2*v.noise && running < beyondChance(2*v.busy)
+	gentle := (queueing || late) && (gradual || !urgent && running < beyondChance(1.3*v.busy))
 	if gentle {
 		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
 	}
 	sure := missing || climbing || queueing && excess > 2.2*c.plateau.excess
 	c.begin(limit, v, l)
-	if gentle && !c.isNarrow(v) {
+	if gentle && (gradual || !c.isNarrow(v)) {
 		c.first.latency = min(v.latency, c.last.latency) // This round may have been slow by chance.
 	}
 	c.sure, c.gentle, c.climbed = sure, gentle, climbing
