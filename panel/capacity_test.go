@@ -369,7 +369,7 @@ func TestASlightOverloadIsServedInFull(t *testing.T) {
 		seeds := *shifts / 3
 		for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {
 			random := rand.New(rand.NewPCG(seed, 0))
-			draw := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+			draw := logUniform(random)
 			median, spread, size := time.Duration(draw(5, 200)*float64(ms)), draw(.1, .8), int(draw(4, 32))
 			capacity := float64(size) / median.Seconds() / math.Exp(spread*spread/2)
 			h := &healthy{timeout: time.Duration(draw(8, 60) * float64(median)), spread: spread}
@@ -404,8 +404,9 @@ func TestASlightOverloadIsServedInFull(t *testing.T) {
 				}
 			})
 		}
-		if t.Logf("%s: lost %.2f%% of the capacity on average, and %.1f%% at worst", name, mean, worst); mean > 5 {
-			t.Fail()
+		t.Logf("%s: lost %.2f%% of the capacity on average, and %.1f%% at worst", name, mean, worst)
+		if mean > 5 {
+			t.Errorf("%s: the mean loss is over 5%%", name)
 		}
 	}
 }

@@ -39,6 +39,11 @@ func (h *healthy) latency(random *rand.Rand, median time.Duration) time.Duration
 	return time.Duration(float64(median) * math.Exp(h.spread*random.NormFloat64()))
 }
 
+// logUniform returns a function that draws numbers with every order of magnitude equally likely.
+func logUniform(random *rand.Rand) func(least, most float64) float64 {
+	return func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+}
+
 func takes(d time.Duration) func(context.Context) error {
 	return func(ctx context.Context) error {
 		select {
@@ -101,7 +106,7 @@ func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
 	}
 	for _, seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
-		draw := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+		draw := logUniform(random)
 		quick := time.Duration(draw(1, 50) * float64(ms))
 		slow := max(time.Duration(draw(50, 8000)*float64(ms)), 3*quick)
 		rateBefore, inFlight := draw(2, 200), draw(10, 800)
@@ -229,7 +234,7 @@ func TestAFanOutJustAfterATripLosesNothing(t *testing.T) {
 func TestCallsThatHangDoNotShedThoseThatAnswer(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*shifts/3; seed++ {
 		random := rand.New(rand.NewPCG(seed, 0))
-		draw := func(least, most float64) float64 { return least * math.Pow(most/least, random.Float64()) }
+		draw := logUniform(random)
 		latency, otherLatency := time.Duration(draw(1, 30)*float64(ms)), time.Duration(draw(.2, 30)*float64(ms))
 		rate, otherRate := draw(20, 200), draw(2, 20)
 		h := &healthy{timeout: time.Duration(draw(1, 4) * float64(time.Second)), onServer: true, spread: .5}
