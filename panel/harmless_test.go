@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -88,76 +86,6 @@ func arrivals(random *rand.Rand, rate float64, length time.Duration, arrive func
 func (h *healthy) lostShare() float64 {
 	h.callers.Wait()
 	return 100 * float64(h.lost.Load()) / float64(h.viable.Load())
-}
-
-// Traffic often turns from quick calls to slow ones, as when a job starts or a server's
-// first users follow its health checks. Calls in flight then rise as in an overload.
-func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
-	var mean, worst float64
-	// At these seeds, latency seems by chance to rise, or to fall under a limit.
-	seeds := []uint64{21115, 22338, 22339, 23335, 23652, 26129, 26255, 26627, 27465, 30637}
-	// At this one, latency drifts up to over a third of the timeout.
-	seeds = append(seeds, 40846)
-	// At these, a limit is tried and must soon be lifted.
-	mistaken := []uint64{21882, 24192, 31161}
-	seeds = append(seeds, mistaken...)
-	for seed := range *shifts {
-		seeds = append(seeds, *firstSeed+seed)
-	}
-	for _, seed := range seeds {
-		random := rand.New(rand.NewPCG(seed, 0))
-		draw := logUniform(random)
-		quick := time.Duration(draw(1, 50) * float64(ms))
-		slow := max(time.Duration(draw(50, 8000)*float64(ms)), 3*quick)
-		rateBefore, inFlight := draw(2, 200), draw(10, 800)
-		rateAfter, length := min(inFlight/slow.Seconds(), 600), max(25*slow, 5*time.Second)
-		kind := []string{"step", "server", "ramp", "workers", "drift", "server drift"}[seed%6]
-		h := &healthy{timeout: time.Duration(draw(2.5, 60) * float64(slow)), onServer: strings.HasPrefix(kind, "server"), spread: draw(.1, 1.2)}
-		if seed%5 == 0 {
-			h.spread = 0
-		}
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			byDefault(t, "", func(r *rig) {
-				if h.b = r.b; h.onServer {
-					h.b = r.p.ServerBreaker("server")
-				}
-				h.send(random, rateBefore, quick, 15*time.Second)
-				switch kind {
-				case "ramp":
-					for i := range 10 {
-						h.send(random, rateAfter*float64(i+1)/10, slow, length/10)
-					}
-				case "drift", "server drift":
-					for i := range time.Duration(60) {
-						h.send(random, rateAfter, quick+(slow-quick)*min(i, 40)/40, length/25)
-					}
-				case "workers":
-					for range int(rateAfter * slow.Seconds()) {
-						own := rand.New(rand.NewPCG(random.Uint64(), 0))
-						h.callers.Go(func() {
-							time.Sleep(time.Duration(own.Float64() * 10 * float64(slow)))
-							for range 20 {
-								h.call(h.latency(own, slow))
-							}
-						})
-					}
-				default:
-					h.send(random, rateAfter, slow, length)
-				}
-				lost, most := h.lostShare(), .1
-				if strings.HasSuffix(kind, "drift") { // Only trying a limit can tell that from a backlog.
-					most = 4
-				} else if slices.Contains(mistaken, seed) {
-					most = 1
-				}
-				if mean, worst = mean+lost/float64(len(seeds)), max(worst, lost); lost > most {
-					r.Errorf("lost %.1f%%: a %s from %.0f a second of %v to %.0f of %v, spread %.1f, timeout %v",
-						lost, kind, rateBefore, quick.Round(ms), rateAfter, slow.Round(ms), h.spread, h.timeout.Round(ms))
-				}
-			})
-		})
-	}
-	t.Logf("lost %.3f%% on average, and %.1f%% at worst", mean, worst)
 }
 
 func TestQuickErrorsThatOvertakeSuccessesAreNoStreak(t *testing.T) {

@@ -57,6 +57,9 @@ type Controller struct {
 func (c *Controller) Add(s metrics.Sample) {
 	hung := c.hangs.add(s)
 	c.cancelTimeout.add(s)
+	if c.limited != nil {
+		c.regrowth.now.add(s)
+	}
 	silence := s.End - c.lastEnd
 	switch c.lastEnd = max(c.lastEnd, s.End); {
 	case c.limited == nil:
@@ -103,7 +106,11 @@ func (c *Controller) Update(l Load) {
 		c.noteLoad(l)
 	}
 	c.cancelTimeout.update(l.QueueWait, c.usual.latency)
+	if c.limited != nil && c.regrow(l) {
+		return
+	}
 	v, ok := c.round.read(l.Now, c.usual)
+	v.timeout += l.QueueWait.Seconds() // Our own queue must not make the dependency seem near its timeout.
 	if c.cancelTimeout.seconds > 0 {
 		v.timeout = min(v.timeout, c.cancelTimeout.seconds)
 	}
@@ -153,6 +160,7 @@ func (c *Controller) Recover(l Load) {
 		c.begin(limit, reading{}, l)
 		c.ramping = true
 	}
+	c.limit, c.regrowth = c.limit-c.regrowth.added, regrowth{healthy: c.regrowth.healthy}
 	c.backlog, c.pace, c.endedSince, c.last.latency = 0, pace{at: l.Now}, l.Now, c.usual.latency
 	c.round.next(l.Now, l.Now)
 }

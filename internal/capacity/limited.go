@@ -9,10 +9,11 @@ import (
 
 // limited is the state of a controller that has a limit. Numbers of time are in seconds.
 type limited struct {
-	limit  float64
-	reason string
-	since  time.Duration
-	pace   pace
+	limit    float64
+	reason   string
+	since    time.Duration
+	pace     pace
+	regrowth regrowth
 	// slowest is a latency that few calls under the limit exceed.
 	slowest float64
 	// helped is set once a cut has lowered latency, and hasShed once a call has been refused.
@@ -68,6 +69,7 @@ func (c *Controller) begin(limit float64, v reading, l Load) {
 		first: &v, latencyBefore: v.latency, graceUntil: l.Now + seconds(c.last.timeout),
 		checkEvery: 20, untilCheck: 20,
 	}
+	c.regrowth.healthy = reading{latency: c.usual.latency, goodput: max(v.goodput, c.usual.goodput), timeout: max(v.timeout, c.last.timeout)}
 }
 
 // noteLoad lifts a limit that nothing needs any more, or that was a mistake.
@@ -86,9 +88,8 @@ func (c *Controller) noteLoad(l Load) {
 		return
 	}
 	if c.hasNoBottleneck(l) {
-		slowdown := max(min(c.latencyBefore, c.first.timeout/4)/c.usual.latency, 1)
-		c.usual.latency *= slowdown
-		c.undoCut(slowdown)
+		c.acceptSlowdown(min(c.latencyBefore, c.first.timeout/4))
+		c.Lift()
 		c.round.next(l.Now, l.Now)
 	}
 }
@@ -97,19 +98,28 @@ func (c *Controller) noteLoad(l Load) {
 // run. A dependency with a queue would go on answering at its full rate until that drained.
 func (c *Controller) hasNoBottleneck(l Load) bool {
 	v := c.first
-	if v == nil || !v.isSpread() || c.climbed || v.saysOverloaded() || l.Shadow {
+	if v == nil || !v.isSpread() && !c.gentle || c.climbed || v.saysOverloaded() || l.Shadow {
 		return false
 	}
 	inFlight := float64(l.Running+l.Older) - c.longCalls
-	return inFlight >= v.busy/3 && c.pace.calls >= 30 && c.pace.perSecond(l.Now) < .6*v.goodput
+	share := .6
+	if c.gentle && c.pace.calls >= 60 { // Half of the calls still run, so goodput falls less.
+		share = .75
+	}
+	return inFlight >= v.busy/3 && c.pace.calls >= 30 && c.pace.perSecond(l.Now) < share*v.goodput
 }
 
-// undoCut lifts a limit that did not help. Calls that are slower by the given factor
-// need that many more in flight, so that number becomes the usual one.
-func (c *Controller) undoCut(slowdown float64) {
+// acceptSlowdown takes a higher latency for the dependency's own.
+func (c *Controller) acceptSlowdown(latency float64) {
+	slowdown := max(latency/c.usual.latency, 1)
+	c.usual.latency *= slowdown
+	c.expectMoreInFlight(slowdown)
+}
+
+// expectMoreInFlight notes that calls which are slower by a factor need that many more in flight.
+func (c *Controller) expectMoreInFlight(slowdown float64) {
 	c.usualRunning += c.usual.busy * (slowdown - 1)
 	c.usual.busy *= slowdown
-	c.Lift()
 }
 
 func (c *Controller) addUnderLimit(s metrics.Sample) {
@@ -175,7 +185,8 @@ func (c *Controller) judgeFirst(v reading) {
 		return
 	}
 	c.usual.hints = max(v.hints, before.hints)
-	c.undoCut(slowdown)
+	c.expectMoreInFlight(slowdown)
+	c.Lift()
 }
 
 // isStarved reports whether a new limit has halved goodput, though its calls vary too much

@@ -72,6 +72,8 @@ func (c *Controller) paceLatencies() float64 {
 // UpdateAt is when Update should be called under a limit, if no call ends before then.
 func (c *Controller) UpdateAt() time.Duration {
 	switch {
+	case c.regrowth.added != 0:
+		return c.regrowth.now.until + seconds(c.regrowth.before.latency())
 	case c.isDoubtful():
 		return c.endedSince + seconds(c.latencyBefore)
 	case c.hasLongCalls():

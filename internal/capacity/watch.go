@@ -67,13 +67,14 @@ func (c *Controller) limitBacklog(v reading, l Load) bool {
 	}
 	running := max(excess+usual.busy, v.busy, 2)
 	limit := min(c.limitFor(v), running/2)
-	// In a first-come queue, calls take more nearly the same time than usual.
-	urgent := missing || climbing || v.latency >= v.timeout/3 || v.spread < .55*usual.spread
 	// Latency that has crept up may be drifting for another reason, however high it is.
-	gradual := !missing && !climbing && math.Log(v.latency/c.recentLatency) < .3+2*v.noise && running < beyondChance(2*v.busy)
-	gentle := (queueing || late) && (gradual || !urgent && running < beyondChance(1.3*v.busy))
+	gradual := math.Log(v.latency/c.recentLatency) < .3+2*v.noise && running < beyondChance(2*v.busy)
+	// So may latency that has jumped, if few calls have piled up and the timeout is far off.
+	// In a first-come queue, calls would also take more nearly the same time than usual.
+	slight := running < beyondChance(1.3*v.busy) && v.latency < v.timeout/3 && v.spread >= .55*usual.spread
+	gentle := (queueing || late) && !missing && !climbing && (gradual || slight)
 	if gentle {
-		limit = running / 2 // A backlog that grows slowly may be none, and leaves time to find out.
+		limit = running / 2 // There may be no backlog, and there is time to find out.
 	}
 	sure := missing || climbing || queueing && excess > 2.2*c.plateau.excess
 	c.begin(limit, v, l)

@@ -1,0 +1,160 @@
+package panel_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Traffic often turns from quick calls to slow ones, as when a job starts or a server's
+// first users follow its health checks. Calls in flight then rise as in an overload.
+func TestAChangeOfTrafficIsNoOverload(t *testing.T) {
+	shiftRange{
+		kinds: []string{"step", "server", "ramp", "workers", "drift", "server drift"}, mostInFlight: 800, longestTimeout: 60,
+		// At these seeds, latency seems by chance to rise, or to fall under a limit.
+		harmless: []uint64{21115, 22338, 22339, 23335, 23652, 26129, 26255, 26627, 27465, 30637},
+		mistaken: []uint64{21882, 24192, 31161, 40846},
+	}.test(t)
+}
+
+// With so short a timeout, a call that waits in our queue is soon lost.
+func TestADriftTowardsTheTimeoutIsNoOverload(t *testing.T) {
+	shiftRange{
+		kinds: []string{"drift", "server drift"}, mostInFlight: 200, longestTimeout: 6,
+		mistaken: []uint64{50053, 50774, 50923, 52261, 53763},
+	}.test(t)
+}
+
+// After a failover, the dependency may be further away than before, and have room for every call.
+// The limit that came with the trouble must not hold it back for long.
+func TestALimitLetsGoOfADependencyThatIsOnlySlower(t *testing.T) {
+	shiftRange{
+		kinds: []string{"trip", "overload"}, mostInFlight: 200, longestTimeout: 12,
+		harmless: []uint64{1003, 1005, 1014, 1022, 1043, 1095, 1245, 1341, 1358},
+	}.test(t)
+}
+
+// shiftRange is what changes from quick calls to slow ones are drawn from.
+type shiftRange struct {
+	kinds        []string
+	mostInFlight float64
+	// longestTimeout is a multiple of the slow calls' latency.
+	longestTimeout float64
+	// These seeds are tried besides those of the flags. At the mistaken ones, a limit
+	// is set and must soon be lifted.
+	harmless, mistaken []uint64
+}
+
+func (s shiftRange) test(t *testing.T) {
+	var mean, worst float64
+	seeds := slices.Concat(s.harmless, s.mistaken)
+	for seed := range *shifts {
+		seeds = append(seeds, *firstSeed+seed)
+	}
+	for _, seed := range seeds {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			byDefault(t, "", func(r *rig) {
+				shift := s.draw(seed)
+				lost, most := shift.run(r), .1
+				switch {
+				case slices.Contains(s.mistaken, seed):
+					most = 1
+				case strings.HasSuffix(shift.kind, "drift") && !slices.Contains(s.harmless, seed):
+					most = 4 // Only trying a limit can tell a drift from a backlog.
+				}
+				if mean, worst = mean+lost/float64(len(seeds)), max(worst, lost); lost > most {
+					r.Errorf("lost %.1f%%: %s", lost, shift)
+				}
+			})
+		})
+	}
+	t.Logf("lost %.3f%% on average, and %.1f%% at worst", mean, worst)
+}
+
+// shift is one change from quick calls to slow ones.
+type shift struct {
+	healthy
+	random                *rand.Rand
+	kind                  string
+	quick, slow           time.Duration
+	rateBefore, rateAfter float64
+}
+
+func (s shiftRange) draw(seed uint64) *shift {
+	c := &shift{random: rand.New(rand.NewPCG(seed, 0)), kind: s.kinds[seed%uint64(len(s.kinds))]}
+	draw := logUniform(c.random)
+	c.quick = time.Duration(draw(1, 50) * float64(ms))
+	c.slow = max(time.Duration(draw(50, 8000)*float64(ms)), 3*c.quick)
+	c.rateBefore, c.rateAfter = draw(2, 200), min(draw(10, s.mostInFlight)/c.slow.Seconds(), 600)
+	c.timeout, c.onServer = time.Duration(draw(2.5, s.longestTimeout)*float64(c.slow)), strings.HasPrefix(c.kind, "server")
+	if c.spread = draw(.1, 1.2); seed%5 == 0 {
+		c.spread = 0
+	}
+	return c
+}
+
+func (s *shift) String() string {
+	return fmt.Sprintf("a %s from %.0f a second of %v to %.0f of %v, spread %.1f, timeout %v",
+		s.kind, s.rateBefore, s.quick.Round(ms), s.rateAfter, s.slow.Round(ms), s.spread, s.timeout.Round(ms))
+}
+
+// run returns the percentage of calls that was lost.
+func (s *shift) run(r *rig) float64 {
+	if s.b = r.b; s.onServer {
+		s.b = r.p.ServerBreaker("server")
+	}
+	s.send(s.random, s.rateBefore, s.quick, 15*time.Second)
+	switch length := max(25*s.slow, 5*time.Second); s.kind {
+	case "ramp":
+		for i := range 10 {
+			s.send(s.random, s.rateAfter*float64(i+1)/10, s.slow, length/10)
+		}
+	case "drift", "server drift":
+		for i := range time.Duration(60) {
+			s.send(s.random, s.rateAfter, s.quick+(s.slow-s.quick)*min(i, 40)/40, length/25)
+		}
+	case "trip", "overload":
+		s.troubleThenSlow(r, length)
+	case "workers":
+		for range int(s.rateAfter * s.slow.Seconds()) {
+			own := rand.New(rand.NewPCG(s.random.Uint64(), 0))
+			s.callers.Go(func() {
+				time.Sleep(time.Duration(own.Float64() * 10 * float64(s.slow)))
+				for range 20 {
+					s.call(s.latency(own, s.slow))
+				}
+			})
+		}
+	default:
+		s.send(s.random, s.rateAfter, s.slow, length)
+	}
+	return s.lostShare()
+}
+
+// troubleThenSlow counts only the calls that come 50 latencies or more after the trouble.
+func (s *shift) troubleThenSlow(r *rig, length time.Duration) {
+	s.send(s.random, s.rateAfter, s.quick, length)
+	workers := make(chan struct{}, 1+int(s.rateAfter*s.quick.Seconds()))
+	thriceCapacity := 3 * time.Duration(float64(cap(workers))/s.rateAfter*float64(time.Second))
+	arrivals(s.random, s.rateAfter, 3*s.timeout, func() {
+		work := s.latency(s.random, thriceCapacity)
+		s.callers.Go(func() {
+			ctx, cancel := context.WithTimeout(r.Context(), s.timeout)
+			defer cancel()
+			_ = s.b.Do(ctx, func(ctx context.Context) error {
+				if s.kind == "trip" {
+					return errDown
+				}
+				return useWorker(ctx, workers, work)
+			})
+		})
+	})
+	s.send(s.random, s.rateAfter, s.slow, 2*length)
+	s.viable.Store(0)
+	s.lost.Store(0)
+	s.send(s.random, s.rateAfter, s.slow, length)
+}
