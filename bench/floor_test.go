@@ -57,6 +57,30 @@ func BenchmarkFloor(b *testing.B) {
 				return w(ctx)
 			}
 		}},
+		{"markASlot", func(c *counters, w work) guard {
+			return func(ctx context.Context) (int, error) {
+				c.started.Add(1)
+				defer c.ended.Add(1)
+				return w(context.WithValue(ctx, c, true))
+			}
+		}},
+		{"runForSeveralCallers", func(_ *counters, w work) guard {
+			return func(ctx context.Context) (int, error) {
+				shared, cancel := context.WithCancel(context.WithoutCancel(ctx))
+				defer cancel()
+				done := make(chan error, 1)
+				go func() {
+					_, err := w(shared)
+					done <- err
+				}()
+				select {
+				case err := <-done:
+					return 0, err
+				case <-ctx.Done():
+					return 0, ctx.Err()
+				}
+			}
+		}},
 	} {
 		b.Run(step.name, func(b *testing.B) {
 			compare(b, []scene{{cancellable: true}}, asIs, contend(ours, each(func() *counters { return new(counters) }), step.take))
