@@ -42,7 +42,8 @@ func (p *period) latency() float64 { return math.Exp(p.logs / p.successes) }
 func (p *period) goodput() float64 { return p.good / (p.until - p.opens).Seconds() }
 
 func (p *period) spread() float64 {
-	return math.Sqrt(max(p.squares/p.successes-math.Pow(p.logs/p.successes, 2), 0))
+	mean := p.logs / p.successes
+	return math.Sqrt(max(p.squares/p.successes-mean*mean, 0))
 }
 
 // cost is the slot time for one success, so it rises with both latency and timeouts.
