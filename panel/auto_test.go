@@ -81,6 +81,18 @@ func TestProbesComeSoonThenLessOftenAndCauseNoEvents(t *testing.T) {
 	})
 }
 
+func TestProbesAfterTimeoutsLeaveABacklogTimeToDrain(t *testing.T) {
+	byDefault(t, oneSecondTimeout, func(r *rig) {
+		for range 10 {
+			r.is(r.do(heeding), panel.ErrTimeout)
+		}
+		r.pass(200 * ms)
+		r.is(r.do(returning(nil)), panel.ErrOpen)
+		r.pass(60 * ms)
+		r.is(r.do(returning(nil)), nil)
+	})
+}
+
 func TestAProbeDoesNotWaitForOneThatHangs(t *testing.T) {
 	byDefault(t, "", func(r *rig) {
 		r.times(10, errDown)

@@ -34,8 +34,29 @@ func TestADriftTowardsTheTimeoutIsNoOverload(t *testing.T) {
 func TestALimitLetsGoOfADependencyThatIsOnlySlower(t *testing.T) {
 	shiftRange{
 		kinds: []string{"trip", "overload"}, mostInFlight: 200, longestTimeout: 12,
-		harmless: []uint64{1003, 1005, 1014, 1022, 1043, 1095, 1245, 1341, 1358},
+		harmless: []uint64{1003, 1005, 1014, 1022, 1043, 1095, 1057, 1141, 1245, 1341, 1358, 1568, 1589, 1719, 2052, 2273, 2624},
 	}.test(t)
+}
+
+// A longer way to the dependency makes all calls take about the same time, as a queue does.
+func TestAFixedDelayAfterATripIsNoQueue(t *testing.T) {
+	byDefault(t, "", func(r *rig) {
+		h, random := &healthy{b: r.b, timeout: 1800 * ms, spread: .3}, rand.New(rand.NewPCG(1, 2))
+		h.send(random, 80, 20*ms, 10*time.Second)
+		equal(r, h.lostShare(), 0)
+		r.times(10, errDown)
+		sendFurther := func(length time.Duration) {
+			arrivals(random, 80, length, func() {
+				latency := 580*ms + h.latency(random, 20*ms)
+				h.callers.Go(func() { h.call(latency) })
+			})
+		}
+		sendFurther(8 * time.Second)
+		h.viable.Store(0)
+		h.lost.Store(0)
+		sendFurther(10 * time.Second)
+		equal(r, h.lostShare(), 0)
+	})
 }
 
 // shiftRange is what changes from quick calls to slow ones are drawn from.

@@ -16,7 +16,8 @@ func noticeable(v reading) float64 { return min(v.timeout/20, .1) }
 // isClear reports whether a reading is so far from the target that its noise does not matter.
 func (c *Controller) isClear(v reading) bool {
 	if c.first != nil {
-		return v.latency > 10*c.target(v) || v.latency > 3*c.target(v) && c.isStarved(v)
+		lastedLong := float64(c.round.successes) > 10*c.limit
+		return v.latency > 10*c.target(v) || v.latency > 3*c.target(v) && (c.isStarved(v) || lastedLong)
 	}
 	return math.Abs(math.Log(v.cost()/c.target(v))) > 4*v.noise
 }
@@ -24,7 +25,9 @@ func (c *Controller) isClear(v reading) bool {
 // adjust moves the limit towards the target latency.
 func (c *Controller) adjust(v reading, l Load) {
 	saturated, usualBefore := c.saturated, c.usual.latency
-	c.saturated, c.slowest = false, v.slowest
+	if c.saturated = false; !v.missed { // Timeouts say nothing of how long a call needs.
+		c.slowest = v.slowest
+	}
 	// One low reading is not enough: after many calls start at once, the quickest end first.
 	if low := v.latency * math.Exp(2*v.noise); c.restore != 0 {
 		c.usual.latency = min(c.usual.latency, low)

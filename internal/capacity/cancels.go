@@ -22,13 +22,18 @@ func (p *cancelTimeout) add(s metrics.Sample) {
 	switch {
 	case s.Outcome == outcome.Success:
 		p.successes++
-	case isCancel(s):
+	case isCancel(s) && !reachedDeadline(s):
 		p.cancels, p.cancelledAfter = p.cancels+1, p.cancelledAfter+s.Took
 	}
 }
 
 func isCancel(s metrics.Sample) bool {
 	return s.Outcome == outcome.Cancelled || s.Outcome == outcome.Unanswered
+}
+
+// reachedDeadline reports whether a call ran out of a time that was known when it began.
+func reachedDeadline(s metrics.Sample) bool {
+	return s.Outcome == outcome.Timeout || isCancel(s) && s.Allowed > 0 && s.Took.Seconds() > .95*float64(s.Allowed)
 }
 
 // update takes the mean time before a cancel as the callers' timeout, if a third of them cancel.

@@ -44,6 +44,8 @@ type Controller struct {
 	cancelTimeout cancelTimeout
 	hangs         hangs
 	lastEnd       time.Duration // of any call
+	// congestedUntil is until when the queue in which a call last timed out may still be there.
+	congestedUntil time.Duration
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
 	usualRunning, lastRunning float64
@@ -68,13 +70,17 @@ func (c *Controller) Add(s metrics.Sample) {
 			c.round.next(0, s.End)
 			c.plateau = nil
 		}
-	case s.Took.Seconds() > min(20*max(c.last.latency, c.usual.latency), c.last.timeout) && s.Outcome == outcome.Success:
-		return // A long poll, or the like.
+	case s.Outcome == outcome.Success && c.isLongCall(s):
+		return
 	default:
 		c.addUnderLimit(s)
 	}
-	if c.isInformative(s) {
-		c.round.add(s, hung)
+	if !c.isInformative(s) {
+		return
+	}
+	c.round.add(s, hung)
+	if (s.Outcome == outcome.Timeout || isCancel(s)) && !hung {
+		c.congestedUntil = max(c.congestedUntil, s.End+5*s.Took)
 	}
 }
 
@@ -88,7 +94,7 @@ func (c *Controller) isInformative(s metrics.Sample) bool {
 		// or it may have lost most of its time in our queue.
 		least := 3 * c.usual.latency
 		if c.limited != nil {
-			least = max(least, c.latencyBefore)
+			least = max(least, c.latencyBefore, c.queueWait)
 		}
 		return s.Took.Seconds() >= min(least, c.last.timeout/2)
 	}
@@ -110,7 +116,9 @@ func (c *Controller) Update(l Load) {
 		return
 	}
 	v, ok := c.round.read(l.Now, c.usual)
-	v.timeout += l.QueueWait.Seconds() // Our own queue must not make the dependency seem near its timeout.
+	if c.limited != nil { // Our own queue must not make the dependency seem near its timeout.
+		v.timeout = max(v.timeout, c.healthy.timeout)
+	}
 	if c.cancelTimeout.seconds > 0 {
 		v.timeout = min(v.timeout, c.cancelTimeout.seconds)
 	}
@@ -154,13 +162,15 @@ func (c *Controller) Recover(l Load) {
 	}
 	if c.limited == nil || !c.helped {
 		limit := max(headroom*c.usual.busy, leastRamp)
-		if c.limited != nil { // The trip may have come from too high a limit.
+		if l.Now < c.congestedUntil { // Ten calls from each of many instances would fill the queue again.
+			limit = max(headroom*c.usual.busy, 1)
+		} else if c.limited != nil { // The trip may have come from too high a limit.
 			limit = min(limit, max(c.limit, headroom*c.usual.busy))
 		}
 		c.begin(limit, reading{}, l)
 		c.ramping = true
 	}
-	c.limit, c.regrowth = c.limit-c.regrowth.added, regrowth{healthy: c.regrowth.healthy}
+	c.limit, c.regrowth = c.limit-c.regrowth.added, regrowth{}
 	c.backlog, c.pace, c.endedSince, c.last.latency = 0, pace{at: l.Now}, l.Now, c.usual.latency
 	c.round.next(l.Now, l.Now)
 }

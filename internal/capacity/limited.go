@@ -14,6 +14,8 @@ type limited struct {
 	since    time.Duration
 	pace     pace
 	regrowth regrowth
+	// healthy has the usual latency, the goodput and the timeout from before the limit.
+	healthy reading
 	// slowest is a latency that few calls under the limit exceed.
 	slowest float64
 	// helped is set once a cut has lowered latency, and hasShed once a call has been refused.
@@ -29,8 +31,8 @@ type limited struct {
 	// ended counts the calls under the limit that have ended since endedSince.
 	ended      int
 	endedSince time.Duration
-	// lastTook is the latency of the latest success.
-	lastTook float64
+	// lastTook is the latency of the latest success, and queueWait how long the first in the queue has waited.
+	lastTook, queueWait float64
 
 	// first holds the round that led to the limit, until the limit has been judged.
 	// latencyBefore is that round's latency.
@@ -49,6 +51,8 @@ type limited struct {
 	gentle bool
 	// longCalls is how many long polls and the like, from before the limit, run without a slot.
 	longCalls float64
+	// longLead is by how many long calls have outnumbered the other successes of late.
+	longLead int
 	// graceUntil is until when the trouble may turn out to be too short to lose a call.
 	graceUntil time.Duration
 
@@ -69,7 +73,7 @@ func (c *Controller) begin(limit float64, v reading, l Load) {
 		first: &v, latencyBefore: v.latency, graceUntil: l.Now + seconds(c.last.timeout),
 		checkEvery: 20, untilCheck: 20,
 	}
-	c.regrowth.healthy = reading{latency: c.usual.latency, goodput: max(v.goodput, c.usual.goodput), timeout: max(v.timeout, c.last.timeout)}
+	c.healthy = reading{latency: c.usual.latency, goodput: max(v.goodput, c.usual.goodput), timeout: max(v.timeout, c.last.timeout)}
 }
 
 // noteLoad lifts a limit that nothing needs any more, or that was a mistake.
@@ -77,6 +81,7 @@ func (c *Controller) noteLoad(l Load) {
 	if older := float64(l.Older); older < c.longCalls { // Others like them will need their slots.
 		c.limit, c.longCalls = c.limit+c.longCalls-older, older
 	}
+	c.queueWait = l.QueueWait.Seconds()
 	c.drained = float64(l.Older) <= c.longCalls+2*c.limit
 	if c.backlog > 0 && (l.Now > c.graceUntil || (l.Now-c.since).Seconds() > 2*c.drainTime) && l.Now-c.pace.at > seconds(c.latencyBefore) {
 		c.backlog = 0 // No answer has shown its end, and none is coming.
@@ -132,7 +137,7 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 	if !c.isDoubtful() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
 		c.ended, c.endedSince = 0, s.End
 	}
-	missed := s.Outcome == outcome.Timeout || c.cancelTimeout.seconds > 0 && isCancel(s)
+	missed := reachedDeadline(s) || c.cancelTimeout.seconds > 0 && isCancel(s)
 	if s.Outcome == outcome.Excused || missed && !c.isInformative(s) {
 		c.slowest = max(c.slowest, 1.5*s.Took.Seconds()) // The queue left it too little time.
 	}
@@ -168,7 +173,7 @@ func (c *Controller) judgeFirst(v reading) {
 		c.limit = min(c.limit, max(c.limitFor(v), c.limit/4))
 		return
 	}
-	if usual := max(headroom*c.usual.busy, 1); high && c.ramping && c.limit > 2*usual {
+	if usual := max(headroom*c.usual.busy, 1); high && c.ramping && c.limit > 2*usual && (v.missed || c.isEvenedOut(v.spread)) {
 		c.limit, c.ramping = usual, false // A ramp can start above that.
 		return
 	}

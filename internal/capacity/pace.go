@@ -40,8 +40,8 @@ func (c *Controller) checkPace(l Load) {
 			c.Lift()
 			return
 		}
-	case float64(l.Running) < c.limit, c.hasLongCalls() && c.lastTook > 2*target:
-		// Slots are free, or the dependency is slow. More slots would not help.
+	case float64(l.Running) < c.limit, c.hasLongCalls() && c.lastTook > 2*target, !c.hasLongCalls() && l.Now < c.congestedUntil:
+		// Slots are free, or the dependency is slow, or calls have been timing out. More slots would not help.
 	case ended < expected/2:
 		// Very long calls have taken nearly all the slots.
 		c.limit, c.fromLimit = c.limit+max(expected-2*ended, c.usual.busy), 0
@@ -53,6 +53,18 @@ func (c *Controller) checkPace(l Load) {
 		c.lastTook /= 4 // Whatever queue that call waited in is draining.
 	}
 	c.ended, c.endedSince = 0, l.Now
+}
+
+// isLongCall notes a success, and reports whether it was a long poll or the like. If most
+// calls are suddenly that long, the dependency has become slower instead.
+func (c *Controller) isLongCall(s metrics.Sample) bool {
+	const telling = 4
+	if s.Took.Seconds() <= min(20*max(c.last.latency, c.usual.latency), c.last.timeout) {
+		c.longLead = max(c.longLead-1, 0)
+		return false
+	}
+	c.longLead = min(c.longLead+1, 2*telling)
+	return c.hasLongCalls() || c.longLead < telling
 }
 
 // hasLongCalls reports whether most of the calls that usually run are long polls or the like.

@@ -33,6 +33,12 @@ func (p *period) noteLoad(l Load) {
 	}
 }
 
+// extend adds a later period.
+func (p *period) extend(by period) {
+	p.until, p.slotTime = p.until+by.until-by.opens, p.slotTime+by.slotTime
+	p.successes, p.good, p.logs, p.squares = p.successes+by.successes, p.good+by.good, p.logs+by.logs, p.squares+by.squares
+}
+
 func (p *period) isComplete() bool {
 	return p.successes >= 8 && p.slotTime > 0 && (p.until-p.opens).Seconds() >= 1.5*p.latency()
 }
@@ -48,3 +54,16 @@ func (p *period) spread() float64 {
 
 // cost is the slot time for one success, so it rises with both latency and timeouts.
 func (p *period) cost() float64 { return p.slotTime / p.good }
+
+// slowdownSince is by what factor calls have become slower since an earlier period.
+func (p *period) slowdownSince(before period) float64 {
+	slower := p.cost() / before.cost()
+	if p.successes > 0 { // The earlier cost is too high if the limit had just been raised.
+		slower = max(slower, p.latency()/before.latency())
+	}
+	// A queue would have evened the latencies out. With no sign of one, allow for chance.
+	if p.successes > 1 && p.spread() > .75*before.spread() {
+		slower /= math.Exp(before.spread() * math.Sqrt(1/p.successes+1/before.successes))
+	}
+	return slower
+}

@@ -9,11 +9,11 @@ import (
 // dependency may now have room for every call, as after a failover to a distant region.
 // Rounds would take very long to find that, since so few calls end.
 type regrowth struct {
-	// healthy has the usual latency, the goodput and the timeout from before the limit.
-	healthy reading
-	// now is being measured, and before led to the latest step up.
+	// now is being measured. before sums the periods that the next step up is compared with.
 	now, before period
-	// added is what that step has added to the limit, or 0 once it has been judged.
+	// latency is the latest that was measured between steps.
+	latency float64
+	// added is what the latest step has added to the limit, or 0 once it has been judged.
 	// factor is by how much it multiplied the calls in flight.
 	added, factor float64
 	// failures counts the steps in a row that did not help. The next one waits until notBefore.
@@ -33,15 +33,16 @@ func (c *Controller) regrow(l Load) bool {
 	case !c.mayBeHeldBack(l):
 		g.now = periodFrom(max(l.Now, g.now.opens))
 	case !g.now.isComplete():
-	case g.now.latency() < min(2*g.healthy.latency, g.healthy.timeout/5), g.now.spread() < .5*c.usual.spread:
-		g.now = periodFrom(l.Now) // Rounds can find the limit, or calls are waiting in a queue.
-	case g.failures > 0 && g.now.latency() > 1.7*g.before.latency() && g.now.goodput() < .7*g.before.goodput():
-		g.failures = 0 // The dependency has changed since the last step.
-		c.stepUp(l)
-	case l.Now >= g.notBefore:
-		c.stepUp(l)
-	default:
+	case c.roundsCanFindLimit(g.now) || c.seemsQueued(g.now):
 		g.now = periodFrom(l.Now)
+	default:
+		if g.now.latency() > 2.5*g.latency { // The dependency has changed.
+			g.before, g.failures, g.notBefore = period{}, 0, 0
+		}
+		g.before.extend(g.now)
+		if g.now, g.latency = periodFrom(l.Now), g.before.latency(); l.Now >= g.notBefore {
+			c.stepUp(l)
+		}
 	}
 	return g.added != 0
 }
@@ -52,15 +53,41 @@ func (c *Controller) mayBeHeldBack(l Load) bool {
 	if l.Shadow || c.first != nil || c.restore != 0 || c.hasLongCalls() || l.Now-c.saturatedAt >= seconds(c.lastTook) {
 		return false
 	}
-	pace, healthy := c.pace.perSecond(l.Now), c.regrowth.healthy
-	return pace > 0 && (pace < .6*healthy.goodput || c.last.latency > healthy.timeout/5)
+	pace := c.pace.perSecond(l.Now)
+	return pace > 0 && (pace < .6*c.healthy.goodput || c.last.latency > c.healthy.timeout/5)
 }
 
-// stepUp multiplies the limit, by less if a queue would then take calls near their timeout.
+// roundsCanFindLimit reports whether the dependency is hardly slower than it was, or
+// rounds are short and already raising the limit.
+func (c *Controller) roundsCanFindLimit(p period) bool {
+	if p.latency() < 2*c.healthy.latency && (c.helped || p.latency() < c.healthy.timeout/5) {
+		return true
+	}
+	shortRounds := c.limit >= 6 && p.spread() < .6
+	return shortRounds && p.latency() < 1.25*c.usual.latency && c.target(c.healthy) > 1.3*c.usual.latency
+}
+
+// seemsQueued reports whether calls seem to wait in a first-come queue. A longer way to the
+// dependency evens out their latencies too, but it adds no jitter and no timeouts.
+func (c *Controller) seemsQueued(p period) bool {
+	sameJitter := p.spread() < .12 && p.spread()*p.latency() < 1.5*c.usual.spread*c.healthy.latency
+	distant := sameJitter && p.goodput() < .4*c.healthy.goodput && p.cost() < 1.3*p.latency()
+	return c.isEvenedOut(p.spread()) && !distant
+}
+
+// isEvenedOut reports whether calls take more nearly the same time than usual, as in a
+// first-come queue. If they all take exactly the same time, the delay is a fixed one instead.
+func (c *Controller) isEvenedOut(spread float64) bool {
+	return spread > .02 && spread < min(.7*c.usual.spread, .45)
+}
+
+// stepUp doubles the limit. It quadruples it if the last step helped or goodput has
+// collapsed, unless a queue would then take calls near their timeout.
 func (c *Controller) stepUp(l Load) {
 	g := &c.regrowth
-	if g.before, g.factor = g.now, 4; g.before.cost() > g.healthy.timeout/12 {
-		g.factor = 2
+	promising := g.added != 0 || g.before.goodput() <= c.healthy.goodput/5
+	if g.factor = 2; promising && g.before.cost() <= c.healthy.timeout/7 {
+		g.factor = 4
 	}
 	g.added = math.Ceil(c.limit)*g.factor - c.limit
 	c.limit, c.slowest = c.limit+g.added, g.factor*g.before.cost()*math.Exp(g.before.spread())
@@ -71,13 +98,18 @@ func (c *Controller) stepUp(l Load) {
 // judgeStep steps up again if calls took no longer. Otherwise it keeps the part of the step that raised goodput.
 func (c *Controller) judgeStep(l Load) {
 	g := &c.regrowth
-	slower := g.now.cost() / g.before.cost()
+	slower := g.now.slowdownSince(g.before)
 	helped := slower < math.Sqrt(g.factor)
-	if helped { // There was little or no queue before the step.
-		c.acceptSlowdown(min(g.before.latency(), g.now.latency()))
+	if helped {
+		// There was little queue before the step, unless other instances fill it. Then the
+		// bound keeps all of them from aiming at a latency at which calls time out.
+		c.acceptSlowdown(min(g.before.latency(), g.now.latency(), c.healthy.timeout/4))
 		g.failures, c.fromLimit = 0, 0
 	}
-	if slower < 1.25 && (l.Queued > 0 || l.Refused) {
+	if helped && slower < 1.5 && (l.Queued > 0 || l.Refused) {
+		if slower < 1.15 { // Small rises must add up over several steps.
+			g.before.extend(g.now)
+		}
 		c.stepUp(l)
 		return
 	}
@@ -87,8 +119,8 @@ func (c *Controller) judgeStep(l Load) {
 		c.limit -= g.added
 	}
 	drained := l.Now + seconds(min(slower, g.factor)*g.before.latency())
-	g.notBefore = l.Now + seconds(g.before.cost()*float64(int(4)<<min(g.failures, 6)))
-	g.failures, g.added, g.now = g.failures+1, 0, periodFrom(drained)
 	c.ended, c.endedSince, c.last.latency = 0, l.Now, g.before.latency()
+	g.notBefore = l.Now + seconds(g.before.cost()*float64(int(4)<<min(g.failures, 6)))
+	g.failures, g.added, g.now, g.before = g.failures+1, 0, periodFrom(drained), period{}
 	c.round.next(l.Now, l.Now)
 }

@@ -16,6 +16,8 @@ type Moment struct {
 	Settings *conf.Settings
 	// Took is how long the failure that has just come took, if that is known.
 	Took time.Duration
+	// Usual is the dependency's latency when it is healthy, or 0.
+	Usual time.Duration
 	// Slow is set if the probe that has just ended was slow.
 	Slow bool
 }
@@ -31,11 +33,12 @@ type Machine struct {
 
 	// Under reset-timeout = auto the circuit stays open while it probes. probeAt is
 	// when the next probe may start, and turn is set from then until it does.
-	failingSince, probeAt time.Duration
-	turn                  bool
+	// leastGap is the shortest time between two of them.
+	failingSince, probeAt, leastGap time.Duration
+	turn                            bool
 
-	probes    []probe
 	lastProbe ProbeID
+	probes    []probe
 	successes int
 	// reported are the probes of this half-open period that have given a verdict.
 	reported Health
@@ -65,6 +68,8 @@ func (m *Machine) Open(at Moment, why Cause) Cause {
 	}
 	m.state, m.openedAt, m.chance, m.borrowed = Open, at.Now, at.Chance, why == CauseFleet
 	m.failingSince, m.turn = at.Now-at.Took, false
+	// Slow failures may come from a backlog, which the probes of many instances could keep from draining.
+	m.leastGap = min(at.Took, max(250*time.Millisecond, 4*at.Usual))
 	m.probeAt = at.Now + m.gap(at.Now)
 	m.DropProbes()
 	return why
@@ -105,7 +110,7 @@ func (m *Machine) ProbeAt(s *conf.Settings) time.Duration {
 // outage so far, it is also the share by which the outage can be prolonged.
 func (m *Machine) gap(now time.Duration) time.Duration {
 	const share, shortest, longest = .03, 20 * time.Millisecond, 5 * time.Second
-	return min(max(time.Duration(share*float64(now-m.failingSince)), shortest), longest)
+	return min(max(time.Duration(share*float64(now-m.failingSince)), shortest, m.leastGap), longest)
 }
 
 // Advance lets time pass.

@@ -70,7 +70,7 @@ type dependency struct {
 func (s Shape) meanServiceTime() float64 { return s.Median.Seconds() * math.Exp(sigma*sigma/2) }
 
 func (d *dependency) workers(c conditions) int {
-	if d.scenario.unlimited {
+	if d.scenario.unlimited || c.unlimited {
 		return math.MaxInt32
 	}
 	return max(int(math.Round(math.Ceil(d.shape.Rate*d.shape.meanServiceTime()/utilisation)*c.workers)), 1)

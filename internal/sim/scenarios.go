@@ -20,6 +20,8 @@ type Scenario struct {
 	// during says when trouble applies. Its times are multiples of clockStep.
 	during  func(time.Duration) bool
 	trouble conditions
+	// afterwards applies from the end of the trouble.
+	afterwards conditions
 
 	unlimited  bool          // the dependency has a worker for every call
 	startsCold bool          // see dependency.coldness
@@ -35,6 +37,7 @@ type Scenario struct {
 // conditions are the state of the world at one time. Their zero value is health.
 type conditions struct {
 	dead, hung, paused, thrashing, refusing bool
+	unlimited                               bool // as in Scenario
 	// Factors, for which 0 means 1.
 	traffic, slowdown, workers float64
 	// Shares of the calls.
@@ -85,6 +88,9 @@ func Scenarios() []Scenario {
 		{Name: "retry-storm", Description: "Five times as slow for 12 s; callers repeat a failed request twice",
 			repeats: 2, during: between(troubleBegins, 32*second), trouble: conditions{slowdown: 5}},
 		{Name: "overload-x10", Description: "The overload, spread over ten instances", instances: 10, trouble: overload},
+		{Name: "brownout-x10", Description: "The brownout, spread over ten instances", instances: 10, trouble: conditions{slowdown: 3}},
+		{Name: "failover", Description: "Dead for 5 s, then six times as slow, with unlimited workers",
+			during: between(troubleBegins, 25*second), trouble: conditions{dead: true}, afterwards: conditions{slowdown: 6, unlimited: true}},
 		{Name: "rare-calls", Description: "One call every 3 s for half an hour; dead for five minutes of it",
 			gap: 3 * second, length: 30 * time.Minute, during: between(10*time.Minute, 15*time.Minute), trouble: conditions{dead: true}},
 		{Name: "overload-polls", Description: "The overload, with polls of 20 s beside it", longPolls: true, trouble: overload},
@@ -112,6 +118,8 @@ func (s *Scenario) at(t time.Duration) conditions {
 	var c conditions
 	if s.during(t) {
 		c = s.trouble
+	} else if t > troubleBegins {
+		c = s.afterwards
 	}
 	for _, factor := range []*float64{&c.traffic, &c.slowdown, &c.workers} {
 		if *factor == 0 {

@@ -42,6 +42,9 @@ func TestTheDefaultsLoseLittleInHardCases(t *testing.T) {
 		"polls keep taking slots":                 {"overload-polls", sim.Shape{Median: 78 * ms, Timeout: 3822 * ms, Rate: 41}, 7774388256266443850},
 		"a backlog shows before the round ends":   {"retry-storm", sim.Shape{Median: 123 * ms, Timeout: 4059 * ms, Rate: 105}, 11012575333145335811},
 		"halving a slow backlog would not show":   {"brownout", sim.Shape{Median: 215 * ms, Timeout: 12000 * ms, Rate: 31}, 16784438631363482105},
+		"instances return gently after timeouts":  {"brownout-x10", sim.Shape{Median: 32 * ms, Timeout: 1248 * ms, Rate: 200}, 102},
+		"probes let a backlog drain":              {"brownout-x10", sim.Shape{Median: 15 * ms, Timeout: 495 * ms, Rate: 200}, 104},
+		"a known queue is not tried again":        {"short-deadlines", sim.Shape{Median: 11 * ms, Timeout: 319 * ms, Rate: 200}, 101},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenarios := slices.DeleteFunc(sim.Scenarios(), func(s sim.Scenario) bool { return s.Name != c.scenario })
