@@ -99,7 +99,8 @@ func (a *breakerActor) checkStreak(m gate.Check) {
 		}
 	}
 	at := a.moment()
-	at.Took = m.Took
+	// The limiter may have learnt from timeouts, and the median from the calls of a backlog.
+	at.Took, at.Usual = m.Took, min(a.tuning.Usual, a.stats.summary().median)
 	a.moved(a.machine.Open(at, circuit.CauseMaxFailures), m.Err)
 }
 

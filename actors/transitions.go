@@ -22,7 +22,7 @@ func (a *breakerActor) force() conf.Force {
 }
 
 func (a *breakerActor) moment() circuit.Moment {
-	return circuit.Moment{Now: a.now, Usual: a.tuning.Usual, Chance: rand.Float64(), Settings: a.policy.Settings}
+	return circuit.Moment{Now: a.now, Chance: rand.Float64(), Settings: a.policy.Settings}
 }
 
 // longestStreak is how many failures in a row open the circuit.
