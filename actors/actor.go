@@ -14,6 +14,7 @@ import (
 	"github.com/breakerpanel/breakerpanel/internal/hedge"
 	"github.com/breakerpanel/breakerpanel/internal/limit"
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 	"github.com/breakerpanel/breakerpanel/internal/timeline"
 )
 
@@ -33,14 +34,15 @@ type breakerActor struct {
 	// forcedAt is when the force in effect was set.
 	forcedAt time.Time
 
-	machine circuit.Machine
-	misses  circuit.Misses
-	usual   circuit.FailureShare
-	tuning  limit.Tuning
-	hedging *hedge.Planner // nil while hedging is off
-	stats   statistics
-	verdict verdict
-	spare   []metrics.Sample
+	machine     circuit.Machine
+	misses      circuit.Misses
+	usual       circuit.FailureShare
+	lastSuccess circuit.LastSuccess
+	tuning      limit.Tuning
+	hedging     *hedge.Planner // nil while hedging is off
+	stats       statistics
+	verdict     verdict
+	spare       []metrics.Sample
 
 	lastHour *timeline.Log   // nil while there is nothing to remember
 	sheds    *timeline.Sheds // those that lastHour has been given, or nil
@@ -144,6 +146,11 @@ func (a *breakerActor) collect(at time.Duration, lastErr error) {
 		if a.stats.addSamples(a.spare, at, a.policy); a.hedging != nil {
 			a.hedging.Add(a.spare)
 			a.setHedgeDelay()
+		}
+		for _, s := range a.spare {
+			if s.Outcome == outcome.Success {
+				a.lastSuccess.Add(s.End, time.Duration(float64(s.Allowed)*float64(time.Second)))
+			}
 		}
 	} else {
 		a.spare = nil // so that a quiet breaker keeps no buffers

@@ -89,9 +89,8 @@ func (a *breakerActor) checkStreak(m gate.Check) {
 	}
 	if a.policy.MaxFailures == conf.Auto {
 		timedOut := errors.Is(m.Err, outcome.ErrTimeout)
-		if timedOut && a.endsBacklog(m.Took) || !timedOut && a.usual.MayBeOvertaking(circuit.Streak{
-			Now: a.now, Took: m.Took, Length: m.Streak, Running: a.stats.counts.InFlight(), Median: a.stats.summary().median,
-		}) {
+		streak := circuit.Streak{Now: a.now, Took: m.Took, Length: m.Streak, Running: a.stats.counts.InFlight(), Median: a.stats.summary().median}
+		if timedOut && (a.endsBacklog(m.Took) || a.lastSuccess.IsRecent(streak)) || !timedOut && a.usual.MayBeOvertaking(streak) {
 			return
 		}
 		if a.relapseUntil > a.now {

@@ -90,6 +90,9 @@ func (c *Controller) isInformative(s metrics.Sample) bool {
 	case outcome.Overloaded:
 		return true
 	case outcome.Cancelled, outcome.Unanswered, outcome.Timeout:
+		if short := c.usual.timeLeft / 4; c.usual.leastTime < short && s.Allowed > 0 && float64(s.Allowed) < short {
+			return false // Some callers always have far less time than the rest, and any slowdown fails them.
+		}
 		// Its caller may have left for reasons of its own, as one that hedges does,
 		// or it may have lost most of its time in our queue.
 		least := 3 * c.usual.latency

@@ -70,8 +70,8 @@ type reading struct {
 	latency, noise float64
 	// slowest is a latency that few calls exceed, and timeout how long callers wait.
 	slowest, timeout float64
-	// timeLeft is how long the successes could have taken, on average.
-	timeLeft float64
+	// timeLeft is how long the successes could have taken on average, and leastTime at the least.
+	timeLeft, leastTime float64
 	// spread is the standard deviation of the logarithms of the latencies.
 	spread float64
 	// hints is the share of answers that said "overloaded", and newHints the part
@@ -127,7 +127,9 @@ func (v *reading) measure(successes []timing) {
 	sorted := buffer[:copy(buffer[:], successes)]
 	slices.SortFunc(sorted, func(a, b timing) int { return cmp.Compare(a.took, b.took) })
 	quicker := sorted[:len(sorted)/2+1] // Slow kinds of call have timeouts of their own.
+	v.leastTime = math.Inf(1)
 	for _, t := range quicker {
+		v.leastTime = min(v.leastTime, float64(t.allowed))
 		v.timeout, v.timeLeft = max(v.timeout, float64(t.allowed)), v.timeLeft+float64(t.allowed)/float64(len(quicker))
 	}
 	median := float64(quicker[len(quicker)-1].took)

@@ -10,7 +10,7 @@ func (c *Controller) watch(v reading, l Load) {
 	if usual := &c.usual; usual.latency == 0 {
 		// Only the quickest of the first calls have ended.
 		usual.latency, usual.goodput, usual.busy, c.usualRunning = headroom*v.latency, v.goodput, v.busy, min(float64(l.Running), 2*v.busy)
-		usual.timeLeft, usual.spread, c.recentLatency = v.timeLeft, v.spread, v.latency
+		usual.timeLeft, usual.leastTime, usual.spread, c.recentLatency = v.timeLeft, v.leastTime, v.spread, v.latency
 	}
 	if c.limitBacklog(v, l) {
 		return
@@ -104,6 +104,8 @@ func (c *Controller) learn(v reading, l Load) {
 	usual.spread += (v.spread - usual.spread) * share
 	usual.hints += (v.hints - usual.hints) * share
 	if v.latency < 2*usual.latency {
+		// When calls are slow, those with little time are missing from the successes.
+		usual.leastTime = min(v.leastTime, usual.leastTime+(v.leastTime-usual.leastTime)*share)
 		share = max(share, .05)
 	}
 	c.usualRunning += (float64(l.Running) - c.usualRunning) * share

@@ -24,22 +24,23 @@ type Moment struct {
 
 // Machine starts closed. Methods that can move it return the cause if they did.
 type Machine struct {
-	state State
+	state    State
+	borrowed bool  // the evidence came from other instances
+	turn     bool  // set from probeAt until a probe starts
+	reopens  int32 // since it was last closed
 
 	openedAt time.Duration
-	reopens  int     // since it was last closed
 	chance   float64 // this period's share of the jitter
-	borrowed bool    // the evidence came from other instances
 
 	// Under reset-timeout = auto the circuit stays open while it probes. probeAt is
-	// when the next probe may start, and turn is set from then until it does.
-	// leastGap is the shortest time between two of them.
+	// when the next probe may start, and leastGap the shortest time between two.
 	failingSince, probeAt, leastGap time.Duration
-	turn                            bool
+	// Until batchUntil, every call may be a probe.
+	batchUntil time.Duration
 
-	lastProbe ProbeID
 	probes    []probe
-	successes int
+	lastProbe ProbeID
+	successes int32
 	// reported are the probes of this half-open period that have given a verdict.
 	reported Health
 }
@@ -67,7 +68,7 @@ func (m *Machine) Open(at Moment, why Cause) Cause {
 		m.reopens++
 	}
 	m.state, m.openedAt, m.chance, m.borrowed = Open, at.Now, at.Chance, why == CauseFleet
-	m.failingSince, m.turn = at.Now-at.Took, false
+	m.failingSince, m.batchUntil, m.turn = at.Now-at.Took, 0, false
 	// Slow failures may come from a backlog, which the probes of many instances could keep from draining.
 	m.leastGap = min(at.Took, max(250*time.Millisecond, 4*at.Usual))
 	m.probeAt = at.Now + m.gap(at.Now)
@@ -147,7 +148,7 @@ func (m *Machine) StartProbe(at Moment, callTimeout time.Duration) ProbeID {
 		return 0
 	}
 	if m.state == Open { // This probe does not wait for those before it.
-		m.probeAt, m.turn = at.Now+m.gap(at.Now), false
+		m.takeTurn(at.Now)
 		m.probes = m.probes[max(len(m.probes)-mostProbes, 0):]
 	}
 	lease := at.Settings.ResetTimeout
@@ -164,6 +165,16 @@ func (m *Machine) StartProbe(at Moment, callTimeout time.Duration) ProbeID {
 	m.lastProbe = max(m.lastProbe+1, 1)
 	m.probes = append(m.probes, probe{m.lastProbe, clock.Add(at.Now, lease)})
 	return m.lastProbe
+}
+
+// takeTurn sets the time of an open circuit's next probe. If no call has come for a
+// while, the evidence of the outage is old, so a whole batch of calls may be probes.
+func (m *Machine) takeTurn(now time.Duration) {
+	const idle, batch = 2 * time.Second, 250 * time.Millisecond
+	if now-m.probeAt > idle {
+		m.batchUntil = now + batch
+	}
+	m.probeAt, m.turn = now+m.gap(now), now < m.batchUntil && len(m.probes) < mostProbes-1
 }
 
 // EndProbe frees a probe's slot, and reports whether it still had one.
@@ -185,10 +196,12 @@ func (m *Machine) Probed(at Moment, healthy bool) Cause {
 		return m.judgeByRate(at, healthy)
 	}
 	if !healthy {
-		m.successes = 0
+		if m.successes = 0; at.Now < m.batchUntil {
+			m.batchUntil, m.turn = at.Now, false
+		}
 		return m.Open(at, CauseProbeFailed)
 	}
-	if m.successes++; m.successes < at.Settings.SuccessThreshold {
+	if m.successes++; int(m.successes) < at.Settings.SuccessThreshold {
 		return ""
 	}
 	return m.Close(CauseProbeSucceeded)
