@@ -131,6 +131,10 @@ func (c *Controller) Update(l Load) {
 		if !c.limitBacklog(v, l) {
 			return
 		}
+	case c.limited == nil && c.awaitsClimb(l):
+		if v, ok = c.readClimb(l); !ok || !c.limitBacklog(v, l) {
+			return
+		}
 	case complete && c.limited == nil:
 		c.watch(v, l)
 	case complete && l.Shadow:

@@ -111,23 +111,3 @@ func (c *Controller) learn(v reading, l Load) {
 	c.usualRunning += (float64(l.Running) - c.usualRunning) * share
 	usual.busy += (v.busy - usual.busy) * share
 }
-
-// climb reports whether, of the successes that took over least, each took longer than
-// those that began before it, and how long they took by the end. Only a queue that is
-// growing does that, so a handful of calls can show it. An instance that shares its
-// dependency with many others has no more than that before its calls time out.
-func (r *round) climb(least float64) (reached float64, ok bool) {
-	var n, x, y, xx, xy, yy float64
-	for _, t := range r.latest {
-		if began, took := float64(t.began), float64(t.took); took > least {
-			n, x, y, xx, xy, yy, reached = n+1, x+began, y+took, xx+began*began, xy+began*took, yy+took*took, max(reached, took)
-		}
-	}
-	if n < 6 {
-		return 0, false
-	}
-	// The slope of a line through them must be steep, and far beyond chance.
-	xx, xy, yy = xx-x*x/n, xy-x*y/n, yy-y*y/n
-	slope := xy / xx
-	return reached, slope > .15 && slope > 6*math.Sqrt(max(yy-slope*xy, 0)/(n-2)/xx) && reached > 1.2*y/n
-}
