@@ -99,6 +99,9 @@ func (c *Controller) stepUp(l Load) {
 func (c *Controller) judgeStep(l Load) {
 	g := &c.regrowth
 	slower := g.now.slowdownSince(g.before)
+	if c.limit <= 4 && g.now.successes >= 4 && g.now.spread() > max(.45, .6*c.usual.spread) {
+		slower = 1 // So few and so varied calls cannot show a queue, and the next step has more.
+	}
 	helped := slower < math.Sqrt(g.factor)
 	if helped {
 		// There was little queue before the step, unless other instances fill it. Then the
