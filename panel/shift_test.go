@@ -84,6 +84,8 @@ func (s shiftRange) test(t *testing.T) {
 				switch {
 				case slices.Contains(s.mistaken, seed):
 					most = 1
+				case shift.kind == "trip" || shift.kind == "overload":
+					most = 1 // The order of goroutines can delay the last step up, and cost a call or two.
 				case strings.HasSuffix(shift.kind, "drift") && !slices.Contains(s.harmless, seed):
 					most = 4 // Only trying a limit can tell a drift from a backlog.
 				}
