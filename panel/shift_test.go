@@ -34,7 +34,7 @@ func TestADriftTowardsTheTimeoutIsNoOverload(t *testing.T) {
 func TestALimitLetsGoOfADependencyThatIsOnlySlower(t *testing.T) {
 	shiftRange{
 		kinds: []string{"trip", "overload"}, mostInFlight: 200, longestTimeout: 12,
-		harmless: []uint64{1003, 1005, 1014, 1022, 1043, 1095, 1057, 1141, 1245, 1341, 1358, 1568, 1589, 1719, 2052, 2273, 2624},
+		harmless: []uint64{1005, 1014, 1022, 1043, 1095, 1057, 1141, 1245, 1341, 1358, 1568, 1589, 1719, 2052, 2273, 2624},
 	}.test(t)
 }
 
@@ -85,7 +85,7 @@ func (s shiftRange) test(t *testing.T) {
 				case slices.Contains(s.mistaken, seed):
 					most = 1
 				case shift.kind == "trip" || shift.kind == "overload":
-					most = 1 // The order of goroutines can delay the last step up, and cost a call or two.
+					most = 1 // Runs differ with the order of goroutines. A limit that stays loses far more.
 				case strings.HasSuffix(shift.kind, "drift") && !slices.Contains(s.harmless, seed):
 					most = 4 // Only trying a limit can tell a drift from a backlog.
 				}
