@@ -31,6 +31,9 @@ func isCancel(s metrics.Sample) bool {
 	return s.Outcome == outcome.Cancelled || s.Outcome == outcome.Unanswered
 }
 
+// isMiss reports whether a call ended because its time ran out or its caller left.
+func isMiss(s metrics.Sample) bool { return s.Outcome == outcome.Timeout || isCancel(s) }
+
 // reachedDeadline reports whether a call ran out of a time that was known when it began.
 func reachedDeadline(s metrics.Sample) bool {
 	return s.Outcome == outcome.Timeout || isCancel(s) && s.Allowed > 0 && s.Took.Seconds() > .95*float64(s.Allowed)

@@ -79,7 +79,7 @@ func (c *Controller) Add(s metrics.Sample) {
 		return
 	}
 	c.round.add(s, hung)
-	if (s.Outcome == outcome.Timeout || isCancel(s)) && !hung {
+	if isMiss(s) && !hung {
 		c.congestedUntil = max(c.congestedUntil, s.End+5*s.Took)
 	}
 }
@@ -170,7 +170,7 @@ func (c *Controller) Recover(l Load) {
 	if c.limited == nil || !c.helped {
 		limit := max(headroom*c.usual.busy, leastRamp)
 		if l.Now < c.congestedUntil { // Ten calls from each of many instances would fill the queue again.
-			limit = max(headroom*c.usual.busy, 1)
+			limit = c.usualLimit()
 		} else if c.limited != nil { // The trip may have come from too high a limit.
 			limit = min(limit, max(c.limit, headroom*c.usual.busy))
 		}
@@ -181,6 +181,9 @@ func (c *Controller) Recover(l Load) {
 	c.backlog, c.pace, c.endedSince, c.last.latency = 0, pace{at: l.Now}, l.Now, c.usual.latency
 	c.round.next(l.Now, l.Now)
 }
+
+// usualLimit is the limit that the usual traffic needs.
+func (c *Controller) usualLimit() float64 { return max(headroom*c.usual.busy, 1) }
 
 // Lift takes the limit away.
 func (c *Controller) Lift() { c.limited, c.cancelTimeout = nil, cancelTimeout{} }

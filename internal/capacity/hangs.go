@@ -23,7 +23,7 @@ func (h *hangs) add(s metrics.Sample) bool {
 	switch {
 	case s.Outcome == outcome.Success:
 		h.began, h.took = s.End-s.Took, s.Took
-	case s.Outcome == outcome.Timeout || isCancel(s):
+	case isMiss(s):
 		if h.began > s.End-s.Took && quicker*h.took < s.Took {
 			h.until = s.End + remembered*s.Took
 		}

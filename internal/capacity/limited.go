@@ -173,7 +173,7 @@ func (c *Controller) judgeFirst(v reading) {
 		c.limit = min(c.limit, max(c.limitFor(v), c.limit/4))
 		return
 	}
-	usual := max(headroom*c.usual.busy, 1)
+	usual := c.usualLimit()
 	queued := v.missed || c.isEvenedOut(v.spread) && v.latency < 2*c.usual.latency*c.limit/usual
 	if high && c.ramping && c.limit > 2*usual && queued {
 		c.limit, c.ramping = usual, false // A ramp can start above that.
