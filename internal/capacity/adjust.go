@@ -110,6 +110,7 @@ func (c *Controller) cutsHelped(v reading) bool {
 		return false
 	}
 	c.usual.latency, c.usual.hints, c.untilCheck = v.latency, v.hints, min(c.untilCheck, 5)
+	c.regrowth.failures, c.regrowth.notBefore = 0, 0
 	c.limit = fromLimit + from.busy*(min(c.target(v)/from.latency, 2)-1)
 	return false
 }

@@ -46,6 +46,8 @@ type Controller struct {
 	lastEnd       time.Duration // of any call
 	// congestedUntil is until when the queue in which a call last timed out may still be there.
 	congestedUntil time.Duration
+	// hintedUntil is until when the last hint of overload is reason enough for a limit.
+	hintedUntil time.Duration
 	// usual is the dependency with no queue, and last the latest round.
 	usual, last               reading
 	usualRunning, lastRunning float64
@@ -81,6 +83,8 @@ func (c *Controller) Add(s metrics.Sample) {
 	c.round.add(s, hung)
 	if isMiss(s) && !hung {
 		c.congestedUntil = max(c.congestedUntil, s.End+5*s.Took)
+	} else if s.Outcome == outcome.Overloaded {
+		c.hintedUntil = s.End + seconds(100*c.usual.latency)
 	}
 }
 
@@ -118,7 +122,7 @@ func (c *Controller) Update(l Load) {
 	if c.limited != nil && c.regrow(l) {
 		return
 	}
-	v, ok := c.round.read(l.Now, c.usual)
+	v, ok := c.round.read(l.Now, c.usual, c.last.timeout)
 	if c.limited != nil { // Our own queue must not make the dependency seem near its timeout.
 		v.timeout = max(v.timeout, c.healthy.timeout)
 	}

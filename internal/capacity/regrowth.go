@@ -54,13 +54,14 @@ func (c *Controller) mayBeHeldBack(l Load) bool {
 		return false
 	}
 	pace := c.pace.perSecond(l.Now)
-	return pace > 0 && (pace < .6*c.healthy.goodput || c.last.latency > c.healthy.timeout/5)
+	unproven := (!c.helped || c.usual.latency > 2*c.healthy.latency) && l.Now >= c.hintedUntil
+	return pace > 0 && (unproven || pace < .6*c.healthy.goodput || c.last.latency > c.healthy.timeout/5)
 }
 
 // roundsCanFindLimit reports whether the dependency is hardly slower than it was, or
 // rounds are short and already raising the limit.
 func (c *Controller) roundsCanFindLimit(p period) bool {
-	if p.latency() < 2*c.healthy.latency && (c.helped || p.latency() < c.healthy.timeout/5) {
+	if c.helped && p.latency() < 2*c.healthy.latency {
 		return true
 	}
 	shortRounds := c.limit >= 6 && p.spread() < .6

@@ -95,7 +95,7 @@ func (v reading) saysOverloaded() bool { return v.newHints > .15 }
 func (v reading) isSpread() bool { return v.spread > .55 }
 
 // read reports false if the round is too short to tell anything yet.
-func (r *round) read(now time.Duration, usual reading) (v reading, ok bool) {
+func (r *round) read(now time.Duration, usual reading, lastTimeout float64) (v reading, ok bool) {
 	answers, length := float64(r.successes+r.hints), (now - r.opens).Seconds()
 	if (answers < leastAnswers || r.hints > 0 && answers < mostAnswers) && r.misses-r.hung < leastAnswers || length <= 0 {
 		return v, false
@@ -107,6 +107,8 @@ func (r *round) read(now time.Duration, usual reading) (v reading, ok bool) {
 		v.latency, v.timeout, v.missed = float64(r.missed.took), float64(r.missed.allowed), true
 	case r.successes > 0:
 		v.measure(r.latest)
+	default: // Hints alone say nothing of these.
+		v.timeout, v.timeLeft, v.leastTime, v.spread = lastTimeout, usual.timeLeft, usual.leastTime, usual.spread
 	}
 	if v.timeout == 0 {
 		v.timeout = max(conf.AutoTimeout.Seconds(), 10*usual.latency)

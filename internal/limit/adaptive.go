@@ -79,7 +79,11 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 		if burst := min(10*timeLeft, time.Minute); a.overflowing > burst {
 			wait *= float64(burst) / float64(a.overflowing)
 		}
-		room = min(max(int(wait*d.Rate-d.Backlog), min(d.Limit, int(2*d.Rate*d.Usual.Seconds())+1)), mostQueued)
+		room = min(int(wait*d.Rate-d.Backlog), mostQueued)
+		// A few calls may always wait, so that no slot stands idle. They must not wait so long that they would waste it.
+		if least := min(d.Limit, int(2*d.Rate*d.Usual.Seconds())+1); room < least {
+			room, maxWait = least, min(maxWait, max(timeLeft-d.Slowest, timeLeft/8))
+		}
 	}
 	if r.Connects && a.maxQueued == 0 {
 		room = min(room, max(d.Limit, mostIdleConnections))
