@@ -75,6 +75,8 @@ func (c *Controller) adjust(v reading, l Load) {
 		if c.limit > c.fromLimit || change > 1.2 {
 			c.fromLimit = 0
 		}
+	case !saturated && v.cost() < 1.25*c.regrowth.ownLatency:
+		// The target is low because the timeout is near, but a cut would not lower the latency.
 	case c.fromLimit != 0 && c.fromLimit-c.limit >= .45*c.from.busy && !c.cutsHelped(v):
 	default:
 		if !saturated {

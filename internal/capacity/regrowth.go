@@ -11,8 +11,8 @@ import (
 type regrowth struct {
 	// now is being measured. before sums the periods that the next step up is compared with.
 	now, before period
-	// latency is the latest that was measured between steps.
-	latency float64
+	// latency is the latest that was measured between steps, and ownLatency the latest that a step did not raise.
+	latency, ownLatency float64
 	// added is what the latest step has added to the limit, or 0 once it has been judged.
 	// factor is by how much it multiplied the calls in flight.
 	added, factor float64
@@ -108,7 +108,7 @@ func (c *Controller) judgeStep(l Load) {
 		// There was little queue before the step, unless other instances fill it. Then the
 		// bound keeps all of them from aiming at a latency at which calls time out.
 		c.acceptSlowdown(min(g.before.latency(), g.now.latency(), c.healthy.timeout/4))
-		g.failures, c.fromLimit = 0, 0
+		g.failures, g.ownLatency, c.fromLimit = 0, g.before.latency(), 0
 	}
 	if helped && slower < 1.5 && (l.Queued > 0 || l.Refused) {
 		if slower < 1.15 { // Small rises must add up over several steps.
