@@ -51,6 +51,9 @@ func (c *Controller) adjust(v reading, l Load) {
 	if c.calmRounds++; v.cost() > min(1.2*c.usual.latency, v.timeout/3) || c.restore != 0 {
 		c.calmRounds = 0
 	}
+	if c.unevenRounds++; v.spread < .7*c.usual.spread || !saturated {
+		c.unevenRounds = 0
+	}
 	switch {
 	case c.restore != 0:
 		if !c.isSharedQueue(v) {

@@ -22,6 +22,8 @@ type limited struct {
 	helped, hasShed bool
 	// calmRounds counts the rounds in a row in which the dependency had no queue.
 	calmRounds int
+	// unevenRounds counts those in which calls waited for a slot, and latencies showed no sign of a first-come queue.
+	unevenRounds int
 	// ramping is set from a trip until latency first passes its target.
 	ramping bool
 	// saturated is set if the limit has held a call back in this round, and saturatedAt

@@ -54,14 +54,17 @@ func (c *Controller) mayBeHeldBack(l Load) bool {
 		return false
 	}
 	pace := c.pace.perSecond(l.Now)
-	unproven := (!c.helped || c.usual.latency > 2*c.healthy.latency) && l.Now >= c.hintedUntil
+	unproven := (!c.isKnownToHelp() || c.usual.latency > 2*c.healthy.latency) && l.Now >= c.hintedUntil
 	return pace > 0 && (unproven || pace < .6*c.healthy.goodput || c.last.latency > c.healthy.timeout/5)
 }
+
+// isKnownToHelp reports whether a cut has lowered latency, and the queue that it shortened may still be there.
+func (c *Controller) isKnownToHelp() bool { return c.helped && c.unevenRounds < 8 }
 
 // roundsCanFindLimit reports whether the dependency is hardly slower than it was, or
 // rounds are short and already raising the limit.
 func (c *Controller) roundsCanFindLimit(p period) bool {
-	if c.helped && p.latency() < 2*c.healthy.latency {
+	if c.isKnownToHelp() && p.latency() < 2*c.healthy.latency {
 		return true
 	}
 	shortRounds := c.limit >= 6 && p.spread() < .6
@@ -109,6 +112,7 @@ func (c *Controller) judgeStep(l Load) {
 		// bound keeps all of them from aiming at a latency at which calls time out.
 		c.acceptSlowdown(min(g.before.latency(), g.now.latency(), c.healthy.timeout/4))
 		g.failures, g.ownLatency, c.fromLimit = 0, g.before.latency(), 0
+		c.untilCheck = max(c.untilCheck, 5) // A check now would halve a limit that has only just been found.
 	}
 	if helped && slower < 1.5 && (l.Queued > 0 || l.Refused) {
 		if slower < 1.15 { // Small rises must add up over several steps.
