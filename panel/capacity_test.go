@@ -410,3 +410,32 @@ func TestASlightOverloadIsServedInFull(t *testing.T) {
 		}
 	}
 }
+
+// Each instance gets only a few answers before its calls would time out.
+func TestInstancesWithFewCallsSeeTheirSharedQueueGrow(t *testing.T) {
+	const seeds, instances = 8, 10
+	var timeouts atomic.Int64
+	for seed := range uint64(seeds) {
+		byDefault(t, "circuit-breaker.default.call-timeout = 4s", func(r *rig) {
+			h, random, workers := &healthy{spread: .5}, rand.New(rand.NewPCG(seed, 0)), make(chan struct{}, 8)
+			send := func(median, length time.Duration) {
+				arrivals(random, 50, length, func() {
+					b, work := r.p.Breaker(fmt.Sprint(random.IntN(instances))), h.latency(random, median)
+					h.callers.Go(func() {
+						err := b.Do(r.Context(), func(context.Context) error { return useWorker(context.Background(), workers, work) })
+						if errors.Is(err, panel.ErrTimeout) {
+							timeouts.Add(1)
+						}
+					})
+				})
+			}
+			send(100*ms, 20*time.Second)
+			send(300*ms, 15*time.Second)
+			h.callers.Wait()
+			time.Sleep(time.Minute) // for the abandoned work
+		})
+	}
+	if mean := timeouts.Load() / seeds; mean > 270 {
+		t.Errorf("%d of about 750 calls timed out", mean)
+	}
+}

@@ -33,10 +33,19 @@ func TestADriftTowardsTheTimeoutIsNoOverload(t *testing.T) {
 // The limit that came with the trouble must not hold it back for long.
 func TestALimitLetsGoOfADependencyThatIsOnlySlower(t *testing.T) {
 	shiftRange{
-		kinds: []string{"trip", "overload"}, mostInFlight: 200, longestTimeout: 12,
-		// About one case in 150 still loses calls, and which one depends on the order of goroutines.
-		mayFail:  .06,
-		harmless: []uint64{1003, 1005, 1014, 1022, 1043, 1095, 1057, 1141, 1245, 1341, 1358, 1568, 1589, 1719, 2052, 2273, 2624},
+		kinds: []string{"trip", "overload"}, mostInFlight: 200, longestTimeout: 12, retries: 2,
+		harmless: []uint64{
+			1003, 1005, 1014, 1022, 1043, 1095, 1057, 1141, 1245, 1341, 1358, 1568, 1589, 1719, 2052, 2273, 2624,
+			90025, 90317, 90441, 90675, 90863, 91081, 91363, 91496, 91754,
+		},
+	}.test(t)
+}
+
+// Latency may then be just what a limit aims at, with no queue to cause it.
+func TestALimitLetsGoOfADependencyThatIsALittleSlower(t *testing.T) {
+	shiftRange{
+		kinds: []string{"trip", "overload"}, mostInFlight: 200, longestTimeout: 12, mostSlowdown: 3, retries: 2,
+		harmless: []uint64{90130, 90182, 90188, 90224, 90735},
 	}.test(t)
 }
 
@@ -67,41 +76,52 @@ type shiftRange struct {
 	mostInFlight float64
 	// longestTimeout is a multiple of the slow calls' latency.
 	longestTimeout float64
-	// mayFail is the share of the cases that may lose more than their bound.
-	mayFail float64
+	// mostSlowdown, if set, is how many times as long as the quick calls the slow ones take at most.
+	mostSlowdown float64
+	// retries is how often a case that lost too much is run again. A small limit grows on
+	// the evidence of a few calls, so in some cases the order of goroutines decides how soon.
+	retries int
 	// These seeds are tried besides those of the flags. At the mistaken ones, a limit
 	// is set and must soon be lifted.
 	harmless, mistaken []uint64
 }
 
 func (s shiftRange) test(t *testing.T) {
-	var mean, worst, failed float64
+	var mean, worst float64
 	seeds := slices.Concat(s.harmless, s.mistaken)
 	for seed := range *shifts {
 		seeds = append(seeds, *firstSeed+seed)
 	}
 	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			byDefault(t, "", func(r *rig) {
-				shift := s.draw(seed)
-				lost, most := shift.run(r), .1
-				switch {
-				case slices.Contains(s.mistaken, seed):
-					most = 1
-				case strings.HasSuffix(shift.kind, "drift") && !slices.Contains(s.harmless, seed):
-					most = 4 // Only trying a limit can tell a drift from a backlog.
-				}
-				if mean, worst = mean+lost/float64(len(seeds)), max(worst, lost); lost > most {
-					failed++
-					r.Logf("lost %.1f%%: %s", lost, shift)
-				}
-			})
+			lost, most := s.run(t, seed), s.mostLost(seed)
+			mean, worst = mean+lost/float64(len(seeds)), max(worst, lost)
+			for try := 0; lost > most && try < s.retries; try++ {
+				t.Logf("lost %.1f%%, so trying again: %s", lost, s.draw(seed))
+				lost = s.run(t, seed)
+			}
+			if lost > most {
+				t.Errorf("lost %.1f%%: %s", lost, s.draw(seed))
+			}
 		})
 	}
 	t.Logf("lost %.3f%% on average, and %.1f%% at worst", mean, worst)
-	if failed > s.mayFail*float64(len(seeds)) {
-		t.Errorf("%v of %d cases lost too much; -v names them", failed, len(seeds))
+}
+
+// run returns the percentage of calls that one case lost.
+func (s shiftRange) run(t *testing.T, seed uint64) (lost float64) {
+	byDefault(t, "", func(r *rig) { lost = s.draw(seed).run(r) })
+	return lost
+}
+
+func (s shiftRange) mostLost(seed uint64) float64 {
+	switch {
+	case slices.Contains(s.mistaken, seed):
+		return 1
+	case strings.HasSuffix(s.draw(seed).kind, "drift") && !slices.Contains(s.harmless, seed):
+		return 4 // Only trying a limit can tell a drift from a backlog.
 	}
+	return .1
 }
 
 // shift is one change from quick calls to slow ones.
@@ -122,6 +142,9 @@ func (s shiftRange) draw(seed uint64) *shift {
 	c.timeout, c.onServer = time.Duration(draw(2.5, s.longestTimeout)*float64(c.slow)), strings.HasPrefix(c.kind, "server")
 	if c.spread = draw(.1, 1.2); seed%5 == 0 {
 		c.spread = 0
+	}
+	if s.mostSlowdown != 0 {
+		c.quick = time.Duration(float64(c.slow) / draw(1.1, s.mostSlowdown))
 	}
 	return c
 }
