@@ -2,7 +2,6 @@ package panel
 
 import (
 	"context"
-	"runtime"
 	"sync/atomic"
 
 	"github.com/breakerpanel/breakerpanel/internal/call"
@@ -55,10 +54,7 @@ func CachedWithFallback[K comparable, T any](ctx context.Context, b *Breaker, ke
 	case first && ctx.Done() == nil: // This caller cannot give up, so it can do the work.
 		entry.run(b, fn, fallback)
 	case first:
-		go func() {
-			growStack()
-			entry.run(b, fn, fallback)
-		}()
+		b.handle.Env.RunOnWorker(ctx, func() { entry.run(b, fn, fallback) })
 	}
 	switch {
 	case !entry.wait(ctx, nil):
@@ -73,15 +69,6 @@ func CachedWithFallback[K comparable, T any](ctx context.Context, b *Breaker, ke
 		context.AfterFunc(ctx, func() { entry.cancel(ctx.Err()) })
 	}
 	return entry.value, entry.err
-}
-
-// growStack gives a new goroutine the stack that a call needs. Growing it now, with
-// one frame to copy, costs a fraction of what it does in the middle of the call.
-//
-//go:noinline
-func growStack() {
-	var frame [2048]byte
-	runtime.KeepAlive(&frame)
 }
 
 // joinCached returns nil for a call made inside the run that it would wait for.

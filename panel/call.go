@@ -19,9 +19,9 @@ import (
 func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, error)) (T, error) {
 	w := call.Work[T]{WithValue: fn}
 	if b.handle.Env.Observed.Load() {
-		var o *observer
-		if ctx, o = b.panel.observe(ctx, &b.handle); o != nil {
-			return runObserved(ctx, b, o, w, nil)
+		derived, l, wanted := b.panel.startObserving(ctx, b.handle.ID)
+		if ctx = derived; wanted {
+			return runObserved(ctx, b, l, w, nil)
 		}
 	}
 	if g := b.handle.Gate(); g.Direct {
@@ -35,9 +35,9 @@ func Call[T any](ctx context.Context, b *Breaker, fn func(context.Context) (T, e
 func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error {
 	w := call.Work[struct{}]{ErrorOnly: fn}
 	if b.handle.Env.Observed.Load() {
-		var o *observer
-		if ctx, o = b.panel.observe(ctx, &b.handle); o != nil {
-			_, err := runObserved(ctx, b, o, w, nil)
+		derived, l, wanted := b.panel.startObserving(ctx, b.handle.ID)
+		if ctx = derived; wanted {
+			_, err := runObserved(ctx, b, l, w, nil)
 			return err
 		}
 	}
@@ -51,19 +51,26 @@ func (b *Breaker) Do(ctx context.Context, fn func(context.Context) error) error 
 
 // run puts the hooks, the request log and the fallback around a call.
 func run[T any](ctx context.Context, b *Breaker, w call.Work[T], fallback fallbackFunc[T]) (T, error) {
-	var o *observer
 	if b.handle.Env.Observed.Load() {
-		ctx, o = b.panel.observe(ctx, &b.handle)
+		derived, l, wanted := b.panel.startObserving(ctx, b.handle.ID)
+		if ctx = derived; wanted {
+			return runObserved(ctx, b, l, w, fallback)
+		}
 	}
-	return runObserved(ctx, b, o, w, fallback)
+	return runWithFallback(ctx, b, nil, w, fallback)
 }
 
-// runObserved is run after the start hooks. o may be nil.
-func runObserved[T any](ctx context.Context, b *Breaker, o *observer, w call.Work[T], fallback fallbackFunc[T]) (T, error) {
-	if o != nil {
-		w.Notes = o.Notes()
-		defer o.report()
-	}
+// runObserved is run after the start hooks.
+func runObserved[T any](ctx context.Context, b *Breaker, l listeners, w call.Work[T], fallback fallbackFunc[T]) (T, error) {
+	var o observer
+	o.begin(ctx, b.panel, &b.handle, l)
+	defer o.report()
+	w.Notes = o.notes
+	return runWithFallback(ctx, b, &o, w, fallback)
+}
+
+// runWithFallback tells o of the call and its fallback. Either may be nil.
+func runWithFallback[T any](ctx context.Context, b *Breaker, o *observer, w call.Work[T], fallback fallbackFunc[T]) (T, error) {
 	value, r := call.Run(ctx, &b.handle, w)
 	if o != nil {
 		o.note(r)

@@ -19,12 +19,12 @@ import (
 type flight[T any] struct {
 	context.Context // gives the values, and ends by cancel
 	cancel          context.CancelCauseFunc
-	done            chan struct{}
 	log             flightLog
 
-	mu       sync.Mutex // protects waiters and deadline
-	waiters  int        // those that have not given up
-	deadline time.Time  // the latest of theirs
+	mu       sync.Mutex    // protects waiters, deadline and done
+	waiters  int           // those that have not given up
+	deadline time.Time     // the latest of theirs
+	done     chan struct{} // nil until one of them has to wait
 	finished atomic.Bool
 	// priority is the highest of the waiters', so that none is shed for another's sake.
 	priority atomic.Int32
@@ -50,7 +50,7 @@ func (f *flight[T]) begin(values, waiter context.Context, canGiveUp bool) {
 	f.waiters = 1
 	f.deadline, _ = waiter.Deadline()
 	f.priority.Store(int32(call.PriorityOf(waiter)))
-	f.Context, f.done = values, make(chan struct{})
+	f.Context = values
 	if canGiveUp {
 		f.Context, f.cancel = context.WithCancelCause(context.WithoutCancel(values))
 	}
@@ -82,10 +82,13 @@ func (f *flight[T]) Value(key any) any {
 
 // join adds a waiter, unless all earlier ones gave up and so ended the call.
 func (f *flight[T]) join(waiter context.Context) bool {
+	if f.finished.Load() { // waiters no longer changes.
+		return f.waiters > 0
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.waiters == 0 {
-		return false
+	if f.waiters == 0 || f.finished.Load() {
+		return f.waiters > 0
 	}
 	f.waiters++
 	f.priority.Store(max(f.priority.Load(), int32(call.PriorityOf(waiter))))
@@ -122,16 +125,32 @@ func (f *flight[T]) withTime(b *Breaker) context.Context {
 }
 
 func (f *flight[T]) finish() {
-	f.finished.Store(true)
-	close(f.done)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.finished.Store(true); f.done != nil {
+		close(f.done)
+	}
+}
+
+// pending returns a channel that is closed when the flight finishes, or nil if it has finished.
+func (f *flight[T]) pending() <-chan struct{} {
+	if f.finished.Load() {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.done == nil && !f.finished.Load() {
+		f.done = make(chan struct{})
+	}
+	return f.done
 }
 
 // wait reports whether the result is there. If not, ctx has ended and others
 // are still waiting. givingUp, if not nil, is called when ctx ends first.
 func (f *flight[T]) wait(ctx context.Context, givingUp func()) bool {
-	if !f.finished.Load() {
+	if done := f.pending(); done != nil {
 		select {
-		case <-f.done:
+		case <-done:
 		case <-ctx.Done():
 			if givingUp != nil {
 				givingUp()
@@ -139,7 +158,7 @@ func (f *flight[T]) wait(ctx context.Context, givingUp func()) bool {
 			if f.giveUp(ctx.Err()) {
 				return false
 			}
-			<-f.done
+			<-done
 		}
 	}
 	if f.crash != nil {

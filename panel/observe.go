@@ -31,15 +31,46 @@ type CallInfo struct {
 	Fallback Outcome
 }
 
+// listeners are those that want to hear of a call's end, besides the panel's call hooks.
+type listeners struct {
+	end   func(CallInfo) // from the start hooks
+	scope *scope
+}
+
+// startObserving runs the start hooks, and returns the call's context. It reports false if
+// no hook or request log wants to hear of the call's end, which then costs nothing more.
+func (p *Panel) startObserving(ctx context.Context, id string) (_ context.Context, l listeners, wanted bool) {
+	for _, hook := range p.options.startHooks {
+		derived, end := p.callStartHook(ctx, hook, id)
+		if derived != nil {
+			ctx = derived
+		}
+		if earlier := l.end; earlier == nil {
+			l.end = end
+		} else if end != nil {
+			l.end = func(info CallInfo) {
+				defer earlier(info)
+				defer p.env.Survive("a call hook", id)
+				end(info)
+			}
+		}
+	}
+	if p.hasScopes.Load() {
+		l.scope = scopeOf(ctx)
+	}
+	return ctx, l, l.end != nil || l.scope != nil || p.options.hooks != nil
+}
+
 // observer follows one call for the hooks and the request log.
 type observer struct {
 	ctx    context.Context
 	panel  *Panel
 	handle *call.Handle
 	start  time.Duration
-	info   CallInfo
-	notes  call.Notes
-	ends   []func(CallInfo) // from the start hooks
+	end    func(CallInfo)
+	// info and notes are for the hooks. Without any, notes is nil.
+	info  CallInfo
+	notes *call.Notes
 
 	log    *requestLog
 	line   int // in the log, or 0
@@ -47,36 +78,32 @@ type observer struct {
 	flight *flightLog
 }
 
-// observe runs the start hooks, and returns the call's context. The observer is nil
-// if no hook or request log wants to hear of the call's end, which then costs nothing more.
-func (p *Panel) observe(ctx context.Context, h *call.Handle) (context.Context, *observer) {
-	var ends []func(CallInfo)
-	for _, hook := range p.options.startHooks {
-		derived, end := p.callStartHook(ctx, hook, h.ID)
-		if derived != nil {
-			ctx = derived
-		}
-		if end != nil {
-			ends = append(ends, end)
-		}
-	}
-	var s *scope
-	if p.hasScopes.Load() {
-		s = scopeOf(ctx)
-	}
-	if ends == nil && s == nil && p.options.hooks == nil {
-		return ctx, nil
-	}
+// begin readies a zero observer in place, so that it can stay on its caller's stack.
+func (o *observer) begin(ctx context.Context, p *Panel, h *call.Handle, l listeners) {
+	o.ctx, o.panel, o.handle, o.end = ctx, p, h, l.end
 	// This is what the hooks get if the work panics. Otherwise note replaces it.
-	o := &observer{ctx: ctx, panel: p, handle: h, ends: ends, info: CallInfo{ID: h.ID, Outcome: Failure, Duration: -1, Err: outcome.ErrPanicked, Attempts: 1}}
+	o.info = CallInfo{ID: h.ID, Outcome: Failure, Duration: -1, Err: outcome.ErrPanicked, Attempts: 1}
 	o.events.outcome = outcome.Failure
+	if l.end != nil || p.options.hooks != nil {
+		o.notes = new(call.Notes)
+	}
 	if f, ok := ctx.Value(flightLogKey{}).(*flightLog); ok && !f.taken.Swap(true) {
 		o.flight = f
 	}
-	if ref, _ := h.Live(); s != nil && ref != nil && ref.Gate().Policy.RequestLog {
-		o.log, o.line = &s.log, s.log.add(h.ID, events{})
+	if ref, _ := h.Live(); l.scope != nil && ref != nil && ref.Gate().Policy.RequestLog {
+		o.log, o.line = &l.scope.log, l.scope.log.add(h.ID, events{})
 	}
 	o.start = o.elapsed()
+}
+
+// observe is call.Env.Observe.
+func (p *Panel) observe(ctx context.Context, h *call.Handle) (context.Context, call.Observer) {
+	ctx, l, wanted := p.startObserving(ctx, h.ID)
+	if !wanted {
+		return ctx, nil
+	}
+	o := new(observer)
+	o.begin(ctx, p, h, l)
 	return ctx, o
 }
 
@@ -85,7 +112,7 @@ func (p *Panel) callStartHook(ctx context.Context, hook StartHook, id string) (c
 	return hook(ctx, id)
 }
 
-func (o *observer) Notes() *call.Notes { return &o.notes }
+func (o *observer) Notes() *call.Notes { return o.notes }
 
 func (o *observer) End(r call.Result) {
 	o.note(r)
@@ -93,16 +120,9 @@ func (o *observer) End(r call.Result) {
 }
 
 func (o *observer) note(r call.Result) {
-	n := &o.notes
-	o.info = CallInfo{
-		ID: o.handle.ID, Outcome: Outcome(r.Outcome.CountedAs()), Duration: o.elapsed(), Err: r.Err,
-		Hedges: int(n.Hedges.Load()), HedgeWon: n.HedgeWon.Load(), Queued: n.Queued, ShedBy: n.ShedBy,
-	}
-	if !n.Refused {
-		o.info.Attempts = 1 + int(n.Retries.Load()) + o.info.Hedges
-	}
-	if err := n.RetriedErr.Load(); err != nil {
-		o.info.RetriedErr = *err
+	o.info = CallInfo{ID: o.handle.ID, Outcome: Outcome(r.Outcome.CountedAs()), Duration: o.elapsed(), Err: r.Err}
+	if o.notes != nil {
+		o.info.addNotes(o.notes)
 	}
 	if !r.Counted {
 		o.info.Outcome = NoOpinion
@@ -110,6 +130,16 @@ func (o *observer) note(r call.Result) {
 	o.events = events{
 		outcome: r.Outcome, uncounted: !r.Counted, inline: r.Outcome == outcome.Shed && r.Gate.Inline,
 		noFallback: wantsFallback(r), // until one runs
+	}
+}
+
+func (c *CallInfo) addNotes(n *call.Notes) {
+	c.Hedges, c.HedgeWon, c.Queued, c.ShedBy = int(n.Hedges.Load()), n.HedgeWon.Load(), n.Queued, n.ShedBy
+	if !n.Refused {
+		c.Attempts = 1 + int(n.Retries.Load()) + c.Hedges
+	}
+	if err := n.RetriedErr.Load(); err != nil {
+		c.RetriedErr = *err
 	}
 }
 
@@ -141,8 +171,8 @@ func (o *observer) report() {
 			o.callHook(func() { hook(o.ctx, o.info) })
 		}
 	}
-	for i := range o.ends {
-		o.callHook(func() { o.ends[len(o.ends)-1-i](o.info) })
+	if o.end != nil {
+		o.callHook(func() { o.end(o.info) })
 	}
 }
 

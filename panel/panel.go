@@ -67,13 +67,7 @@ func New(cfg *conf.Config, opts ...Option) (*Panel, error) {
 	p.clock, p.log.panel = clock.New(), p
 	p.env = call.Env{
 		Watch: deadline.NewWatch(p.clock), Workers: workers.New(), Logger: p.options.logger, Find: p.find, Raise: raise,
-		Observe: func(ctx context.Context, h *call.Handle) (context.Context, call.Observer) {
-			ctx, o := p.observe(ctx, h)
-			if o == nil {
-				return ctx, nil
-			}
-			return ctx, o
-		},
+		Observe: p.observe,
 	}
 	p.env.Observed.Store(p.options.hooks != nil || p.options.startHooks != nil)
 	system := actors.NewSystem(actors.Host{
