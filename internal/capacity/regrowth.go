@@ -47,8 +47,8 @@ func (c *Controller) regrow(l Load) bool {
 	return g.added != 0
 }
 
-// mayBeHeldBack reports whether a settled limit is turning calls away, while either far fewer
-// calls end than used to, or latency is so near the timeout that rounds hardly raise the limit.
+// mayBeHeldBack reports whether a settled limit is turning calls away, while nothing shows that
+// it helps, or far fewer calls end than used to, or latency is so near the timeout that rounds hardly raise the limit.
 func (c *Controller) mayBeHeldBack(l Load) bool {
 	if l.Shadow || c.first != nil || c.restore != 0 || c.hasLongCalls() || l.Now-c.saturatedAt >= seconds(c.lastTook) {
 		return false
