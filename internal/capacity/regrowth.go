@@ -54,7 +54,9 @@ func (c *Controller) mayBeHeldBack(l Load) bool {
 		return false
 	}
 	pace := c.pace.perSecond(l.Now)
-	unproven := (!c.isKnownToHelp() || c.usual.latency > 2*c.healthy.latency) && l.Now >= c.hintedUntil
+	// A new limit has had no time to show that it helps, and after a trip it must hold back the first burst.
+	hadTime := c.hasShed || l.Now-c.since > time.Second
+	unproven := (!c.isKnownToHelp() && hadTime || c.usual.latency > 2*c.healthy.latency) && l.Now >= c.hintedUntil
 	return pace > 0 && (unproven || pace < .6*c.healthy.goodput || c.last.latency > c.healthy.timeout/5)
 }
 
