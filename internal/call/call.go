@@ -56,7 +56,7 @@ type Result struct {
 var noBreaker = &gate.Gate{Mode: gate.Disabled, Policy: new(gate.Policy)}
 
 // admit takes a call past the circuit and the limiters, and returns how long it
-// waited in their queues. Unless it fails, the call must be finished.
+// waited in their queues, as far as that counts towards its timeout. Unless it fails, the call must be finished.
 func (c *Call) admit(ctx context.Context, h *Handle, t Traits, notes *Notes) (waited time.Duration, err error) {
 	c.caller = ctx
 	if err := ctx.Err(); err != nil {
@@ -82,7 +82,7 @@ func (c *Call) admit(ctx context.Context, h *Handle, t Traits, notes *Notes) (wa
 			return 0, g.Rejection
 		case !c.enter() || g.Mode != gate.Pass && !c.enterUnclosed(h, t):
 		case g.Limiters != nil || c.probe != 0:
-			if waited, err = c.takeSlots(h.contextOptions(c.caller, g, t).Timeout, t, notes); err == nil && g.Yields {
+			if waited, err = c.takeSlots(h, h.contextOptions(c.caller, g, t).Timeout, t, notes); err == nil && g.Yields {
 				runtime.Gosched()
 			}
 			return waited, err

@@ -169,12 +169,7 @@ const (
 
 // contextOptions works out a call's timeouts.
 func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) deadline.Options {
-	o := deadline.Options{Timeout: g.Timeout, Mode: g.Cancels}
-	if h.Env.overridden.Load() {
-		if override := overrideOf(ctx, g.Ref); override != nil {
-			o.Timeout = override.timeout
-		}
-	}
+	o := deadline.Options{Timeout: h.timeoutSetting(ctx, g), Mode: g.Cancels}
 	if t != 0 {
 		// A standard context cannot stop following its parent, as work that is to
 		// run on after its timeout needs.
@@ -207,6 +202,21 @@ func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) dea
 		o.Timeout = conf.AutoTimeout
 	}
 	return o
+}
+
+// timeoutSetting is the call-timeout of one call, which may be conf.Auto.
+func (h *Handle) timeoutSetting(ctx context.Context, g *gate.Gate) time.Duration {
+	if h.Env.overridden.Load() {
+		return overriddenTimeout(ctx, g)
+	}
+	return g.Timeout
+}
+
+func overriddenTimeout(ctx context.Context, g *gate.Gate) time.Duration {
+	if override := overrideOf(ctx, g.Ref); override != nil {
+		return override.timeout
+	}
+	return g.Timeout
 }
 
 // Bound returns a context that ends at the handle's call-timeout, for work that is no call.

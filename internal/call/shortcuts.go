@@ -38,7 +38,7 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 	if len(g.Limiters) == 1 {
 		ok, crowded := g.Limiters[0].Admit()
 		if !ok {
-			if _, err := c.whenFull(0, 0, 0, 0, nil); err != nil {
+			if _, err := c.whenFull(h, 0, 0, 0, 0, nil); err != nil {
 				return value, err
 			}
 		}
@@ -46,7 +46,7 @@ func RunDirect[T any](ctx context.Context, h *Handle, g *gate.Gate, w Work[T]) (
 			c.mark(crowded)
 		}
 	} else if g.Limiters != nil {
-		if _, err := c.takeSlots(0, 0, nil); err != nil {
+		if _, err := c.takeSlots(h, 0, 0, nil); err != nil {
 			return value, err
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 // takeSlots takes the call past each of the gate's limiters, and returns how long
 // that took. If it fails, the call has been counted.
-func (c *Call) takeSlots(timeout time.Duration, t Traits, notes *Notes) (waited time.Duration, err error) {
+func (c *Call) takeSlots(h *Handle, timeout time.Duration, t Traits, notes *Notes) (waited time.Duration, err error) {
 	mark := timeout != 0
 	for i, l := range c.gate.Limiters {
 		if t.skips(l) {
@@ -23,7 +23,7 @@ func (c *Call) takeSlots(timeout time.Duration, t Traits, notes *Notes) (waited 
 		}
 		ok, crowded := l.Admit()
 		if mark = mark || crowded; !ok {
-			if waited, err = c.whenFull(i, timeout, waited, t, notes); err != nil {
+			if waited, err = c.whenFull(h, i, timeout, waited, t, notes); err != nil {
 				return 0, err
 			}
 		}
@@ -49,7 +49,7 @@ func (c *Call) mark(needed bool) {
 }
 
 // whenFull takes the call past limiter i, whose Admit has not let it in.
-func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits, notes *Notes) (time.Duration, error) {
+func (c *Call) whenFull(h *Handle, i int, timeout, waited time.Duration, t Traits, notes *Notes) (time.Duration, error) {
 	l := c.gate.Limiters[i]
 	_, tuned := l.(limit.Tuner)
 	if shadow := tuned && c.gate.Force == conf.ForceClosed; shadow || t&Continues != 0 {
@@ -64,6 +64,8 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits, notes *N
 	}
 	if deadline, ok := c.caller.Deadline(); ok {
 		r.TimeLeft = c.gate.Ref.Clock.Reading(deadline) - r.Now
+	} else {
+		r.Patient = tuned && (timeout == 0 || h.timeoutSetting(c.caller, c.gate) == conf.Auto)
 	}
 	callersTime := r.TimeLeft
 	if timeout > 0 {
@@ -75,9 +77,15 @@ func (c *Call) whenFull(i int, timeout, waited time.Duration, t Traits, notes *N
 	var err error
 	waiter, refusal := l.Enqueue(r)
 	if waiter != nil {
+		if r.Patient {
+			r.TimeLeft = clock.Never
+		}
 		refusal, err = c.wait(l, waiter, r.TimeLeft, callersTime, r.Now)
 		if waited += c.start - r.Now; notes != nil {
 			notes.Queued = waited
+		}
+		if r.Patient {
+			waited = 0 // Getting a slot is progress.
 		}
 	}
 	if refusal != nil {
@@ -160,6 +168,9 @@ func (c *Call) wait(l limit.Limiter, waiter *limit.Waiter, timeLeft, callersTime
 		waited := c.start - joined
 		if ready && waited > timeLeft/10 {
 			c.flags |= shortened
+		}
+		if waited >= maxWait {
+			maxWait = waiter.Renew(c.start)
 		}
 		switch err = c.turnedAway(); {
 		case err != nil:

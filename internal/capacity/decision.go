@@ -25,6 +25,8 @@ type Decision struct {
 	Trial time.Duration
 	// Slowest is a latency that few calls exceed.
 	Slowest time.Duration
+	// BurstProgress is when a call last succeeded, while the backlog may be only a burst. Otherwise it is 0.
+	BurstProgress time.Duration
 }
 
 // Decision returns the limit in force.
@@ -32,7 +34,7 @@ func (c *Controller) Decision(now time.Duration) Decision {
 	d := Decision{Usual: seconds(c.usual.latency)}
 	if c.limited != nil {
 		d.Limit, d.Notable, d.Rate, d.Backlog = int(math.Ceil(c.limit)), c.helped || c.hasShed, c.pace.perSecond(now), c.backlog
-		d.Slowest, d.CancelTimeout = seconds(c.slowest), seconds(c.cancelTimeout.seconds)
+		d.Slowest, d.CancelTimeout, d.BurstProgress = seconds(c.slowest), seconds(c.cancelTimeout.seconds), c.burstProgress()
 		if now < c.graceUntil && d.Rate != 0 {
 			d.Rate = max(d.Rate, c.usual.goodput)
 		}

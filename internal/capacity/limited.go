@@ -14,6 +14,7 @@ type limited struct {
 	since    time.Duration
 	pace     pace
 	regrowth regrowth
+	growth   growth
 	// healthy has the usual latency, the goodput and the timeout from before the limit.
 	healthy reading
 	// slowest is a latency that few calls under the limit exceed.
@@ -83,6 +84,7 @@ func (c *Controller) noteLoad(l Load) {
 	if older := float64(l.Older); older < c.longCalls { // Others like them will need their slots.
 		c.limit, c.longCalls = c.limit+c.longCalls-older, older
 	}
+	c.growth.noteLoad(l)
 	c.queueWait = l.QueueWait.Seconds()
 	c.drained = float64(l.Older) <= c.longCalls+2*c.limit
 	if c.backlog > 0 && (l.Now > c.graceUntil || (l.Now-c.since).Seconds() > 2*c.drainTime) && l.Now-c.pace.at > seconds(c.latencyBefore) {

@@ -3,6 +3,7 @@ package limit
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
@@ -26,9 +27,14 @@ var overCapacity = &Refusal{
 // mostIdleConnections keeps a queue from using up all the connections of a database.
 const mostIdleConnections = 40
 
+// largestBurst is how many calls with no deadline may wait, however long that will take.
+const largestBurst = 10_000
+
 // adaptive is max-concurrent-calls = auto.
 type adaptive struct {
 	semaphore
+	// progress is decision.BurstProgress, for the calls that wait.
+	progress atomic.Int64
 
 	// tuneMu protects the rest. The members of a pool tune it from their own actors.
 	tuneMu     sync.Mutex
@@ -85,12 +91,19 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 			room, maxWait = least, min(maxWait, max(timeLeft-d.Slowest, timeLeft/8))
 		}
 	}
+	inBurst := r.Patient && r.MaxWait == conf.Auto && d.BurstProgress != 0 && d.CancelTimeout == 0
+	if inBurst && a.maxQueued == 0 {
+		room, maxWait = max(room, largestBurst), timeLeft
+	}
 	if r.Connects && a.maxQueued == 0 {
 		room = min(room, max(d.Limit, mostIdleConnections))
 	}
 	w, shed := a.join(r, maxWait, room, overCapacity)
 	if a.refused = a.refused || shed; w == nil {
 		return nil, overCapacity
+	}
+	if inBurst {
+		w.progress = &a.progress
 	}
 	return w, nil
 }
@@ -128,6 +141,7 @@ func (a *adaptive) Tune(o Observation) Tuning {
 		a.overflowing += now - a.tunedAt
 	}
 	a.refused, a.tunedAt, a.decision = false, now, c.Decision(now)
+	a.progress.Store(int64(a.decision.BurstProgress))
 	if a.decision.CancelTimeout > 0 {
 		// Calls that joined before this was known would get a slot only to be cancelled in it.
 		a.expire(now-waitBeforeCancel(a.decision), queueTimeout)

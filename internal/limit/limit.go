@@ -57,6 +57,8 @@ type Request struct {
 	Priority Priority
 	// Connects marks a call that opens a connection, which later calls hold while they wait.
 	Connects bool
+	// Patient marks a call with no deadline and no written timeout, for which a moving queue is progress.
+	Patient bool
 }
 
 // Tuner is a Limiter that learns from calls. A breaker's actor tunes it at each message.

@@ -3,6 +3,7 @@ package limit
 import (
 	"container/list"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,6 +23,8 @@ type Waiter struct {
 	joined   time.Duration
 	timer    *time.Timer
 	spares   *sync.Pool
+	// progress, if set, holds the clock reading from which MaxWait counts anew.
+	progress *atomic.Int64
 }
 
 // StartTimer returns a channel that gets a value after MaxWait.
@@ -32,6 +35,18 @@ func (w *Waiter) StartTimer() <-chan time.Time {
 		w.timer.Reset(w.MaxWait)
 	}
 	return w.timer.C
+}
+
+// Renew is for a call that has waited its time. If the queue has moved since, it starts the
+// timer again. It returns the longest wait, counted from when the call joined.
+func (w *Waiter) Renew(now time.Duration) time.Duration {
+	const longest = time.Minute // Calls of higher priority could keep the queue moving for ever.
+	if w.progress == nil {
+		return w.MaxWait
+	}
+	maxWait := w.MaxWait + min(max(time.Duration(w.progress.Load())-w.joined, 0), longest)
+	w.timer.Reset(w.joined + maxWait - now)
+	return maxWait
 }
 
 // Close lets a later call use the waiter, which must have left the queue.
@@ -64,7 +79,7 @@ func (q *queue) push(r Request, maxWait time.Duration, expired *Refusal) *Waiter
 	if !ok {
 		w = &Waiter{Ready: make(chan struct{}, 1), spares: &q.spares}
 	}
-	w.MaxWait, w.Expired, w.PushedOut = maxWait, expired, nil
+	w.MaxWait, w.Expired, w.PushedOut, w.progress = maxWait, expired, nil, nil
 	w.priority, w.joined, w.element = r.Priority, r.Now, q.lists.At(r.Priority).PushBack(w)
 	return w
 }

@@ -1,0 +1,156 @@
+package panel_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/breakerpanel/breakerpanel/panel"
+)
+
+// patient makes calls with no deadline, which would all succeed with no breaker.
+type patient struct {
+	b       *panel.Breaker
+	random  *rand.Rand
+	workers chan struct{}
+	callers sync.WaitGroup
+	lost    atomic.Int64
+}
+
+// forPatientCallers runs a test on a client and on a server, each with so many workers.
+func forPatientCallers(t *testing.T, workers int, test func(*rig, *patient)) {
+	for _, onServer := range []bool{false, true} {
+		t.Run(fmt.Sprint("on a server: ", onServer), func(t *testing.T) {
+			byDefault(t, "", func(r *rig) {
+				p := &patient{b: r.b, random: rand.New(rand.NewPCG(1, 2)), workers: make(chan struct{}, workers)}
+				if onServer {
+					p.b = r.p.ServerBreaker("server")
+				}
+				test(r, p)
+				p.callers.Wait()
+			})
+		})
+	}
+}
+
+func (p *patient) call(work time.Duration) {
+	if p.b.Do(context.Background(), func(ctx context.Context) error { return useWorker(ctx, p.workers, work) }) != nil {
+		p.lost.Add(1)
+	}
+}
+
+func (p *patient) send(rate float64, latency, length time.Duration) {
+	arrivals(p.random, rate, length, func() {
+		work := (&healthy{spread: .3}).latency(p.random, latency)
+		p.callers.Go(func() { p.call(work) })
+	})
+}
+
+func (p *patient) lostCalls() int64 {
+	p.callers.Wait()
+	return p.lost.Load()
+}
+
+func TestBurstsOfCallsWithNoDeadlineLoseNothing(t *testing.T) {
+	forPatientCallers(t, 4, func(r *rig, p *patient) { // It serves 76 a second.
+		for range 5 {
+			p.send(40, 50*ms, 7*time.Second)
+			p.send(2e5, 50*ms, ms)
+		}
+		p.send(40, 50*ms, 20*time.Second)
+		p.send(160, 50*ms, 2500*ms)
+		p.send(40, 50*ms, 10*time.Second)
+		equal(r, p.lostCalls(), 0)
+	})
+}
+
+func TestAMovingQueueIsProgress(t *testing.T) {
+	forPatientCallers(t, 4, func(r *rig, p *patient) {
+		p.send(20, 50*ms, 10*time.Second)
+		p.send(160, 50*ms, 2*time.Second)
+		between(r, p.b.Status().Limit, 4, 16)
+		p.send(2e6, 50*ms, ms) // This takes 26 s to serve.
+		p.send(20, 50*ms, time.Minute)
+		equal(r, p.lostCalls(), 0)
+	})
+}
+
+func TestManyWorkersWithNoDeadlineLoseNothing(t *testing.T) {
+	forPatientCallers(t, 4, func(r *rig, p *patient) {
+		p.send(5, 250*ms, 20*time.Second)
+		for range 140 {
+			p.callers.Go(func() {
+				for range 10 {
+					p.call(250 * ms)
+				}
+			})
+		}
+		equal(r, p.lostCalls(), 0)
+	})
+}
+
+func TestCallsWithNoDeadlineLeaveAQueueThatHasStopped(t *testing.T) {
+	forPatientCallers(t, 4, func(r *rig, p *patient) {
+		p.send(20, 50*ms, 10*time.Second)
+		p.send(160, 50*ms, 2*time.Second)
+		p.send(2e5, time.Minute, ms)
+		between(r, p.b.Status().Queued, 150, 400)
+		r.pass(13 * time.Second)
+		equal(r, p.b.Status().Queued, 0)
+	})
+}
+
+// A proxy may hide that a server's clients have left, so a lasting overload must have a short queue.
+func TestAServersQueueIsShortInALastingOverload(t *testing.T) {
+	byDefault(t, "", func(r *rig) {
+		d, b := newBackend(), r.p.ServerBreaker("server")
+		request := func() (err error) {
+			if took(func() { err = b.Do(r.Context(), d.serve) }) > 1200*ms {
+				return context.DeadlineExceeded
+			}
+			return err
+		}
+		traffic(250, 5*time.Second, request)
+		served, _ := traffic(1200, time.Minute, request)
+		between(r, served, 375, 420) // of 400
+	})
+}
+
+// After a stall or a burst, quick calls look like a backlog. The limit that suits them
+// is far too low for the slow calls that have just begun to come.
+func TestAStallAsSlowCallsJoinQuickOnesLosesNothing(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*shifts; seed++ {
+		random := rand.New(rand.NewPCG(seed, 0))
+		draw := logUniform(random)
+		duration := func(least, most float64) time.Duration { return time.Duration(draw(least, most) * float64(ms)) }
+		quick, slow, lead, stall := duration(2, 30), duration(500, 4000), duration(200, 5000), duration(200, 1500)
+		rate, slowShare := draw(30, 200), draw(.2, .8)
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			byDefault(t, "", func(r *rig) {
+				h := &healthy{b: r.p.ServerBreaker("server"), timeout: time.Minute, onServer: true, spread: .3}
+				request := func(delay time.Duration) {
+					latency := h.latency(random, quick)
+					if random.Float64() < slowShare {
+						latency = h.latency(random, slow)
+					}
+					h.callers.Go(func() { h.call(delay + latency) })
+				}
+				h.send(random, rate, quick, 10*time.Second)
+				arrivals(random, rate, lead, func() { request(0) })
+				time.Sleep(stall)
+				for i := range time.Duration(rate * stall.Seconds()) { // They come at once, and wait for the CPU in turn.
+					request(i * quick / 4)
+					time.Sleep(quick / 20)
+				}
+				arrivals(random, rate, 15*time.Second, func() { request(0) })
+				if lost := h.lostShare(); lost > 0 {
+					t.Errorf("lost %.1f%% of %.0f a second of %v, with %.0f%% of %v", lost, rate, quick, 100*slowShare, slow)
+				}
+			})
+		})
+	}
+}
