@@ -37,15 +37,23 @@ func forPatientCallers(t *testing.T, workers int, test func(*rig, *patient)) {
 	}
 }
 
-func (p *patient) call(work time.Duration) {
-	if p.b.Do(context.Background(), func(ctx context.Context) error { return useWorker(ctx, p.workers, work) }) != nil {
+func (p *patient) do(work func(context.Context) error) {
+	if p.b.Do(context.Background(), work) != nil {
 		p.lost.Add(1)
 	}
 }
 
+func (p *patient) call(work time.Duration) {
+	p.do(func(ctx context.Context) error { return useWorker(ctx, p.workers, work) })
+}
+
+func (p *patient) latency(median time.Duration) time.Duration {
+	return (&healthy{spread: .3}).latency(p.random, median)
+}
+
 func (p *patient) send(rate float64, latency, length time.Duration) {
 	arrivals(p.random, rate, length, func() {
-		work := (&healthy{spread: .3}).latency(p.random, latency)
+		work := p.latency(latency)
 		p.callers.Go(func() { p.call(work) })
 	})
 }
@@ -123,7 +131,7 @@ func TestAServersQueueIsShortInALastingOverload(t *testing.T) {
 // After a stall or a burst, quick calls look like a backlog. The limit that suits them
 // is far too low for the slow calls that have just begun to come.
 func TestAStallAsSlowCallsJoinQuickOnesLosesNothing(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*shifts; seed++ {
+	for _, seed := range append(flagSeeds(), 59, 69, 170, 281, 573) { // At these, a limit is set.
 		random := rand.New(rand.NewPCG(seed, 0))
 		draw := logUniform(random)
 		duration := func(least, most float64) time.Duration { return time.Duration(draw(least, most) * float64(ms)) }
@@ -131,24 +139,26 @@ func TestAStallAsSlowCallsJoinQuickOnesLosesNothing(t *testing.T) {
 		rate, slowShare := draw(30, 200), draw(.2, .8)
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			byDefault(t, "", func(r *rig) {
-				h := &healthy{b: r.p.ServerBreaker("server"), timeout: time.Minute, onServer: true, spread: .3}
+				p := &patient{b: r.p.ServerBreaker("server"), random: random, workers: make(chan struct{}, 1e6)}
 				request := func(delay time.Duration) {
-					latency := h.latency(random, quick)
+					latency, hasCPU := p.latency(quick), time.Now().Add(delay)
 					if random.Float64() < slowShare {
-						latency = h.latency(random, slow)
+						latency = p.latency(slow)
 					}
-					h.callers.Go(func() { h.call(delay + latency) })
+					p.callers.Go(func() {
+						p.do(func(ctx context.Context) error { return takes(max(time.Until(hasCPU), 0) + latency)(ctx) })
+					})
 				}
-				h.send(random, rate, quick, 10*time.Second)
+				p.send(rate, quick, 10*time.Second)
 				arrivals(random, rate, lead, func() { request(0) })
 				time.Sleep(stall)
-				for i := range time.Duration(rate * stall.Seconds()) { // They come at once, and wait for the CPU in turn.
+				for i := range time.Duration(rate * stall.Seconds()) { // They come at once, and get the CPU in turn.
 					request(i * quick / 4)
 					time.Sleep(quick / 20)
 				}
 				arrivals(random, rate, 15*time.Second, func() { request(0) })
-				if lost := h.lostShare(); lost > 0 {
-					t.Errorf("lost %.1f%% of %.0f a second of %v, with %.0f%% of %v", lost, rate, quick, 100*slowShare, slow)
+				if lost := p.lostCalls(); lost > 0 {
+					t.Errorf("lost %d calls, at %.0f a second of %v with %.0f%% of %v", lost, rate, quick, 100*slowShare, slow)
 				}
 			})
 		})

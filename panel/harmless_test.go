@@ -16,6 +16,13 @@ import (
 
 var shifts = flag.Uint64("shifts", 36, "how many random changes of traffic to try")
 
+func flagSeeds() (seeds []uint64) {
+	for i := range *shifts {
+		seeds = append(seeds, *firstSeed+i)
+	}
+	return seeds
+}
+
 // healthy is a dependency with a worker for every call, so any call that it could
 // have served in time and that fails is the breaker's fault.
 type healthy struct {

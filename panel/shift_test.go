@@ -88,10 +88,7 @@ type shiftRange struct {
 
 func (s shiftRange) test(t *testing.T) {
 	var mean, worst float64
-	seeds := slices.Concat(s.harmless, s.mistaken)
-	for seed := range *shifts {
-		seeds = append(seeds, *firstSeed+seed)
-	}
+	seeds := slices.Concat(s.harmless, s.mistaken, flagSeeds())
 	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			lost, most := s.run(t, seed), s.mostLost(seed)

@@ -56,6 +56,8 @@ type limited struct {
 	longCalls float64
 	// longLead is by how many long calls have outnumbered the other successes of late.
 	longLead int
+	// quickBegan is the start of the latest call that was as quick as usual.
+	quickBegan time.Duration
 	// graceUntil is until when the trouble may turn out to be too short to lose a call.
 	graceUntil time.Duration
 
@@ -84,7 +86,9 @@ func (c *Controller) noteLoad(l Load) {
 	if older := float64(l.Older); older < c.longCalls { // Others like them will need their slots.
 		c.limit, c.longCalls = c.limit+c.longCalls-older, older
 	}
-	c.growth.noteLoad(l)
+	if c.first == nil && c.calmRounds == 0 { // Otherwise the limit itself may be why calls pile up.
+		c.growth.noteLoad(l)
+	}
 	c.queueWait = l.QueueWait.Seconds()
 	c.drained = float64(l.Older) <= c.longCalls+2*c.limit
 	if c.backlog > 0 && (l.Now > c.graceUntil || (l.Now-c.since).Seconds() > 2*c.drainTime) && l.Now-c.pace.at > seconds(c.latencyBefore) {
@@ -132,14 +136,13 @@ func (c *Controller) expectMoreInFlight(slowdown float64) {
 }
 
 func (c *Controller) addUnderLimit(s metrics.Sample) {
-	if c.pace.add(s); s.Outcome == outcome.Success {
-		c.lastTook = s.Took.Seconds()
-	}
-	if s.End-s.Took >= c.since {
-		c.ended += int(s.Weight)
-	}
-	if !c.isDoubtful() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
-		c.ended, c.endedSince = 0, s.End
+	if c.pace.add(s); s.End-s.Took >= c.since {
+		if c.ended += int(s.Weight); s.Outcome == outcome.Success {
+			c.lastTook = s.Took.Seconds()
+		}
+		if !c.isDoubtful() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
+			c.ended, c.endedSince = 0, s.End
+		}
 	}
 	missed := reachedDeadline(s) || c.cancelTimeout.seconds > 0 && isCancel(s)
 	if s.Outcome == outcome.Excused || missed && !c.isInformative(s) {
@@ -148,7 +151,8 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 	c.backlog = max(c.backlog-float64(s.Weight), min(c.backlog, 1))
 	// The first calls under the limit wait behind the backlog, and say nothing of the limit.
 	// A dependency that shares its time between calls answers some before the backlog is gone.
-	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || missed) && (c.drained || !c.sure || !c.first.isSpread() || s.End > c.graceUntil) {
+	if c.backlog > 0 && s.End-s.Took >= c.round.notBefore && (s.Outcome == outcome.Success || missed) &&
+		(c.drained || !c.sure || !c.first.isSpread() || s.End > c.graceUntil || c.quickBegan >= c.since) {
 		if c.backlog = 0; c.gentle && c.first.isSpread() {
 			c.judgeAt = s.End + seconds(min(3*c.latencyBefore, c.first.timeout/2)) // The quickest calls end first.
 		} else if !c.gentle {

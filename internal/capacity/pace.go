@@ -29,7 +29,7 @@ func (p *pace) perSecond(now time.Duration) float64 {
 
 // checkPace acts when too few calls end to complete a round.
 func (c *Controller) checkPace(l Load) {
-	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt() {
+	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt(l.Now) {
 		return
 	}
 	ended, expected := float64(c.ended), max(c.usual.busy, 1)*c.paceLatencies()
@@ -59,6 +59,12 @@ func (c *Controller) checkPace(l Load) {
 // calls are suddenly that long, the dependency has become slower instead.
 func (c *Controller) isLongCall(s metrics.Sample) bool {
 	const telling = 4
+	switch began, took := s.End-s.Took, s.Took.Seconds(); {
+	case took <= headroom*c.usual.latency:
+		c.quickBegan = max(c.quickBegan, began)
+	case took > 10*c.usual.latency && began < c.quickBegan:
+		return true // A later call has been as quick as usual, so this one was in no queue.
+	}
 	if s.Took.Seconds() <= min(20*max(c.last.latency, c.usual.latency), c.last.timeout) {
 		c.longLead = max(c.longLead-1, 0)
 		return false
@@ -82,8 +88,10 @@ func (c *Controller) paceLatencies() float64 {
 }
 
 // UpdateAt is when Update should be called under a limit, if no call ends before then.
-func (c *Controller) UpdateAt() time.Duration {
+func (c *Controller) UpdateAt(now time.Duration) time.Duration {
 	switch {
+	case c.backlog > 0:
+		return now + seconds(max(c.latencyBefore, .01))
 	case c.regrowth.added != 0:
 		return c.regrowth.now.until + seconds(c.regrowth.before.latency())
 	case c.isDoubtful():

@@ -166,7 +166,7 @@ func (a *adaptive) apply() Tuning {
 		calls = "call"
 	}
 	return Tuning{
-		InUse: true, Limit: d.Limit, Notable: d.Notable, Usual: d.Usual, Slowest: d.Slowest, Again: a.controller.UpdateAt(),
+		InUse: true, Limit: d.Limit, Notable: d.Notable, Usual: d.Usual, Slowest: d.Slowest, Again: a.controller.UpdateAt(a.tunedAt),
 		Reason: fmt.Sprintf("limited to %d %s: %s", d.Limit, calls, d.Reason),
 	}
 }
