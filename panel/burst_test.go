@@ -112,6 +112,19 @@ func TestCallsWithNoDeadlineLeaveAQueueThatHasStopped(t *testing.T) {
 	})
 }
 
+// Calls that were let in as a burst, and will now wait in vain, must not keep later ones out.
+func TestOnceAnOverloadHasEndedNoCallIsShed(t *testing.T) {
+	forPatientCallers(t, 5, func(r *rig, p *patient) {
+		p.send(25, 100*ms, 8*time.Second)
+		p.send(150, 100*ms, 10*time.Second)
+		p.send(25, 100*ms, time.Second)
+		between(r, p.lost.Load(), 500, 1100) // About 1,020 are beyond its capacity, and a client queues 450 of those.
+		p.lost.Store(0)
+		p.send(25, 100*ms, 30*time.Second)
+		between(r, p.lostCalls(), 0, 5)
+	})
+}
+
 // A proxy may hide that a server's clients have left, so a lasting overload must have a short queue.
 func TestAServersQueueIsShortInALastingOverload(t *testing.T) {
 	byDefault(t, "", func(r *rig) {

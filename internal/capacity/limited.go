@@ -86,7 +86,7 @@ func (c *Controller) noteLoad(l Load) {
 	if older := float64(l.Older); older < c.longCalls { // Others like them will need their slots.
 		c.limit, c.longCalls = c.limit+c.longCalls-older, older
 	}
-	if c.first == nil && c.calmRounds == 0 { // Otherwise the limit itself may be why calls pile up.
+	if c.first == nil && c.calmRounds < 3 { // Otherwise the limit itself may be why calls pile up.
 		c.growth.noteLoad(l)
 	}
 	c.queueWait = l.QueueWait.Seconds()

@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -64,36 +65,17 @@ func (a *adaptive) Configure(s *conf.Settings) {
 func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	a.tuneMu.Lock()
 	defer a.tuneMu.Unlock()
-	d, room, timeLeft := a.decision, a.maxQueued, r.TimeLeft
+	d, timeLeft := a.decision, r.TimeLeft
 	if timeLeft == clock.Never {
 		timeLeft = max(time.Second, 10*d.Usual, d.Trial)
 	}
-	maxWait := timeLeft
-	if d.CancelTimeout > 0 {
-		timeLeft = min(timeLeft, d.CancelTimeout)
-		maxWait = min(maxWait, waitBeforeCancel(d))
-	}
-	if r.MaxWait != conf.Auto {
-		timeLeft = min(timeLeft, r.MaxWait+d.Slowest)
-	}
-	if room == 0 {
-		room = mostQueued
-	}
-	if a.maxQueued == 0 && d.Rate > 0 {
-		wait := timeLeft.Seconds()*.9 - d.Slowest.Seconds()
-		// A queue saves a burst. In an overload that lasts it only adds delay.
-		if burst := min(10*timeLeft, time.Minute); a.overflowing > burst {
-			wait *= float64(burst) / float64(a.overflowing)
-		}
-		room = min(int(wait*d.Rate-d.Backlog), mostQueued)
-		// A few calls may always wait, so that no slot stands idle. They must not wait so long that they would waste it.
-		if least := min(d.Limit, int(2*d.Rate*d.Usual.Seconds())+1); room < least {
-			room, maxWait = least, min(maxWait, max(timeLeft-d.Slowest, timeLeft/8))
-		}
-	}
-	inBurst := r.Patient && r.MaxWait == conf.Auto && d.BurstProgress != 0 && d.CancelTimeout == 0
-	if inBurst && a.maxQueued == 0 {
-		room, maxWait = max(room, largestBurst), timeLeft
+	room, maxWait := a.queueFor(timeLeft, r.MaxWait)
+	switch {
+	case !r.Patient || r.MaxWait != conf.Auto:
+	case d.BurstProgress != 0 && d.CancelTimeout == 0:
+		room, maxWait, r.progress = cmp.Or(a.maxQueued, max(room, largestBurst)), timeLeft, &a.progress
+	default:
+		a.endBurst(room, overCapacity)
 	}
 	if r.Connects && a.maxQueued == 0 {
 		room = min(room, max(d.Limit, mostIdleConnections))
@@ -102,10 +84,33 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	if a.refused = a.refused || shed; w == nil {
 		return nil, overCapacity
 	}
-	if inBurst {
-		w.progress = &a.progress
-	}
 	return w, nil
+}
+
+// queueFor returns how long a queue a call may join, and how long it may wait there.
+func (a *adaptive) queueFor(timeLeft, maxWaitSetting time.Duration) (room int, maxWait time.Duration) {
+	d := a.decision
+	if maxWait = timeLeft; d.CancelTimeout > 0 {
+		timeLeft = min(timeLeft, d.CancelTimeout)
+		maxWait = min(maxWait, waitBeforeCancel(d))
+	}
+	if maxWaitSetting != conf.Auto {
+		timeLeft = min(timeLeft, maxWaitSetting+d.Slowest)
+	}
+	if a.maxQueued != 0 || d.Rate == 0 {
+		return cmp.Or(a.maxQueued, mostQueued), maxWait
+	}
+	wait := timeLeft.Seconds()*.9 - d.Slowest.Seconds()
+	// A queue saves a burst. In an overload that lasts it only adds delay.
+	if burst := min(10*timeLeft, time.Minute); a.overflowing > burst {
+		wait *= float64(burst) / float64(a.overflowing)
+	}
+	room = min(int(wait*d.Rate-d.Backlog), mostQueued)
+	// A few calls may always wait, so that no slot stands idle. They must not wait so long that they would waste it.
+	if least := min(d.Limit, int(2*d.Rate*d.Usual.Seconds())+1); room < least {
+		return least, min(maxWait, max(timeLeft-d.Slowest, timeLeft/8))
+	}
+	return room, maxWait
 }
 
 func (a *adaptive) Tune(o Observation) Tuning {

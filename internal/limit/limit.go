@@ -3,6 +3,7 @@
 package limit
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
@@ -59,6 +60,8 @@ type Request struct {
 	Connects bool
 	// Patient marks a call with no deadline and no written timeout, for which a moving queue is progress.
 	Patient bool
+	// progress is for [Waiter.Renew].
+	progress *atomic.Int64
 }
 
 // Tuner is a Limiter that learns from calls. A breaker's actor tunes it at each message.

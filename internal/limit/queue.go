@@ -79,7 +79,7 @@ func (q *queue) push(r Request, maxWait time.Duration, expired *Refusal) *Waiter
 	if !ok {
 		w = &Waiter{Ready: make(chan struct{}, 1), spares: &q.spares}
 	}
-	w.MaxWait, w.Expired, w.PushedOut, w.progress = maxWait, expired, nil, nil
+	w.MaxWait, w.Expired, w.PushedOut, w.progress = maxWait, expired, nil, r.progress
 	w.priority, w.joined, w.element = r.Priority, r.Now, q.lists.At(r.Priority).PushBack(w)
 	return w
 }
@@ -113,9 +113,16 @@ func (q *queue) len() int { return q.ahead(Background) }
 // first returns the next call to serve, or nil.
 func (q *queue) first() *Waiter {
 	for p := Critical; q.waiters != nil && p >= Background; p-- {
-		if e := q.lists.At(p).Front(); e != nil {
-			return e.Value.(*Waiter)
+		if w := q.firstOf(p); w != nil {
+			return w
 		}
+	}
+	return nil
+}
+
+func (q *queue) firstOf(p Priority) *Waiter {
+	if e := q.lists.At(p).Front(); e != nil {
+		return e.Value.(*Waiter)
 	}
 	return nil
 }
@@ -132,8 +139,8 @@ func (q *queue) lastBelow(p Priority) *Waiter {
 
 func (q *queue) longestWait(now time.Duration) (longest time.Duration) {
 	for p := Background; q.waiters != nil && p <= Critical; p++ {
-		if e := q.lists.At(p).Front(); e != nil {
-			longest = max(longest, now-e.Value.(*Waiter).joined)
+		if w := q.firstOf(p); w != nil {
+			longest = max(longest, now-w.joined)
 		}
 	}
 	return longest

@@ -85,6 +85,17 @@ func (s *semaphore) expire(before time.Duration, why *Refusal) {
 	}
 }
 
+// endBurst sheds the oldest of the calls that were let in as part of a burst, until the queue fits into room.
+func (s *semaphore) endBurst(room int, why *Refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for p := Background; p <= Critical && s.queue.len() > room; p++ {
+		for w := s.queue.firstOf(p); w != nil && w.progress != nil && s.queue.len() > room; w = s.queue.firstOf(p) {
+			s.pushOut(w, why)
+		}
+	}
+}
+
 // pushOut sheds a call that waits. The caller holds mu.
 func (s *semaphore) pushOut(w *Waiter, why *Refusal) {
 	w.PushedOut = why
