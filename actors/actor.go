@@ -150,6 +150,7 @@ func (a *breakerActor) collect(at time.Duration, lastErr error) {
 		for _, s := range a.spare {
 			if s.Outcome == outcome.Success {
 				a.lastSuccess.Add(s.End, time.Duration(float64(s.Allowed)*float64(time.Second)))
+				a.machine.LateSuccess(s.End, s.Took, a.tuning.Usual)
 			}
 		}
 	} else {

@@ -70,6 +70,24 @@ func TestABatchThatTimesOutAmongSuccessesIsNoOutage(t *testing.T) {
 	}
 }
 
+// The calls that were waiting show that a pause is over, long before a probe could.
+func TestAPauseThatOpensTheCircuitIsNotProlonged(t *testing.T) {
+	byDefault(t, oneSecondTimeout, func(r *rig) {
+		h, random := &healthy{spread: .3}, rand.New(rand.NewPCG(1, 2))
+		from, to := time.Now().Add(10*time.Second), time.Now().Add(11200*ms)
+		arrivals(random, 100, 20*time.Second, func() {
+			latency := h.latency(random, 400*ms)
+			if now := time.Now(); now.Add(latency).After(from) && now.Before(to) {
+				latency = time.Until(to) + min(latency, now.Add(latency).Sub(from))
+			}
+			h.callers.Go(func() { _ = r.do(takes(latency)) })
+		})
+		h.callers.Wait()
+		r.went(panel.Open, panel.Closed)
+		between(r, r.b.Status().Totals.Rejected, 1, 90) // A probe alone would leave it open for about 140 calls.
+	})
+}
+
 // A job that calls in batches sends no probes between them.
 func TestABatchAfterAnIdleSpellIsNotRefusedOnOldEvidence(t *testing.T) {
 	byDefault(t, "", func(r *rig) {

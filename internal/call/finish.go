@@ -202,6 +202,9 @@ func (c *Call) record(err error, start, end time.Duration) {
 		ref.Ask(gate.EndProbe{ID: c.probe, Evidence: o.Evidence(), Ignored: o == outcome.Ignored, Slow: slow, Err: c.cause(err), Took: end - start})
 	}
 	if !current {
+		if o == outcome.Success && c.probe == 0 && g.Mode == gate.Reject && g.Policy.ResetTimeout == conf.Auto {
+			ref.Ask(gate.Wake{}) // This may be a reason to probe now.
+		}
 		return
 	}
 	failed := o.Evidence() == outcome.Unhealthy || o == outcome.Shed && g.Policy.ShedIsFailure

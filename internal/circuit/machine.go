@@ -27,6 +27,7 @@ type Machine struct {
 	state    State
 	borrowed bool  // the evidence came from other instances
 	turn     bool  // set from probeAt until a probe starts
+	answered bool  // a call from before the trip has succeeded since
 	reopens  int32 // since it was last closed
 
 	openedAt time.Duration
@@ -48,6 +49,9 @@ type Machine struct {
 // mostProbes is how many unanswered probes an open circuit remembers.
 const mostProbes = 256
 
+// shortestGap is the least time between two probes under reset-timeout = auto.
+const shortestGap = 20 * time.Millisecond
+
 // ProbeID names a probe. It is never 0.
 type ProbeID uint32
 
@@ -68,7 +72,7 @@ func (m *Machine) Open(at Moment, why Cause) Cause {
 		m.reopens++
 	}
 	m.state, m.openedAt, m.chance, m.borrowed = Open, at.Now, at.Chance, why == CauseFleet
-	m.failingSince, m.batchUntil, m.turn = at.Now-at.Took, 0, false
+	m.failingSince, m.batchUntil, m.turn, m.answered = at.Now-at.Took, 0, false, false
 	// Slow failures may come from a backlog, which the probes of many instances could keep from draining.
 	m.leastGap = min(at.Took, max(250*time.Millisecond, 4*at.Usual))
 	m.probeAt = at.Now + m.gap(at.Now)
@@ -110,8 +114,8 @@ func (m *Machine) ProbeAt(s *conf.Settings) time.Duration {
 // gap is the time between probes under reset-timeout = auto. As a share of the
 // outage so far, it is also the share by which the outage can be prolonged.
 func (m *Machine) gap(now time.Duration) time.Duration {
-	const share, shortest, longest = .03, 20 * time.Millisecond, 5 * time.Second
-	return min(max(time.Duration(share*float64(now-m.failingSince)), shortest, m.leastGap), longest)
+	const share, longest = .03, 5 * time.Second
+	return min(max(time.Duration(share*float64(now-m.failingSince)), shortestGap, m.leastGap), longest)
 }
 
 // Advance lets time pass.
@@ -175,6 +179,15 @@ func (m *Machine) takeTurn(now time.Duration) {
 		m.batchUntil = now + batch
 	}
 	m.probeAt, m.turn = now+m.gap(now), now < m.batchUntil && len(m.probes) < mostProbes-1
+}
+
+// LateSuccess notes a success that ended at a time, and took so long. If the circuit had opened
+// on slow failures while that call waited, the dependency may only have paused. Calls are then
+// all probes until the first of them should have been answered.
+func (m *Machine) LateSuccess(end, took, usual time.Duration) {
+	if m.state == Open && !m.answered && m.leastGap > max(shortestGap, usual) && end > m.openedAt && end-took < m.openedAt {
+		m.answered, m.turn, m.batchUntil = true, true, end+usual
+	}
 }
 
 // EndProbe frees a probe's slot, and reports whether it still had one.
