@@ -89,7 +89,7 @@ func (a *breakerActor) checkStreak(m gate.Check) {
 	}
 	if a.policy.MaxFailures == conf.Auto {
 		timedOut := errors.Is(m.Err, outcome.ErrTimeout)
-		streak := circuit.Streak{Now: a.now, Took: m.Took, Length: m.Streak, Running: a.stats.counts.InFlight(), Median: a.stats.summary().median}
+		streak := circuit.Streak{Now: a.now, Took: m.Took, Length: m.Streak, Running: a.stats.counts.InFlight(), Median: a.stats.summary().median, Overloaded: m.Overloaded}
 		if timedOut && (a.endsBacklog(m.Took) || a.lastSuccess.IsRecent(streak)) || !timedOut && a.usual.MayBeOvertaking(streak) {
 			return
 		}

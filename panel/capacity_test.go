@@ -138,6 +138,36 @@ func TestRefusalsAreHintsOfOverload(t *testing.T) {
 	}
 }
 
+func TestADependencyThatRefusesWithNoQueueIsKeptBusy(t *testing.T) {
+	const length = 30 * time.Second
+	for slots, latency := range map[int]time.Duration{4: 100 * ms, 10: 20 * ms, 30: 500 * ms, 100: 200 * ms} {
+		byDefault(t, "", func(r *rig) {
+			workers, capacity := make(chan struct{}, slots), float64(slots)/latency.Seconds()
+			serve := func(context.Context) error {
+				select {
+				case workers <- struct{}{}:
+					time.Sleep(latency)
+					<-workers
+					return nil
+				default:
+					time.Sleep(ms)
+					return panel.HTTPStatus(http.StatusTooManyRequests)
+				}
+			}
+			call := func() error {
+				ctx, cancel := context.WithTimeout(r.Context(), 10*latency)
+				defer cancel()
+				return r.b.Do(ctx, serve)
+			}
+			traffic(capacity/2, 10*time.Second, call)
+			served, _ := traffic(3*capacity, length, call)
+			unwrapped, _ := traffic(3*capacity, length, func() error { return serve(r.Context()) })
+			between(r, served/unwrapped, .94, 1.2)
+			equal(r, r.b.Status().Totals.Rejected, 0)
+		})
+	}
+}
+
 func TestWorkersThatWaitForTheirAnswersAreNeverShed(t *testing.T) {
 	for _, workers := range []int{1, 50, 300, 2000} {
 		byDefault(t, "", func(r *rig) {

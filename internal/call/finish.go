@@ -229,7 +229,7 @@ func (c *Call) record(err error, start, end time.Duration) {
 		ask = g.Window.Add(bad, &ref.Counters, g.Policy.Settings) || ask
 	}
 	if ask {
-		ref.Ask(gate.Check{Generation: g.Generation, Streak: streak, Err: c.cause(err), Took: end - start})
+		ref.Ask(gate.Check{Generation: g.Generation, Streak: streak, Err: c.cause(err), Took: end - start, Overloaded: o == outcome.Overloaded})
 	}
 }
 

@@ -51,7 +51,7 @@ func (c *Controller) adjust(v reading, l Load) {
 	if c.calmRounds++; v.cost() > min(1.2*c.usual.latency, v.timeout/3) || c.restore != 0 {
 		c.calmRounds = 0
 	}
-	if c.unevenRounds++; v.spread < .7*c.usual.spread || !saturated {
+	if c.unevenRounds++; v.spread < .7*c.usual.spread || v.spread > 3*c.usual.spread || !saturated {
 		c.unevenRounds = 0
 	}
 	switch {
@@ -88,7 +88,11 @@ func (c *Controller) adjust(v reading, l Load) {
 		if c.fromLimit == 0 {
 			c.from, c.from.busy, c.fromLimit = v, busy, c.limit
 		}
-		c.limit -= busy * (1 - change)
+		cut := c.limit - busy*(1-change)
+		if c.refusesWithNoQueue(v) {
+			cut = max(cut, min(v.busy, .95*c.limit))
+		}
+		c.limit = cut
 	}
 	if c.reason == "" && change < 1 {
 		c.reason = latencyRose(c.usual.latency, v.latency)

@@ -44,7 +44,7 @@ type Controller struct {
 	cancelTimeout cancelTimeout
 	hangs         hangs
 	lastEnd       time.Duration // of any call
-	// congestedUntil is until when the queue in which a call last timed out may still be there.
+	// congestedUntil is until when the queue in which a call last timed out, or that refused one, may still be there.
 	congestedUntil time.Duration
 	// hintedUntil is until when the last hint of overload is reason enough for a limit.
 	hintedUntil time.Duration
@@ -84,7 +84,9 @@ func (c *Controller) Add(s metrics.Sample) {
 	if isMiss(s) && !hung {
 		c.congestedUntil = max(c.congestedUntil, s.End+5*s.Took)
 	} else if s.Outcome == outcome.Overloaded {
-		c.hintedUntil = s.End + seconds(100*c.usual.latency)
+		if c.hintedUntil = s.End + seconds(100*c.usual.latency); float64(s.InFlight) > beyondChance(c.usualRunning)+2 {
+			c.congestedUntil = max(c.congestedUntil, s.End+seconds(20*c.usual.latency))
+		}
 	}
 }
 
@@ -151,7 +153,7 @@ func (c *Controller) Update(l Load) {
 	}
 	c.last, c.lastRunning = v, float64(l.Running)
 	if c.limited != nil {
-		c.ended, c.endedSince = 0, l.Now
+		c.ended = ended{since: l.Now}
 	}
 	// Just after a change, the only calls that have ended are the quickest.
 	switch settled := l.Now + seconds(min(v.latency, 2*c.usual.latency)); {
@@ -182,7 +184,7 @@ func (c *Controller) Recover(l Load) {
 		c.ramping = true
 	}
 	c.limit, c.regrowth = c.limit-c.regrowth.added, regrowth{}
-	c.backlog, c.pace, c.endedSince, c.last.latency = 0, pace{at: l.Now}, l.Now, c.usual.latency
+	c.backlog, c.pace, c.ended.since, c.last.latency = 0, pace{at: l.Now}, l.Now, c.usual.latency
 	c.round.next(l.Now, l.Now)
 }
 

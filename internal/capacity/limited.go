@@ -23,7 +23,7 @@ type limited struct {
 	helped, hasShed bool
 	// calmRounds counts the rounds in a row in which the dependency had no queue.
 	calmRounds int
-	// unevenRounds counts those in which calls waited for a slot, and latencies showed no sign of a first-come queue.
+	// unevenRounds counts those in which calls waited for a slot, and latencies varied about as much as with no queue.
 	unevenRounds int
 	// ramping is set from a trip until latency first passes its target.
 	ramping bool
@@ -31,9 +31,7 @@ type limited struct {
 	// is when it last did.
 	saturated   bool
 	saturatedAt time.Duration
-	// ended counts the calls under the limit that have ended since endedSince.
-	ended      int
-	endedSince time.Duration
+	ended       ended
 	// lastTook is the latency of the latest success, and queueWait how long the first in the queue has waited.
 	lastTook, queueWait float64
 
@@ -137,11 +135,11 @@ func (c *Controller) expectMoreInFlight(slowdown float64) {
 
 func (c *Controller) addUnderLimit(s metrics.Sample) {
 	if c.pace.add(s); s.End-s.Took >= c.since {
-		if c.ended += int(s.Weight); s.Outcome == outcome.Success {
+		if c.ended.add(s); s.Outcome == outcome.Success {
 			c.lastTook = s.Took.Seconds()
 		}
 		if !c.isDoubtful() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
-			c.ended, c.endedSince = 0, s.End
+			c.ended = ended{since: s.End}
 		}
 	}
 	missed := reachedDeadline(s) || c.cancelTimeout.seconds > 0 && isCancel(s)
@@ -158,7 +156,7 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 		} else if !c.gentle {
 			c.first.latency = max(c.first.latency, min(s.Took.Seconds(), c.drainTime))
 		}
-		c.ended, c.endedSince = 0, s.End
+		c.ended = ended{since: s.End}
 		c.round.next(s.End, s.End)
 	}
 }

@@ -27,32 +27,43 @@ func (p *pace) perSecond(now time.Duration) float64 {
 	return p.calls / (p.seconds + max(now-p.at, 1).Seconds())
 }
 
+// ended counts the calls under the limit that have ended since a time, and sums the seconds that they took.
+type ended struct {
+	since          time.Duration
+	calls, seconds float64
+}
+
+func (e *ended) add(s metrics.Sample) {
+	e.calls, e.seconds = e.calls+float64(s.Weight), e.seconds+float64(s.Weight)*s.Took.Seconds()
+}
+
 // checkPace acts when too few calls end to complete a round.
 func (c *Controller) checkPace(l Load) {
 	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt(l.Now) {
 		return
 	}
-	ended, expected := float64(c.ended), max(c.usual.busy, 1)*c.paceLatencies()
+	calls, expected := c.ended.calls, max(c.usual.busy, 1)*c.paceLatencies()
+	slotTime := float64(l.Running) * (l.Now - c.ended.since).Seconds()
 	switch target := headroom * c.usual.latency; {
 	case c.isDoubtful():
 		// By Little's law, calls may be taking as long as they did with many more in flight.
-		if float64(l.Running)*(l.Now-c.endedSince).Seconds() > .6*c.latencyBefore*(ended+1) {
+		if slotTime > .6*c.latencyBefore*(calls+1) {
 			c.Lift()
 			return
 		}
 	case float64(l.Running) < c.limit, c.hasLongCalls() && c.lastTook > 2*target, !c.hasLongCalls() && l.Now < c.congestedUntil:
 		// Slots are free, or the dependency is slow, or calls have been timing out. More slots would not help.
-	case ended < expected/2:
+	case calls < expected/2 && c.ended.seconds < slotTime/2:
 		// Very long calls have taken nearly all the slots.
-		c.limit, c.fromLimit = c.limit+max(expected-2*ended, c.usual.busy), 0
-	case c.hasLongCalls() && ended < 1.3*expected && c.lastTook < target && c.restore == 0:
+		c.limit, c.fromLimit = c.limit+max(expected-2*calls, c.usual.busy), 0
+	case c.hasLongCalls() && calls < 1.3*expected && c.lastTook < target && c.restore == 0:
 		// They have taken enough of them to leave the dependency partly idle.
 		c.limit, c.fromLimit = c.limit+c.usual.busy/2, 0
 	}
-	if c.ended == 0 {
+	if calls == 0 {
 		c.lastTook /= 4 // Whatever queue that call waited in is draining.
 	}
-	c.ended, c.endedSince = 0, l.Now
+	c.ended = ended{since: l.Now}
 }
 
 // isLongCall notes a success, and reports whether it was a long poll or the like. If most
@@ -95,13 +106,13 @@ func (c *Controller) UpdateAt(now time.Duration) time.Duration {
 	case c.regrowth.added != 0:
 		return c.regrowth.now.until + seconds(c.regrowth.before.latency())
 	case c.isDoubtful():
-		return c.endedSince + seconds(c.latencyBefore)
+		return c.ended.since + seconds(c.latencyBefore)
 	case c.hasLongCalls():
-		return c.endedSince + seconds(c.paceLatencies()*headroom*c.usual.latency)
+		return c.ended.since + seconds(c.paceLatencies()*headroom*c.usual.latency)
 	}
 	latency := max(c.usual.latency, c.lastTook)
 	if c.first == nil {
 		latency = max(latency, c.last.latency)
 	}
-	return c.endedSince + seconds(c.paceLatencies()*latency)
+	return c.ended.since + seconds(c.paceLatencies()*latency)
 }

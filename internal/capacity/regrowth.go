@@ -38,6 +38,8 @@ func (c *Controller) regrow(l Load) bool {
 	default:
 		if g.now.latency() > 2.5*g.latency { // The dependency has changed.
 			g.before, g.failures, g.notBefore = period{}, 0, 0
+		} else if 1.5*g.now.latency() < g.latency { // Any step would seem to help, beside those slower periods.
+			g.before = period{}
 		}
 		g.before.extend(g.now)
 		if g.now, g.latency = periodFrom(l.Now), g.before.latency(); l.Now >= g.notBefore {
@@ -95,7 +97,8 @@ func (c *Controller) stepUp(l Load) {
 	if g.factor = 2; promising && g.before.cost() <= c.healthy.timeout/7 {
 		g.factor = 4
 	}
-	g.added = math.Ceil(c.limit)*g.factor - c.limit
+	// The step is judged against the periods before it, in which the limit may have been higher.
+	g.added = math.Ceil(max(c.limit, g.before.cost()*g.before.goodput()))*g.factor - c.limit
 	c.limit, c.slowest = c.limit+g.added, g.factor*g.before.cost()*math.Exp(g.before.spread())
 	// Until the added calls have had time to end, goodput is still that of the old limit.
 	g.now = periodFrom(l.Now + seconds(g.before.latency()))
@@ -129,7 +132,7 @@ func (c *Controller) judgeStep(l Load) {
 		c.limit -= g.added
 	}
 	drained := l.Now + seconds(min(slower, g.factor)*g.before.latency())
-	c.ended, c.endedSince, c.last.latency = 0, l.Now, g.before.latency()
+	c.ended, c.last.latency = ended{since: l.Now}, g.before.latency()
 	g.notBefore = l.Now + seconds(g.before.cost()*float64(int(4)<<min(g.failures, 6)))
 	g.failures, g.added, g.now, g.before = g.failures+1, 0, periodFrom(drained), period{}
 	c.round.next(l.Now, l.Now)

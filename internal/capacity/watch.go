@@ -67,6 +67,9 @@ func (c *Controller) limitBacklog(v reading, l Load) bool {
 	}
 	running := max(excess+usual.busy, v.busy, 2)
 	limit := min(c.limitFor(v), running/2)
+	if c.refusesWithNoQueue(v) {
+		limit = max(limit, .85*v.busy)
+	}
 	// Latency that has crept up may be drifting for another reason, however high it is.
 	gradual := math.Log(v.latency/c.recentLatency) < .3+2*v.noise && running < beyondChance(2*v.busy)
 	// So may latency that has jumped, if few calls have piled up and the timeout is far off.
@@ -85,6 +88,12 @@ func (c *Controller) limitBacklog(v reading, l Load) bool {
 	c.longCalls = max(c.usualRunning-beyondChance(usual.busy), 0)
 	c.reason, c.backlog, c.drainTime, c.helped = reason, running, running/v.goodput, l.Shadow
 	return true
+}
+
+// refusesWithNoQueue reports whether the dependency refused some calls, and served the others as
+// quickly as usual. It has room for that many, so a much lower limit would leave it partly idle.
+func (c *Controller) refusesWithNoQueue(v reading) bool {
+	return v.newHints > 0 && v.latency < 1.2*c.usual.latency
 }
 
 // limitFor is the limit at which the goodput of v would come with the target latency.

@@ -55,13 +55,18 @@ type Streak struct {
 	Length            uint64
 	// Running counts the calls that have not ended yet.
 	Running int
+	// Overloaded is set if the last of them was a hint of overload, such as a 429.
+	Overloaded bool
 }
 
 // MayBeOvertaking reports whether the failures may be in a row only because they are
 // quicker than the successes, which are still running.
 func (f *FailureShare) MayBeOvertaking(s Streak) bool {
 	f.streakSince = cmp.Or(f.streakSince, s.Now-s.Took)
-	return s.Running >= shortestStreak && s.Length < 3*uint64(s.Running) && s.Now-f.streakSince < cmp.Or(2*s.Median, conf.AutoTimeout)
+	manyRun := s.Running >= shortestStreak && s.Length < 3*uint64(s.Running)
+	// A dependency that is full refuses any number of calls while it serves a few.
+	isFull := s.Overloaded && s.Running > 1 && s.Median != 0
+	return (manyRun || isFull) && s.Now-f.streakSince < cmp.Or(2*s.Median, conf.AutoTimeout)
 }
 
 // Relapse notes a trip that came just after a probe had succeeded. The dependency

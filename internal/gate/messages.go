@@ -36,6 +36,8 @@ type (
 		Streak     uint64 // which a success may have cleared since
 		Err        error
 		Took       time.Duration // 0 if it was not timed
+		// Overloaded is set if the call was answered with a hint of overload.
+		Overloaded bool
 	}
 	// StartProbe asks for an ID, which stays 0 if no probe is wanted.
 	StartProbe struct {
