@@ -91,7 +91,7 @@ const (
 // Do runs the job and waits, and reports whether it finished before Abandon.
 func (w *Worker) Do(t *Task, job Job) bool {
 	t.job, t.worker = job, w
-	w.task.Store(t)
+	w.task.Store(t) // Even if it is unchanged, this store is what shows the caller's writes to the worker.
 	w.callerWaits.Wait()
 	return t.state.Load() == finished
 }
