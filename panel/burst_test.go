@@ -76,6 +76,19 @@ func TestBurstsOfCallsWithNoDeadlineLoseNothing(t *testing.T) {
 	})
 }
 
+func TestSheddingAHurriedCallDoesNotEndABurstForTheOthers(t *testing.T) {
+	forPatientCallers(t, 4, func(r *rig, p *patient) {
+		p.send(20, 50*ms, 10*time.Second)
+		p.send(160, 50*ms, 2*time.Second)
+		p.send(1e6, 50*ms, ms)
+		ctx, cancel := context.WithTimeout(r.Context(), 500*ms)
+		defer cancel()
+		r.is(p.b.Do(ctx, takes(50*ms)), panel.ErrBulkheadFull)
+		p.send(20, 50*ms, 30*time.Second)
+		equal(r, p.lostCalls(), 0)
+	})
+}
+
 func TestAMovingQueueIsProgress(t *testing.T) {
 	forPatientCallers(t, 4, func(r *rig, p *patient) {
 		p.send(20, 50*ms, 10*time.Second)

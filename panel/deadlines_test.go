@@ -107,3 +107,41 @@ func TestABatchAfterAnIdleSpellIsNotRefusedOnOldEvidence(t *testing.T) {
 		r.went(panel.Open, panel.Closed)
 	})
 }
+
+// During a freeze, only the calls with long deadlines survive in the queue. They then take every slot.
+func TestSlowCallsDoNotKeepQuickOnesOutAfterAFreeze(t *testing.T) {
+	var mean, worst float64
+	for _, seed := range flagSeeds() {
+		random := rand.New(rand.NewPCG(seed, 0))
+		draw := logUniform(random)
+		rate, slowShare, freeze := draw(20, 200), draw(.02, .2), time.Duration(draw(1.5, 5)*float64(time.Second))
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			byDefault(t, "", func(r *rig) {
+				quick, slow := &healthy{b: r.b, timeout: time.Second, spread: .1}, &healthy{b: r.b, timeout: 5 * time.Second, spread: .1}
+				var thaw time.Time
+				send := func(length time.Duration) {
+					arrivals(random, rate, length, func() {
+						h, latency := quick, quick.latency(random, 20*ms)
+						if random.Float64() < slowShare {
+							h, latency = slow, slow.latency(random, 2*time.Second)
+						}
+						latency += max(time.Until(thaw), 0)
+						h.callers.Go(func() { h.call(latency) })
+					})
+				}
+				send(time.Minute)
+				thaw = time.Now().Add(freeze)
+				send(freeze + 4*time.Second)
+				quick.viable.Store(0)
+				quick.lost.Store(0)
+				send(15 * time.Second)
+				slow.callers.Wait()
+				lost := quick.lostShare()
+				mean, worst = mean+lost/float64(*shifts), max(worst, lost)
+			})
+		})
+	}
+	if t.Logf("from 4 s after the freeze, lost %.2f%% on average, and %.0f%% at worst", mean, worst); mean > 1 {
+		t.Error("that is over 1% on average")
+	}
+}

@@ -55,7 +55,10 @@ type limited struct {
 	// longLead is by how many long calls have outnumbered the other successes of late.
 	longLead int
 	// quickBegan is the start of the latest call that was as quick as usual.
-	quickBegan time.Duration
+	// missBegan is that of the latest call that ran out of time or was refused.
+	quickBegan, missBegan time.Duration
+	// raisedAt is when the limit was last raised for want of any answer.
+	raisedAt time.Duration
 	// graceUntil is until when the trouble may turn out to be too short to lose a call.
 	graceUntil time.Duration
 
@@ -84,7 +87,7 @@ func (c *Controller) noteLoad(l Load) {
 	if older := float64(l.Older); older < c.longCalls { // Others like them will need their slots.
 		c.limit, c.longCalls = c.limit+c.longCalls-older, older
 	}
-	if c.first == nil && c.calmRounds < 3 { // Otherwise the limit itself may be why calls pile up.
+	if c.first == nil && c.calmRounds < 3 || l.Now < c.hintedUntil { // Otherwise the limit itself may be why calls pile up.
 		c.growth.noteLoad(l)
 	}
 	c.queueWait = l.QueueWait.Seconds()
@@ -141,6 +144,9 @@ func (c *Controller) addUnderLimit(s metrics.Sample) {
 		if !c.isDoubtful() && s.Took > seconds(3*c.last.latency) { // Few calls end because they are slower.
 			c.ended = ended{since: s.End}
 		}
+	}
+	if isMiss(s) || s.Outcome == outcome.Overloaded {
+		c.missBegan = max(c.missBegan, s.End-s.Took)
 	}
 	missed := reachedDeadline(s) || c.cancelTimeout.seconds > 0 && isCancel(s)
 	if s.Outcome == outcome.Excused || missed && !c.isInformative(s) {

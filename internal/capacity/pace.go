@@ -39,7 +39,7 @@ func (e *ended) add(s metrics.Sample) {
 
 // checkPace acts when too few calls end to complete a round.
 func (c *Controller) checkPace(l Load) {
-	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt(l.Now) {
+	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt(l.Now) && !c.isHeldByPatientCalls(l) {
 		return
 	}
 	calls, expected := c.ended.calls, max(c.usual.busy, 1)*c.paceLatencies()
@@ -51,7 +51,9 @@ func (c *Controller) checkPace(l Load) {
 			c.Lift()
 			return
 		}
-	case float64(l.Running) < c.limit, c.hasLongCalls() && c.lastTook > 2*target, !c.hasLongCalls() && l.Now < c.congestedUntil:
+	case c.isHeldByPatientCalls(l):
+		c.limit, c.fromLimit, c.raisedAt = c.limit+max(c.limit, expected), 0, l.Now
+	case float64(l.Running) < c.limit, c.hasLongCalls() && c.lastTook > 2*target, !c.hasLongCalls() && l.Now < c.congestedUntil && c.quickBegan <= c.missBegan:
 		// Slots are free, or the dependency is slow, or calls have been timing out. More slots would not help.
 	case calls < expected/2 && c.ended.seconds < slotTime/2:
 		// Very long calls have taken nearly all the slots.
@@ -64,6 +66,12 @@ func (c *Controller) checkPace(l Load) {
 		c.lastTook /= 4 // Whatever queue that call waited in is draining.
 	}
 	c.ended = ended{since: l.Now}
+}
+
+// isHeldByPatientCalls reports whether no call has ended for longer than most callers wait. The slots
+// then hold calls with longer deadlines, which alone survive in the queue, and the others get no try.
+func (c *Controller) isHeldByPatientCalls(l Load) bool {
+	return float64(l.Running) >= c.limit && c.usual.timeLeft > 0 && l.Now > max(c.lastEnd, c.raisedAt)+seconds(1.05*c.usual.timeLeft)
 }
 
 // isLongCall notes a success, and reports whether it was a long poll or the like. If most

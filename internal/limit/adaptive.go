@@ -28,9 +28,6 @@ var overCapacity = &Refusal{
 // mostIdleConnections keeps a queue from using up all the connections of a database.
 const mostIdleConnections = 40
 
-// largestBurst is how many calls with no deadline may wait, however long that will take.
-const largestBurst = 10_000
-
 // adaptive is max-concurrent-calls = auto.
 type adaptive struct {
 	semaphore
@@ -73,7 +70,7 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 	switch {
 	case !r.Patient || r.MaxWait != conf.Auto:
 	case d.BurstProgress != 0 && d.CancelTimeout == 0:
-		room, maxWait, r.progress = cmp.Or(a.maxQueued, max(room, largestBurst)), timeLeft, &a.progress
+		room, maxWait, r.progress = cmp.Or(a.maxQueued, max(room, capacity.LargestBurst)), timeLeft, &a.progress
 	default:
 		a.endBurst(room, overCapacity)
 	}
