@@ -204,6 +204,12 @@ func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) dea
 	return o
 }
 
+// HasAdaptiveQueue reports whether calls are waiting under max-concurrent-calls = auto.
+func (h *Handle) HasAdaptiveQueue() bool {
+	g := h.Gate()
+	return g.Limiters != nil && g.Policy.MaxConcurrentCalls == conf.Auto && g.Ref.Queued.Load() > 0
+}
+
 // timeoutSetting is the call-timeout of one call, which may be conf.Auto.
 func (h *Handle) timeoutSetting(ctx context.Context, g *gate.Gate) time.Duration {
 	if h.Env.overridden.Load() {

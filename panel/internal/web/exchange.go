@@ -54,6 +54,7 @@ const (
 // it has refused the request.
 func (e *Exchange) Begin(w http.ResponseWriter, r *http.Request, b *panel.Breaker) *http.Request {
 	e.writer, e.request = w, r
+	readAhead(r, b)
 	if encoding := Encoding(w); encoding != nil {
 		e.encoding = new(encoding)
 	}
