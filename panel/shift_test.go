@@ -36,7 +36,7 @@ func TestALimitLetsGoOfADependencyThatIsOnlySlower(t *testing.T) {
 		kinds: []string{"trip", "overload"}, mostInFlight: 200, longestTimeout: 12, retries: 2,
 		harmless: []uint64{
 			1003, 1005, 1014, 1022, 1043, 1095, 1057, 1141, 1245, 1341, 1358, 1568, 1589, 1719, 2052, 2273, 2624,
-			90025, 90317, 90441, 90675, 90863, 91081, 91363, 91496, 91754,
+			90025, 90317, 90441, 90675, 90863, 91081, 91363, 91407, 91496, 91754,
 		},
 	}.test(t)
 }

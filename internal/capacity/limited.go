@@ -79,7 +79,7 @@ func (c *Controller) begin(limit float64, v reading, l Load) {
 		first: &v, latencyBefore: v.latency, graceUntil: l.Now + seconds(c.last.timeout),
 		checkEvery: 20, untilCheck: 20,
 	}
-	c.healthy = reading{latency: c.usual.latency, goodput: max(v.goodput, c.usual.goodput), timeout: max(v.timeout, c.last.timeout)}
+	c.healthy = reading{latency: c.usual.latency, goodput: max(v.goodput, c.usual.goodput), timeout: max(v.timeout, c.last.timeout, c.usual.timeLeft)}
 }
 
 // noteLoad lifts a limit that nothing needs any more, or that was a mistake.
