@@ -37,8 +37,8 @@ func (w *Waiter) StartTimer() <-chan time.Time {
 	return w.timer.C
 }
 
-// Renew is for a call that has waited its time. If the queue has moved since, it starts the
-// timer again. It returns the longest wait, counted from when the call joined.
+// Renew is for a call that has waited its time. It adds the time for which the queue has kept
+// moving, sets the timer to match, and returns the longest wait, counted from when the call joined.
 func (w *Waiter) Renew(now time.Duration) time.Duration {
 	const longest = time.Minute // Calls of higher priority could keep the queue moving for ever.
 	if w.progress == nil {

@@ -93,3 +93,58 @@ func TestAQueuedRequestKeepsItsBodyAndItsError(t *testing.T) {
 		at.Equal(r, sendEvenly(400, 2, post), 400)
 	})
 }
+
+// whileQueued calls send in a burst that the server can absorb, once requests are queueing.
+func whileQueued(r *at.Rig, handler http.Handler, send func(*http.Transport)) {
+	transport := r.Serve(panelhttp.Middleware(r.Panel, at.ID)(handler), false)
+	get := func(int) bool { return at.Get(r.Context(), transport, "http://server/").Status == http.StatusOK }
+	sendEvenly(100, 3, get)
+	var burst sync.WaitGroup
+	burst.Go(func() { sendEvenly(400, 2, get) })
+	time.Sleep(1500 * time.Millisecond)
+	at.Equal(r, r.Panel.ServerBreaker(at.ID).Status().Queued > 0, true)
+	send(transport)
+	burst.Wait()
+}
+
+// postSlowly sends a body of 100 bytes, one after each pause.
+func postSlowly(r *at.Rig, transport *http.Transport, pause time.Duration) at.Reply {
+	body, sender := io.Pipe()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	go func() {
+		defer sender.Close()
+		for range 100 {
+			select {
+			case <-time.After(pause):
+				_, _ = io.WriteString(sender, "x")
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	defer body.Close()
+	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://server/", body)
+	req.ContentLength = 100
+	return at.Do(transport, req)
+}
+
+func TestASlowSenderIsServedInABurst(t *testing.T) {
+	at.Run(t, "b.preset = adaptive", func(r *at.Rig) {
+		whileQueued(r, busyEcho(), func(transport *http.Transport) {
+			at.Equal(r, postSlowly(r, transport, time.Second).Body, strings.Repeat("x", 100))
+		})
+	})
+}
+
+func TestAStalledBodyIsNotAwaitedForEverInABurst(t *testing.T) {
+	for settings, want := range map[string]time.Duration{"": 10 * time.Second, ", call-timeout = 4s": 4 * time.Second} {
+		at.Run(t, "b { preset = adaptive"+settings+" }", func(r *at.Rig) {
+			whileQueued(r, busyEcho(), func(transport *http.Transport) {
+				start := time.Now()
+				at.Equal(r, postSlowly(r, transport, time.Hour).Status, http.StatusGatewayTimeout)
+				at.Equal(r, time.Since(start), want)
+			})
+		})
+	}
+}

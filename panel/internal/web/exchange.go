@@ -54,9 +54,13 @@ const (
 // it has refused the request.
 func (e *Exchange) Begin(w http.ResponseWriter, r *http.Request, b *panel.Breaker) *http.Request {
 	e.writer, e.request = w, r
-	readAhead(r, b)
 	if encoding := Encoding(w); encoding != nil {
 		e.encoding = new(encoding)
+	}
+	if !readAhead(w, r, b) {
+		w.Header().Set("Connection", "close")
+		timeoutReply().Write(w, e.Encoding())
+		return nil
 	}
 	if err := e.call.Begin(r.Context(), b, adapter.MayStream); err != nil {
 		refusalFor(err).Write(w, e.Encoding())

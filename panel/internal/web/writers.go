@@ -85,9 +85,12 @@ func flushAll(w http.ResponseWriter) {
 // breakOff makes the server fail to finish a reply, whatever outer middleware
 // does next. An expired deadline resets an HTTP/2 stream, and keeps HTTP/1.1 from
 // sending its last chunk.
-func breakOff(w http.ResponseWriter) {
+func breakOff(w http.ResponseWriter) { expire(w, (*http.ResponseController).SetWriteDeadline) }
+
+// expire puts one of the connection's deadlines in the past.
+func expire(w http.ResponseWriter, setDeadline func(*http.ResponseController, time.Time) error) {
 	for layer := range layers(w) {
-		if http.NewResponseController(layer).SetWriteDeadline(time.Unix(1, 0)) == nil {
+		if setDeadline(http.NewResponseController(layer), time.Unix(1, 0)) == nil {
 			return
 		}
 	}
