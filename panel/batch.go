@@ -42,6 +42,7 @@ func (br *batcher[K, V]) join(ctx context.Context, c *Collapser[K, V], policy *g
 		}
 		bt = &batch[K, V]{collapser: c, batcher: br, callers: map[K]int{}}
 		bt.begin(values, ctx, true)
+		bt.done = make(chan struct{}) // Every caller will wait, and can then read it with no lock.
 		bt.log.events.collapsed = true
 		bt.arm(policy.BatchDelay)
 		br.open = bt
@@ -128,6 +129,9 @@ func (bt *batch[K, V]) claim(key K) bool {
 
 // depart is each caller's last step. The last frees the answers that nobody took.
 func (bt *batch[K, V]) depart(b *Breaker) {
+	if call.IsPlainData[V](&b.handle) {
+		return
+	}
 	bt.batcher.mu.Lock()
 	bt.present--
 	last := bt.present == 0

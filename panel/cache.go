@@ -57,7 +57,7 @@ func CachedWithFallback[K comparable, T any](ctx context.Context, b *Breaker, ke
 		b.handle.Env.RunOnWorker(ctx, func() { entry.run(b, fn, fallback) })
 	}
 	switch {
-	case !entry.wait(ctx, nil):
+	case !entry.wait(ctx, entry.pending(), nil):
 		return leftEarly(ctx, b, fallback)
 	case !call.ReadOnce(&b.handle, entry.value):
 		if !first {

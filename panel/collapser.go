@@ -46,7 +46,7 @@ func (c *Collapser[K, V]) Get(ctx context.Context, key K) (V, error) {
 	if br, policy := c.batcherFor(ctx); br != nil {
 		bt := br.join(ctx, c, policy, key)
 		defer bt.depart(c.breaker)
-		if !bt.wait(ctx, func() { bt.withdraw(key) }) {
+		if !bt.wait(ctx, bt.done, func() { bt.withdraw(key) }) {
 			_, fallback := c.functions([]K{key})
 			found, err := leftEarly(ctx, c.breaker, fallback)
 			return found.get(key, err)

@@ -91,7 +91,9 @@ func (f *flight[T]) join(waiter context.Context) bool {
 		return f.waiters > 0
 	}
 	f.waiters++
-	f.priority.Store(max(f.priority.Load(), int32(call.PriorityOf(waiter))))
+	if priority := int32(call.PriorityOf(waiter)); priority > f.priority.Load() {
+		f.priority.Store(priority)
+	}
 	if deadline, ok := waiter.Deadline(); ok && deadline.After(f.deadline) {
 		f.deadline = deadline
 	}
@@ -145,10 +147,14 @@ func (f *flight[T]) pending() <-chan struct{} {
 	return f.done
 }
 
-// wait reports whether the result is there. If not, ctx has ended and others
-// are still waiting. givingUp, if not nil, is called when ctx ends first.
-func (f *flight[T]) wait(ctx context.Context, givingUp func()) bool {
-	if done := f.pending(); done != nil {
+// wait reports whether the result is there. If not, ctx has ended and others are still
+// waiting. done is as from pending. givingUp, if not nil, is called when ctx ends first.
+func (f *flight[T]) wait(ctx context.Context, done <-chan struct{}, givingUp func()) bool {
+	switch {
+	case done == nil:
+	case ctx.Done() == nil: // A select would take a fifth longer.
+		<-done
+	default:
 		select {
 		case <-done:
 		case <-ctx.Done():

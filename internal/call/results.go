@@ -114,9 +114,12 @@ func releaser(value any) (release func()) {
 	return nil
 }
 
+// IsPlainData reports whether a result of type T never holds anything to free.
+func IsPlainData[T any](h *Handle) bool { return traitsOf[T](h) == 0 }
+
 // Discard frees a result that nobody will get. One that may be shared is left alone.
 func Discard[T any](h *Handle, value T) {
-	if traitsOf[T](h) == 0 {
+	if IsPlainData[T](h) {
 		return
 	}
 	defer h.Env.Survive("closing a result", h.ID)
@@ -131,7 +134,7 @@ func Discard[T any](h *Handle, value T) {
 // they are no shared value, so anything that can be closed is.
 func discardLoser[T any](h *Handle, loser, winner T) {
 	lost, won := reflect.ValueOf(loser), reflect.ValueOf(winner)
-	if traitsOf[T](h) == 0 || isNil(lost) || lost.Comparable() && lost.Equal(won) {
+	if IsPlainData[T](h) || isNil(lost) || lost.Comparable() && lost.Equal(won) {
 		return
 	}
 	if closer, ok := any(loser).(io.Closer); ok && releaser(loser) == nil && lost.Comparable() && !isNil(won) {
@@ -147,5 +150,5 @@ func ReadOnce[T any](h *Handle, value T) bool {
 	case io.Reader, io.Closer:
 		return !isNil(reflect.ValueOf(value))
 	}
-	return traitsOf[T](h) != 0 && (releaser(value) != nil || reflect.ValueOf(value).Kind() == reflect.Chan)
+	return !IsPlainData[T](h) && (releaser(value) != nil || reflect.ValueOf(value).Kind() == reflect.Chan)
 }
