@@ -110,8 +110,7 @@ func TestABatchAfterAnIdleSpellIsNotRefusedOnOldEvidence(t *testing.T) {
 
 // During a freeze, only the calls with long deadlines survive in the queue. They then take every slot.
 func TestSlowCallsDoNotKeepQuickOnesOutAfterAFreeze(t *testing.T) {
-	var mean, worst float64
-	for _, seed := range flagSeeds() {
+	for _, seed := range append([]uint64{47, 60, 71, 142, 156, 200}, flagSeeds()...) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		draw := logUniform(random)
 		rate, slowShare, freeze := draw(20, 200), draw(.02, .2), time.Duration(draw(1.5, 5)*float64(time.Second))
@@ -136,12 +135,10 @@ func TestSlowCallsDoNotKeepQuickOnesOutAfterAFreeze(t *testing.T) {
 				quick.lost.Store(0)
 				send(15 * time.Second)
 				slow.callers.Wait()
-				lost := quick.lostShare()
-				mean, worst = mean+lost/float64(*shifts), max(worst, lost)
+				if lost := quick.lostShare(); lost > .1 {
+					t.Errorf("from 4 s after the freeze, lost %.1f%% of the quick calls", lost)
+				}
 			})
 		})
-	}
-	if t.Logf("from 4 s after the freeze, lost %.2f%% on average, and %.0f%% at worst", mean, worst); mean > 1 {
-		t.Error("that is over 1% on average")
 	}
 }

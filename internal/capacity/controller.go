@@ -63,13 +63,16 @@ func (c *Controller) Add(s metrics.Sample) {
 	c.cancelTimeout.add(s)
 	if c.limited != nil {
 		c.regrowth.now.add(s)
+		if c.first == nil || !c.wasPatient(s) {
+			c.heldSince = max(c.heldSince, s.End)
+		}
 	}
 	silence := s.End - c.lastEnd
 	switch c.lastEnd = max(c.lastEnd, s.End); {
 	case c.limited == nil:
 		// After a stall, the calls that waited for it are slow, and soon gone.
 		if s.InFlight >= leastAnswers && silence > max(s.Took/2, seconds(3*c.usual.latency)) {
-			c.round.next(0, s.End)
+			c.round.next(c.round.notBefore, s.End)
 			c.plateau = nil
 		}
 	case s.Outcome == outcome.Success && c.isLongCall(s):

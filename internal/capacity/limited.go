@@ -57,8 +57,9 @@ type limited struct {
 	// quickBegan is the start of the latest call that was as quick as usual.
 	// missBegan is that of the latest call that ran out of time or was refused.
 	quickBegan, missBegan time.Duration
-	// raisedAt is when the limit was last raised for want of any answer.
-	raisedAt time.Duration
+	// heldSince is when a call last ended, or the limit was raised for want of any. Until the
+	// limit has been judged, calls with long deadlines do not count, since they may be starving the others.
+	heldSince time.Duration
 	// graceUntil is until when the trouble may turn out to be too short to lose a call.
 	graceUntil time.Duration
 
@@ -75,7 +76,7 @@ type limited struct {
 func (c *Controller) begin(limit float64, v reading, l Load) {
 	c.plateau = nil
 	c.limited = &limited{
-		limit: limit, since: l.Now, pace: pace{at: l.Now}, slowest: 3 * c.usual.latency, saturatedAt: l.Now,
+		limit: limit, since: l.Now, pace: pace{at: l.Now}, slowest: 3 * c.usual.latency, saturatedAt: l.Now, heldSince: l.Now,
 		first: &v, latencyBefore: v.latency, graceUntil: l.Now + seconds(c.last.timeout),
 		checkEvery: 20, untilCheck: 20,
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/internal/metrics"
+	"github.com/breakerpanel/breakerpanel/internal/outcome"
 )
 
 // pace is how fast calls have been ending of late, whatever their outcome.
@@ -39,7 +40,7 @@ func (e *ended) add(s metrics.Sample) {
 
 // checkPace acts when too few calls end to complete a round.
 func (c *Controller) checkPace(l Load) {
-	if c.limited == nil || !c.saturated || c.backlog > 0 || l.Now < c.UpdateAt(l.Now) && !c.isHeldByPatientCalls(l) {
+	if c.limited == nil || !c.saturated || (c.backlog > 0 || l.Now < c.UpdateAt(l.Now)) && !c.isHeldByPatientCalls(l) {
 		return
 	}
 	calls, expected := c.ended.calls, max(c.usual.busy, 1)*c.paceLatencies()
@@ -49,10 +50,11 @@ func (c *Controller) checkPace(l Load) {
 		// By Little's law, calls may be taking as long as they did with many more in flight.
 		if slotTime > .6*c.latencyBefore*(calls+1) {
 			c.Lift()
+			c.round.next(l.Now+seconds(c.usual.latency), l.Now) // The calls that queued have little time left.
 			return
 		}
 	case c.isHeldByPatientCalls(l):
-		c.limit, c.fromLimit, c.raisedAt = c.limit+max(c.limit, expected), 0, l.Now
+		c.limit, c.fromLimit, c.heldSince = c.limit+max(c.limit, expected), 0, l.Now
 	case float64(l.Running) < c.limit, c.hasLongCalls() && c.lastTook > 2*target, !c.hasLongCalls() && l.Now < c.congestedUntil && c.quickBegan <= c.missBegan:
 		// Slots are free, or the dependency is slow, or calls have been timing out. More slots would not help.
 	case calls < expected/2 && c.ended.seconds < slotTime/2:
@@ -71,7 +73,12 @@ func (c *Controller) checkPace(l Load) {
 // isHeldByPatientCalls reports whether no call has ended for longer than most callers wait. The slots
 // then hold calls with longer deadlines, which alone survive in the queue, and the others get no try.
 func (c *Controller) isHeldByPatientCalls(l Load) bool {
-	return float64(l.Running) >= c.limit && c.usual.timeLeft > 0 && l.Now > max(c.lastEnd, c.raisedAt)+seconds(1.05*c.usual.timeLeft)
+	return float64(l.Running) >= c.limit && c.usual.timeLeft > 0 && l.Now > c.heldSince+seconds(1.05*c.usual.timeLeft)
+}
+
+// wasPatient reports whether a call has run or queued for longer than most callers wait.
+func (c *Controller) wasPatient(s metrics.Sample) bool {
+	return s.Outcome == outcome.Success && s.Took.Seconds() > c.usual.timeLeft || c.queueWait > 1.05*c.usual.timeLeft
 }
 
 // isLongCall notes a success, and reports whether it was a long poll or the like. If most
