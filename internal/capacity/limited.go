@@ -189,6 +189,7 @@ func (c *Controller) judgeFirst(v reading) {
 	usual := c.usualLimit()
 	queued := v.missed || c.isEvenedOut(v.spread) && v.latency < 2*c.usual.latency*c.limit/usual
 	if high && c.ramping && c.limit > 2*usual && queued {
+		c.from, c.fromLimit = v, c.limit
 		c.limit, c.ramping = usual, false // A ramp can start above that.
 		return
 	}
@@ -200,7 +201,10 @@ func (c *Controller) judgeFirst(v reading) {
 		}
 		c.usual.latency, c.untilCheck = slowdown*c.usual.latency, 5
 	}
-	if c.helped || c.reason == "" || v.missed {
+	if v.latency > .8*c.from.latency && !v.missed { // If the ramp was cut, that has not helped.
+		c.limit = max(c.limit, c.fromLimit)
+	}
+	if c.fromLimit = 0; c.helped || c.reason == "" || v.missed {
 		c.limit = max(c.limit*min(c.target(v)/v.cost(), 2), before.goodput*c.target(v), .5)
 		return
 	}

@@ -45,6 +45,7 @@ func TestTheDefaultsLoseLittleInHardCases(t *testing.T) {
 		"instances return gently after timeouts":  {"brownout-x10", sim.Shape{Median: 32 * ms, Timeout: 1248 * ms, Rate: 200}, 102},
 		"probes let a backlog drain":              {"brownout-x10", sim.Shape{Median: 15 * ms, Timeout: 495 * ms, Rate: 200}, 104},
 		"a known queue is not tried again":        {"short-deadlines", sim.Shape{Median: 11 * ms, Timeout: 319 * ms, Rate: 200}, 101},
+		"a ramp is cut to no effect":              {"failover", sim.Shape{Median: 249 * ms, Timeout: 12000 * ms, Rate: 16}, 2876576838066320212},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenarios := slices.DeleteFunc(sim.Scenarios(), func(s sim.Scenario) bool { return s.Name != c.scenario })
