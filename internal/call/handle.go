@@ -204,10 +204,10 @@ func (h *Handle) contextOptions(ctx context.Context, g *gate.Gate, t Traits) dea
 	return o
 }
 
-// HasAdaptiveQueue reports whether calls are waiting under max-concurrent-calls = auto.
-func (h *Handle) HasAdaptiveQueue() bool {
+// HasAdaptiveLimit reports whether a call may have to wait under max-concurrent-calls = auto.
+func (h *Handle) HasAdaptiveLimit() bool {
 	g := h.Gate()
-	return g.Limiters != nil && g.Policy.MaxConcurrentCalls == conf.Auto && g.Ref.Queued.Load() > 0
+	return g.Limiters != nil && g.Policy.MaxConcurrentCalls == conf.Auto
 }
 
 // timeoutSetting is the call-timeout of one call, which may be conf.Auto.

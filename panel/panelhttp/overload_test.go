@@ -3,6 +3,7 @@ package panelhttp_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -95,8 +96,8 @@ func TestAQueuedRequestKeepsItsBodyAndItsError(t *testing.T) {
 }
 
 // whileQueued calls send in a burst that the server can absorb, once requests are queueing.
-func whileQueued(r *at.Rig, handler http.Handler, send func(*http.Transport)) {
-	transport := r.Serve(panelhttp.Middleware(r.Panel, at.ID)(handler), false)
+func whileQueued(r *at.Rig, handler http.Handler, http2 bool, send func(*http.Transport)) {
+	transport := r.Serve(panelhttp.Middleware(r.Panel, at.ID)(handler), http2)
 	get := func(int) bool { return at.Get(r.Context(), transport, "http://server/").Status == http.StatusOK }
 	sendEvenly(100, 3, get)
 	var burst sync.WaitGroup
@@ -131,7 +132,7 @@ func postSlowly(r *at.Rig, transport *http.Transport, pause time.Duration) at.Re
 
 func TestASlowSenderIsServedInABurst(t *testing.T) {
 	at.Run(t, "b.preset = adaptive", func(r *at.Rig) {
-		whileQueued(r, busyEcho(), func(transport *http.Transport) {
+		whileQueued(r, busyEcho(), false, func(transport *http.Transport) {
 			at.Equal(r, postSlowly(r, transport, time.Second).Body, strings.Repeat("x", 100))
 		})
 	})
@@ -140,11 +141,76 @@ func TestASlowSenderIsServedInABurst(t *testing.T) {
 func TestAStalledBodyIsNotAwaitedForEverInABurst(t *testing.T) {
 	for settings, want := range map[string]time.Duration{"": 10 * time.Second, ", call-timeout = 4s": 4 * time.Second} {
 		at.Run(t, "b { preset = adaptive"+settings+" }", func(r *at.Rig) {
-			whileQueued(r, busyEcho(), func(transport *http.Transport) {
+			whileQueued(r, busyEcho(), false, func(transport *http.Transport) {
 				start := time.Now()
 				at.Equal(r, postSlowly(r, transport, time.Hour).Status, http.StatusGatewayTimeout)
-				at.Equal(r, time.Since(start), want)
+				if queued := time.Since(start) - want; queued < 0 || queued > 2*time.Second {
+					r.Errorf("the reply took %v, and should take %v after at most 2 s in the queue", time.Since(start), want)
+				}
 			})
 		})
 	}
+}
+
+// An unread body fills HTTP/2's flow-control window, and outlasts the server's ReadTimeout.
+func TestABurstOfUploadsIsServedInFull(t *testing.T) {
+	for _, c := range []struct {
+		http2, chunked bool
+		size           int
+	}{{false, false, 64 << 10}, {false, true, 8 << 10}, {true, false, 64 << 10}, {true, true, 16 << 10}} {
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+			at.Run(t, "b.preset = adaptive", func(r *at.Rig) {
+				upload, workers := strings.Repeat("0123456789abcdef", c.size/16), make(chan struct{}, 4)
+				handler := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+					if body, err := io.ReadAll(req.Body); err != nil || string(body) != upload {
+						w.WriteHeader(http.StatusBadRequest)
+					}
+					workers <- struct{}{}
+					time.Sleep(100 * time.Millisecond)
+					<-workers
+				})
+				transport := r.ServeWith(&http.Server{Handler: panelhttp.Middleware(r.Panel, at.ID)(handler), ReadTimeout: time.Second}, c.http2)
+				post := func(int) bool {
+					req, _ := http.NewRequestWithContext(r.Context(), http.MethodPost, "http://server/", strings.NewReader(upload))
+					if c.chunked {
+						req.ContentLength = -1
+					}
+					return at.Do(transport, req).Status == http.StatusOK
+				}
+				sendEvenly(20, 5, post)
+				time.AfterFunc(2900*time.Millisecond, func() { at.Equal(r, r.Panel.ServerBreaker(at.ID).Status().Queued > 50, true) })
+				at.Equal(r, sendEvenly(120, 3, post), 120)
+			})
+		})
+	}
+}
+
+func TestAQueuedStreamNeedNotFinishItsBodyToBeAnswered(t *testing.T) {
+	at.Run(t, "b.preset = adaptive", func(r *at.Rig) {
+		busy := busyEcho()
+		echoStream := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			if req.Method == http.MethodGet {
+				busy(w, req)
+				return
+			}
+			for range 2 {
+				_, _ = io.CopyN(w, req.Body, 1)
+				_ = http.NewResponseController(w).Flush()
+			}
+		})
+		whileQueued(r, echoStream, true, func(transport *http.Transport) {
+			body, sender := io.Pipe()
+			defer sender.Close()
+			go io.WriteString(sender, "a") //nolint:errcheck // The reply shows whether it arrived.
+			req, _ := http.NewRequestWithContext(r.Context(), http.MethodPost, "http://server/", body)
+			resp, err := transport.RoundTrip(req)
+			if err != nil {
+				r.Fatal(err)
+			}
+			defer resp.Body.Close()
+			_, _ = io.WriteString(sender, "b")
+			echoed, _ := io.ReadAll(resp.Body)
+			at.Equal(r, string(echoed), "ab")
+		})
+	})
 }

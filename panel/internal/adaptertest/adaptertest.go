@@ -146,11 +146,16 @@ func Sleep(ctx context.Context, d time.Duration) error {
 // Serve runs an HTTP server on a [Listener], and returns a transport that
 // reaches it under any host name.
 func (r *Rig) Serve(handler http.Handler, http2 bool) *http.Transport {
+	return r.ServeWith(&http.Server{Handler: handler}, http2)
+}
+
+// ServeWith is Serve for a server with settings of its own.
+func (r *Rig) ServeWith(server *http.Server, http2 bool) *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(!http2)
 	protocols.SetUnencryptedHTTP2(http2)
 	listener := Listen()
-	server := &http.Server{Handler: handler, Protocols: &protocols, ErrorLog: log.New(io.Discard, "", 0)}
+	server.Protocols, server.ErrorLog = &protocols, log.New(io.Discard, "", 0)
 	go server.Serve(listener) //nolint:errcheck // It ends with Close.
 	transport := &http.Transport{
 		Protocols:   &protocols,

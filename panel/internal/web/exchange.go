@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/breakerpanel/breakerpanel/internal/call"
 	"github.com/breakerpanel/breakerpanel/panel"
 	"github.com/breakerpanel/breakerpanel/panel/adapter"
 	"github.com/breakerpanel/breakerpanel/panel/internal/stream"
@@ -57,12 +58,17 @@ func (e *Exchange) Begin(w http.ResponseWriter, r *http.Request, b *panel.Breake
 	if encoding := Encoding(w); encoding != nil {
 		e.encoding = new(encoding)
 	}
-	if !readAhead(w, r, b) {
+	body := readAhead(r, call.HandleOf(b))
+	err := e.call.Begin(r.Context(), b, adapter.MayStream)
+	if body != nil && !body.stop(w, r, call.HandleOf(b)) {
+		if err == nil {
+			_ = e.call.End(adapter.Ignored, nil)
+		}
 		w.Header().Set("Connection", "close")
 		timeoutReply().Write(w, e.Encoding())
 		return nil
 	}
-	if err := e.call.Begin(r.Context(), b, adapter.MayStream); err != nil {
+	if err != nil {
 		refusalFor(err).Write(w, e.Encoding())
 		return nil
 	}

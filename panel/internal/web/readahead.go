@@ -4,75 +4,123 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/breakerpanel/breakerpanel/conf"
 	"github.com/breakerpanel/breakerpanel/internal/call"
-	"github.com/breakerpanel/breakerpanel/panel"
 )
 
 const (
-	// mostReadAhead bounds the memory of one queued request.
-	mostReadAhead = 32 << 10
-	// slowSender is the time after which the rest of a body is left to the handler.
-	slowSender = 100 * time.Millisecond
+	// queuedAfter is how long a request waits for admission before its body is read.
+	queuedAfter = time.Millisecond
+	// smallBody is how much of any queued body is read. Reads beyond it stop once
+	// the process holds mostReadAhead for its queued requests.
+	smallBody, mostReadAhead = 32 << 10, 64 << 20
 )
 
-// readAhead reads a small HTTP/1 body into memory if the request is about to join the adaptive
-// limit's queue. net/http notices that a client has hung up only once the body has been read.
-// Otherwise an overloaded server would spend its time on requests whose clients have left.
-//
+// heldAhead counts the bytes that have been read for requests which are still queued.
+var heldAhead atomic.Int64
+
+// aheadBody reads a request's body into memory while the request is queued, as its handler would
+// have done by then. Left unread, a body would do harm in three ways:
+//   - With HTTP/1, net/http would not notice that the client has hung up.
+//   - The server's ReadTimeout would run out.
+//   - With HTTP/2, it would use up the connection's flow-control window, and so stall the running requests.
+type aheadBody struct {
+	io.ReadCloser
+	timer *time.Timer
+	// done is closed when fill has returned. err and crash may be read after that.
+	done  chan struct{}
+	err   error
+	crash *call.Panic
+
+	mu      sync.Mutex // protects the rest
+	data    bytes.Buffer
+	stopped bool
+}
+
+// readAhead returns nil if the request has no body to read, or cannot be queued.
+func readAhead(r *http.Request, h *call.Handle) *aheadBody {
+	// With Expect, a read would ask the client for a body that may not be wanted.
+	if r.ContentLength == 0 || r.Body == nil || !h.HasAdaptiveLimit() || r.Header.Get("Expect") != "" {
+		return nil
+	}
+	b := &aheadBody{ReadCloser: r.Body, done: make(chan struct{})}
+	b.timer = time.AfterFunc(queuedAfter, b.fill)
+	return b
+}
+
+func (b *aheadBody) fill() {
+	defer close(b.done)
+	defer func() { // The body may be one of outer middleware. Its panic belongs to the request.
+		if value := recover(); value != nil {
+			b.crash = call.Recovered(value)
+		}
+	}()
+	chunk := make([]byte, 4<<10)
+	for n := 0; b.keep(chunk[:n]) && b.err == nil; {
+		n, b.err = b.ReadCloser.Read(chunk)
+	}
+}
+
+// keep stores what has been read, and reports whether to read more.
+func (b *aheadBody) keep(data []byte) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.data.Write(data); b.stopped {
+		return false
+	}
+	return heldAhead.Add(int64(len(data))) < mostReadAhead || b.data.Len() <= smallBody
+}
+
+// stop is called when the request has left the queue, and gives it the body that it must now use.
 // It reports false if the client has sent nothing for a whole call-timeout. The connection is then unusable.
-func readAhead(w http.ResponseWriter, r *http.Request, b *panel.Breaker) (ok bool) {
-	handle := call.HandleOf(b)
-	if r.ProtoMajor != 1 || r.ContentLength <= 0 || r.ContentLength > mostReadAhead || !handle.HasAdaptiveQueue() {
+func (b *aheadBody) stop(w http.ResponseWriter, r *http.Request, h *call.Handle) bool {
+	if b.timer.Stop() {
 		return true
 	}
-	if r.Body == nil || r.Header.Get("Expect") != "" { // A read would ask the client for a body that may not be wanted.
+	b.mu.Lock()
+	b.stopped, r.Body = true, b
+	heldAhead.Add(-int64(b.data.Len()))
+	b.mu.Unlock()
+	if r.ProtoMajor > 1 { // The client of a stream may be waiting for the reply to begin.
 		return true
 	}
-	timeout := handle.Gate().Timeout
+	timeout := h.Gate().Timeout
 	if timeout <= 0 {
 		timeout = conf.AutoTimeout
 	}
-	// Setting a read deadline in advance would replace the server's own.
-	interrupted := make(chan struct{})
-	timer := time.AfterFunc(timeout, func() {
-		defer close(interrupted)
+	// With HTTP/1, a read must not overlap the handler, since http.MaxBytesReader writes to the reply's header.
+	select {
+	case <-b.done:
+		return true
+	case <-time.After(timeout):
 		expire(w, (*http.ResponseController).SetReadDeadline)
-	})
-	defer func() {
-		if ok = timer.Stop(); !ok {
-			<-interrupted
-		}
-	}()
-	// Outer middleware may have replaced the body with a longer one.
-	data, err := io.ReadAll(io.LimitReader(readerUntil{r.Body, time.Now().Add(slowSender)}, mostReadAhead+1))
-	var rest io.Reader = r.Body
-	if err != nil {
-		rest = failedReader{err}
+		<-b.done
+		return false
 	}
-	r.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(data), rest), r.Body}
-	return true
 }
 
-// readerUntil begins no read after its end.
-type readerUntil struct {
-	io.Reader
-	end time.Time
-}
-
-func (r readerUntil) Read(p []byte) (int, error) {
-	if time.Now().After(r.end) {
-		return 0, io.EOF
+func (b *aheadBody) Read(p []byte) (int, error) {
+	if n := b.take(p); n > 0 || len(p) == 0 {
+		return n, nil
 	}
-	return r.Reader.Read(p)
+	<-b.done
+	switch n := b.take(p); {
+	case n > 0:
+		return n, nil
+	case b.crash != nil:
+		panic(b.crash.Value)
+	case b.err != nil:
+		return 0, b.err
+	}
+	return b.ReadCloser.Read(p)
 }
 
-// failedReader repeats an error that a request's body reports only once.
-type failedReader struct{ err error }
-
-func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
+func (b *aheadBody) take(p []byte) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return copy(p, b.data.Next(len(p)))
+}
