@@ -21,6 +21,8 @@ type Decision struct {
 	Rate, Backlog float64
 	// CancelTimeout is how long callers wait before they cancel, or 0 if few of them do.
 	CancelTimeout time.Duration
+	// UsualTimeout is how long most callers can wait, or 0 if they have no deadline.
+	UsualTimeout time.Duration
 	// Trial is how long it may take to find that a new limit does not help, or 0.
 	Trial time.Duration
 	// Slowest is a latency that few calls exceed.
@@ -35,6 +37,7 @@ func (c *Controller) Decision(now time.Duration) Decision {
 	if c.limited != nil {
 		d.Limit, d.Notable, d.Rate, d.Backlog = int(math.Ceil(c.limit)), c.helped || c.hasShed, c.pace.perSecond(now), c.backlog
 		d.Slowest, d.CancelTimeout, d.BurstProgress = seconds(c.slowest), seconds(c.cancelTimeout.seconds), c.burstProgress()
+		d.UsualTimeout = seconds(c.usual.timeLeft)
 		if now < c.graceUntil && d.Rate != 0 {
 			d.Rate = max(d.Rate, c.usual.goodput)
 		}

@@ -42,6 +42,8 @@ type adaptive struct {
 	maxQueued  int // as written, or 0
 	// refused is set by a refusal since the last tuning.
 	refused bool
+	// longShare is the share of the latest calls over the limit that had far more time than is usual.
+	longShare float32
 	// overflowing is how long the queue has been turning calls away without emptying.
 	overflowing, tunedAt time.Duration
 }
@@ -67,6 +69,10 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 		timeLeft = max(time.Second, 10*d.Usual, d.Trial)
 	}
 	room, maxWait := a.queueFor(timeLeft, r.MaxWait)
+	if a.crowdsOthersOut(timeLeft) && r.MaxWait == conf.Auto && a.maxQueued == 0 {
+		room, _ = a.queueFor(d.UsualTimeout, r.MaxWait)
+		maxWait = longestUsefulWait(d.UsualTimeout, d)
+	}
 	switch {
 	case !r.Patient || r.MaxWait != conf.Auto:
 	case d.BurstProgress != 0 && d.CancelTimeout == 0:
@@ -82,6 +88,18 @@ func (a *adaptive) Enqueue(r Request) (*Waiter, *Refusal) {
 		return nil, overCapacity
 	}
 	return w, nil
+}
+
+// crowdsOthersOut notes a call over the limit, and reports whether it is one of a few with long deadlines
+// in an overload. If those waited as long as they can, no other call would last until its turn.
+func (a *adaptive) crowdsOthersOut(timeLeft time.Duration) bool {
+	const remembered = 32
+	usual := a.decision.UsualTimeout
+	if a.longShare -= a.longShare / remembered; usual == 0 || timeLeft < 2*usual {
+		return false
+	}
+	a.longShare += 1. / remembered
+	return a.overflowing > 0 && a.longShare < .4
 }
 
 // queueFor returns how long a queue a call may join, and how long it may wait there.
@@ -105,9 +123,14 @@ func (a *adaptive) queueFor(timeLeft, maxWaitSetting time.Duration) (room int, m
 	room = min(int(wait*d.Rate-d.Backlog), mostQueued)
 	// A few calls may always wait, so that no slot stands idle. They must not wait so long that they would waste it.
 	if least := min(d.Limit, int(2*d.Rate*d.Usual.Seconds())+1); room < least {
-		return least, min(maxWait, max(timeLeft-d.Slowest, timeLeft/8))
+		return least, min(maxWait, longestUsefulWait(timeLeft, d))
 	}
 	return room, maxWait
+}
+
+// longestUsefulWait leaves a call the time that it needs in its slot.
+func longestUsefulWait(timeLeft time.Duration, d capacity.Decision) time.Duration {
+	return max(timeLeft-d.Slowest, timeLeft/8)
 }
 
 func (a *adaptive) Tune(o Observation) Tuning {
